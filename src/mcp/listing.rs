@@ -11,8 +11,7 @@ pub(crate) struct ToolEntry {
     pub name: String,
     pub title: &'static str,
     pub description: &'static str,
-    /// JSON text.
-    pub input_schema: &'static str,
+    pub input_schema: Value,
     pub read_only: bool,
     /// Whether it may reach beyond the workspace.
     pub open_world: bool,
@@ -32,7 +31,7 @@ pub(crate) fn tools(revision: Revision, entries: impl Iterator<Item = ToolEntry>
             tool = tool.with("title", entry.title);
         }
         tool = tool.with("description", entry.description);
-        tool.encoded.push(("inputSchema", entry.input_schema.to_owned()));
+        tool = tool.with("inputSchema", entry.input_schema);
         if revision.has_annotations() {
             let (read_only, changes, open_world) =
                 (entry.read_only, !entry.read_only, entry.open_world);

@@ -73,7 +73,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitCode, Failure> {
-    sys::prepare_c_library();
+    sys::keep_freed_memory();
     let cli: Cli = parse_command_line()?;
     let roots = cli.roots.open()?;
     let open = |profile, results| {

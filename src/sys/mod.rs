@@ -2,8 +2,8 @@
 //!
 //! `unix` and `windows` offer the same names, which the rest of the crate takes from here.
 
+mod allocator;
 mod ancestry;
-mod c_library;
 pub(crate) mod confine;
 pub(crate) mod files;
 mod launch;
@@ -23,8 +23,8 @@ use unix as native;
 #[cfg(windows)]
 use windows as native;
 
+pub(crate) use allocator::keep_freed_memory;
 pub(crate) use ancestry::has_server_ancestor;
-pub(crate) use c_library::prepare_c_library;
 pub(crate) use launch::{Exit, Flow, Input, Launch};
 pub(crate) use native::{
     Process, Stdio, WaitSet, catch_signals, is_wsl, spare_daemons_in, termination_requested, wake,

@@ -7,7 +7,6 @@ mod commands;
 mod git;
 mod reading;
 mod resuming;
-mod schemas;
 mod tool;
 mod toolhub;
 

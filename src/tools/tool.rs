@@ -29,6 +29,10 @@ impl Tool {
     pub(crate) fn kind(&self) -> Kind {
         self.handler.kind()
     }
+
+    pub(crate) fn input_schema(&self) -> Value {
+        self.handler.input_schema()
+    }
 }
 
 /// A plain function from arguments to an [`Intent`].
@@ -40,8 +44,7 @@ pub(crate) struct Handle<A, R>(pub fn(&View, A) -> Result<R>);
 
 pub(crate) trait Handler {
     fn kind(&self) -> Kind;
-    #[cfg(test)]
-    fn derive_schema(&self) -> Value;
+    fn input_schema(&self) -> Value;
     fn call(&self, view: &View, arguments: &Value) -> Result<Work>;
 }
 
@@ -50,8 +53,7 @@ impl<A: DeserializeOwned + JsonSchema, R: Intent> Handler for Handle<A, R> {
         R::KIND
     }
 
-    #[cfg(test)]
-    fn derive_schema(&self) -> Value {
+    fn input_schema(&self) -> Value {
         arguments::schema::<A>()
     }
 
