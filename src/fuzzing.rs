@@ -3,9 +3,9 @@
 
 use serde_json::Value;
 
-use crate::action::change::patch::apply_to_bytes;
-use crate::action::run::split::{Split, join, split};
 use crate::base::Platform;
+use crate::change::patch::apply_to_bytes;
+use crate::command::split::{Split, join, split};
 use crate::config::substitute::substitute;
 use crate::rpc::{self, Frame, Framer, Id, Incoming, Message, RpcError, encode};
 use crate::workspace::RelPath;

@@ -9,6 +9,8 @@ mod base;
 #[allow(unsafe_code, clippy::disallowed_methods)]
 mod sys;
 
+mod task;
+
 mod rpc;
 
 mod mcp;
@@ -20,6 +22,10 @@ mod state;
 
 mod workspace;
 
+mod change;
+
+mod command;
+
 mod action;
 
 mod approvals;
@@ -30,7 +36,22 @@ mod policy;
 mod gate;
 
 #[allow(clippy::disallowed_methods)]
-mod effect;
+mod spawn;
+
+#[allow(clippy::disallowed_methods)]
+mod apply;
+
+#[allow(clippy::disallowed_methods)]
+mod git;
+
+#[allow(clippy::disallowed_methods)]
+mod sandbox;
+
+#[allow(clippy::disallowed_methods)]
+mod ssh;
+
+#[allow(clippy::disallowed_methods)]
+mod job;
 
 mod tools;
 

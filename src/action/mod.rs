@@ -1,13 +1,11 @@
 //! Descriptions of what a tool wants done. Nothing here does any of it.
 
-pub(crate) mod change;
 pub(crate) mod follow;
 pub(crate) mod git;
-pub(crate) mod run;
 
 use crate::base::{Code, Result, Risk};
-use change::Change;
-use run::Run;
+use crate::change::Change;
+use crate::command::Run;
 
 /// Something that needs the gate's permission, worked out in full.
 pub(crate) enum Action {

@@ -12,11 +12,11 @@ pub(crate) use ticket::Ticket;
 use std::collections::BTreeMap;
 
 use crate::action::Action;
-use crate::action::change::Change;
-use crate::action::run::Run;
 use crate::approvals::{Approvals, Asking, Decision, Request, Status, Taken, presence};
 use crate::audit::Audit;
 use crate::base::{Code, Later, Result, ToolError};
+use crate::change::Change;
+use crate::command::Run;
 use crate::config::{Headless, Ruling};
 use crate::policy::{self, Controls, Grants, Verdict};
 use crate::state::StateRoot;

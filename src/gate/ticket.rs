@@ -3,9 +3,9 @@
 
 use super::Basis;
 use crate::action::Action;
-use crate::action::run::Run;
 use crate::approvals::Request;
 use crate::base::{Risk, new_id};
+use crate::command::Run;
 use crate::workspace::RelPath;
 
 pub(crate) struct Ticket {

@@ -11,8 +11,8 @@ mod segment;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::change::{Change, Origin, Reversal};
 use crate::base::{Code, Result, Timestamp, new_id};
+use crate::change::{Change, Origin, Reversal};
 use crate::config::Retention;
 use crate::state::{Lock, StateRoot};
 use segment::Segment;

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::matching::{Invocation, Match, judge_shell_line};
 use super::{Grant, Ruling, Verdict};
-use crate::action::run::Run;
 use crate::base::{Timestamp, abridge};
+use crate::command::Run;
 use crate::config::{CommandRule, Execution, Settings, Target};
 
 /// `sandbox` says why there is none on this machine. It is called only if the answer matters.

@@ -2,7 +2,7 @@
 //! A grant beats neither a deny rule nor a control file.
 
 use super::{Controls, Grant, Ruling, Scope, Verdict};
-use crate::action::change::Change;
+use crate::change::Change;
 use crate::config::{FileRule, FileRules};
 use crate::workspace::{RelPath, View};
 

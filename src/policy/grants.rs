@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::run::split;
 use crate::base::{Code, Result, Timestamp, by_prefix, new_id};
+use crate::command::split;
 use crate::config::{CommandRule, Ruling, Target};
 use crate::state::StateRoot;
 use crate::sys::PLATFORM;

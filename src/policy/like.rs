@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{Grant, Ruling, Scope};
 use crate::action::Action;
-use crate::action::run::{Origin, Run};
 use crate::base::Risk;
+use crate::command::{Origin, Run};
 use crate::config::FileRule;
 use crate::workspace::{Guards, RelPath};
 

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::{Grant, Ruling, Verdict};
-use crate::action::run::{Executable, Origin};
 use crate::base::{Platform, abridge};
+use crate::command::{Executable, Origin};
 use crate::config::{CommandRule, Execution, Target, is_path, program_name, without_suffix};
 use crate::sys::PLATFORM;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::*;
 use crate::action::Action;
-use crate::action::run::{Command, Run, RunSpec, outline};
 use crate::base::Risk;
+use crate::command::{Command, Run, RunSpec, outline};
 use crate::config::{Config, Overrides};
 use crate::workspace::{RelPath, View, Workspace};
 

@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::outbox::Slot;
 use crate::action::follow::OutputQuery;
-use crate::action::run::Run;
 use crate::base::Answer;
-use crate::effect::git::GitJob;
-use crate::effect::job::Report;
-use crate::effect::worker::Worker;
+use crate::command::Run;
 use crate::gate::{Permit, Ticket};
+use crate::git::GitJob;
+use crate::job::Report;
 use crate::mcp::Audience;
+use crate::task::Worker;
 use crate::tools::{Kind, Tool};
 
 pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);

@@ -7,7 +7,7 @@ use crate::approvals::Request;
 use crate::audit::{Event, ExecutableNote};
 use crate::base::{Answer, Code, Outcome, Result, ToolError};
 use crate::config::ResultForm;
-use crate::effect::job::{self, Report};
+use crate::job::{self, Report};
 use crate::mcp::result;
 use crate::rpc::Id;
 use crate::state::default_state_parent;

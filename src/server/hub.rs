@@ -13,10 +13,9 @@ use crate::audit::{Audit, Event};
 use crate::base::limits::CALLS_IN_FLIGHT;
 use crate::base::{Code, Failure, NAME, new_id};
 use crate::config::{Config, Reload};
-use crate::effect::git::Git;
-use crate::effect::job::Jobs;
-use crate::effect::{files, sandbox};
 use crate::gate::Gate;
+use crate::git::Git;
+use crate::job::Jobs;
 use crate::journal::Journal;
 use crate::mcp::{Notice, Session};
 use crate::rpc::Id;
@@ -24,6 +23,7 @@ use crate::state::{Roots, StateRoot};
 use crate::sys::{self, WaitSet};
 use crate::tools::Catalog;
 use crate::workspace::{View, Workspace};
+use crate::{apply, sandbox};
 
 pub(super) struct Hub {
     pub state: StateRoot,
@@ -96,7 +96,7 @@ impl Hub {
     /// Takes this server's turn to change the workspace, first settling what a crash left half done.
     pub(super) fn take_turn(&mut self) -> crate::base::Result<crate::state::Lock> {
         let turn = self.journal.lock()?;
-        files::recover(&self.view, &mut self.journal)?;
+        apply::recover(&self.view, &mut self.journal)?;
         Ok(turn)
     }
 

@@ -23,7 +23,7 @@ use clap::{Parser, Subcommand};
 
 use crate::base::{Failure, NAME, VERSION};
 use crate::config::{Overrides, Profile, ResultForm};
-use crate::effect::ssh;
+use crate::ssh;
 use crate::state::{RootArgs, parse_command_line};
 use crate::{sys, tools};
 use hub::Hub;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::effect::spawn;
+use crate::spawn;
 use crate::sys::{Flow, Process, WaitSet};
 use crate::workspace::View;
 

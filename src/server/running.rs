@@ -8,10 +8,10 @@ use serde_json::json;
 use super::call::{Call, Next, Stage};
 use super::hub::{Hub, Lifetime, warn};
 use crate::action::follow::OutputQuery;
-use crate::action::run::Run;
 use crate::base::Result;
-use crate::effect::job::{self, JobEvent};
+use crate::command::Run;
 use crate::gate::Permit;
+use crate::job::{self, JobEvent};
 use crate::mcp::Level;
 use crate::tools::Kind;
 

@@ -9,13 +9,13 @@ use super::hub::Hub;
 use super::waiting::Look;
 use crate::action::Action;
 use crate::action::follow::{Inquiry, OutputQuery};
-use crate::action::run::Run;
 use crate::audit;
 use crate::base::{Answer, Later, Result};
-use crate::effect::worker::{Worker, surviving_panic};
-use crate::effect::{files, job};
+use crate::command::Run;
 use crate::gate::Passage;
+use crate::task::{Worker, surviving_panic};
 use crate::tools::{Kind, Work};
+use crate::{apply, job};
 
 /// How long `shell_stop` waits to see a command gone, which covers the grace before it is killed.
 const STOP_WAIT: Duration = Duration::from_secs(10);
@@ -72,7 +72,7 @@ impl Hub {
     pub(super) fn pass(&mut self, call: &mut Call, passage: Passage, wait: Wait) -> Result<Next> {
         match passage {
             Passage::Change(permit) => {
-                files::apply(permit, &self.view, &mut self.journal).map(Next::Changed)
+                apply::apply(permit, &self.view, &mut self.journal).map(Next::Changed)
             }
             Passage::Run(permit) => match *permit {
                 Later::Now(permit) => self.start(call, permit),

@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::arguments;
-use crate::action::change::Change;
 use crate::action::follow::{Inquiry, OutputQuery, Resume, Stop};
 use crate::action::git::GitQuery;
-use crate::action::run::Run;
 use crate::base::{Answer, Later, Result};
+use crate::change::Change;
+use crate::command::Run;
 use crate::workspace::View;
 
 /// One tool. `tools/list`, dispatch, profiles and the reference page all come from these.

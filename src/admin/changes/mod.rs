@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::context::{Context, Listing};
+use crate::apply;
 use crate::audit::Event;
 use crate::base::{Code, Failure, Result, ToolError, escape};
-use crate::effect::files;
 use crate::gate::{Operator, Permit};
 use crate::journal::{Journal, Listed};
 use crate::state::RootArgs;
@@ -58,7 +58,7 @@ fn list(context: &Context, limit: Option<usize>, listing: &Listing) -> Result<()
     let mut journal = Journal::new(context.state().clone());
     if journal.is_interrupted() {
         let _lock = journal.lock()?;
-        files::recover(&context.view()?, &mut journal)?;
+        apply::recover(&context.view()?, &mut journal)?;
     }
     let mut changes = journal.changes(limit.unwrap_or(usize::MAX))?;
     changes.reverse();
@@ -102,13 +102,13 @@ fn undo(
     journal: &mut Journal,
 ) -> Result<Listed> {
     let _lock = journal.lock()?;
-    files::recover(view, journal)?;
+    apply::recover(view, journal)?;
     let record = journal.find(id)?;
     let change = record.reversal()?.undo(view).map_err(|error| match error.code {
         Code::Conflict => with_next_step(error, &record.listed, journal),
         _ => error,
     })?;
-    files::undo(Permit::by_operator(change, operator, "undo"), view, journal)
+    apply::undo(Permit::by_operator(change, operator, "undo"), view, journal)
 }
 
 /// Names the later change that stands in the way of undoing `wanted`, if there is one.

@@ -13,7 +13,7 @@ use crate::approvals::{Approvals, Request, Status, presence};
 use crate::audit::Log;
 use crate::base::{Failure, Result, Risk, escape};
 use crate::config::{Config, Reload};
-use crate::effect::job::record::{self, Record};
+use crate::job::record::{self, Record};
 use crate::journal::{Journal, Listed};
 use crate::policy::{Grant, Grants};
 use crate::state::{Lock, RootArgs, StateRoot, default_state_parent};

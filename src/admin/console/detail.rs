@@ -6,7 +6,7 @@ use super::desk::Desk;
 use super::list::Key;
 use crate::admin::review::{self, Document, Tone, to_the_second};
 use crate::base::Failure;
-use crate::effect::job;
+use crate::job;
 use crate::journal::Journal;
 
 /// How much of the end of a command's output is shown.

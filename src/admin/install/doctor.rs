@@ -19,12 +19,12 @@ use crate::approvals::Approvals;
 use crate::audit::Audit;
 use crate::base::{Code, Failure, NAME, Platform, escape};
 use crate::config::{Config, scripts};
-use crate::effect::{git, sandbox};
 use crate::policy::Grants;
 use crate::state::RootArgs;
 use crate::sys::PLATFORM;
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
+use crate::{git, sandbox};
 
 #[derive(clap::Args)]
 pub(in crate::admin) struct Args {

@@ -26,7 +26,7 @@ impl Review {
                 Some("its target is remote".to_owned())
             }
             Some(Action::Run(_)) if sandboxed => {
-                crate::effect::sandbox::availability(&context.view()?).err()
+                crate::sandbox::availability(&context.view()?).err()
             }
             _ => None,
         };

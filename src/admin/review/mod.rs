@@ -15,9 +15,9 @@ pub(super) use render::{Review, counted, diff, span, to_the_second};
 use super::Context;
 use super::context::Listing;
 use crate::action::Action;
-use crate::action::change::FileDiff;
 use crate::approvals::{Approvals, Request};
 use crate::base::{Failure, Timestamp, escape};
+use crate::change::FileDiff;
 use crate::gate::Operator;
 use crate::state::RootArgs;
 

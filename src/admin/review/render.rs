@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use super::{Document, Tone};
 use crate::action::Action;
-use crate::action::change::FileDiff;
-use crate::action::run::{Origin, Run};
 use crate::admin::Context;
 use crate::approvals::{Approvals, Request};
 use crate::base::escape::{self, ascii, quoted};
 use crate::base::{Result, Timestamp};
+use crate::change::FileDiff;
+use crate::command::{Origin, Run};
 
 /// A request with its action, which is kept only while the request is live.
 pub(in crate::admin) struct Review {

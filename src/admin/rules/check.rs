@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use crate::action::run::{self, Command, Run, RunSpec};
 use crate::admin::context::Context;
 use crate::base::{Code, Failure, Later, Result, escape};
-use crate::effect::sandbox;
+use crate::command::{self, Command, Run, RunSpec};
 use crate::policy::{self, Grant, Grants, Ruling, Verdict};
+use crate::sandbox;
 use crate::state::RootArgs;
 use crate::workspace::View;
 
@@ -95,8 +95,8 @@ pub(super) fn judge_command(
     spec: RunSpec,
     grants: &[Grant],
 ) -> Result<(Verdict, Run)> {
-    let (run, is_missing) = match run::plan(view, spec.clone()).and_then(Later::wait) {
-        Err(error) if error.code == Code::ProgramNotFound => (run::outline(view, spec)?, true),
+    let (run, is_missing) = match command::plan(view, spec.clone()).and_then(Later::wait) {
+        Err(error) if error.code == Code::ProgramNotFound => (command::outline(view, spec)?, true),
         planned => (planned?, false),
     };
     let mut verdict =

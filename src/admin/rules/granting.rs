@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::check::{self, command_of};
-use crate::action::run::split::{self, Split};
-use crate::action::run::{Command, RunSpec};
 use crate::admin::context::{Context, Listing};
 use crate::audit::Event;
 use crate::base::{Failure, Timestamp, escape};
+use crate::command::split::{self, Split};
+use crate::command::{Command, RunSpec};
 use crate::config::{FileRule, is_path, resolve_path, suggest};
 use crate::gate::Operator;
 use crate::policy::{self, Grant, Grants, Ruling, Scope};

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::context::{Context, Listing};
 use crate::audit::Event;
 use crate::base::{Failure, Timestamp, escape};
-use crate::effect::job::{self, record, record::Record};
 use crate::gate::Operator;
+use crate::job::{self, record, record::Record};
 use crate::journal::Journal;
 use crate::state::{RootArgs, StateRoot};
 

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::action::change::{Change, Edit, Operation, Replacement};
 use crate::base::{Code, Result, display_as_serialised};
+use crate::change::{Change, Edit, Operation, Replacement};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;

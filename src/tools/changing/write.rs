@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::action::change::{Change, Write};
 use crate::base::Result;
+use crate::change::{Change, Write};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::action::follow::Inquiry;
-use crate::action::run::{self, Command, Report, Run, RunSpec};
 use crate::base::{Later, Result};
+use crate::command::{self, Command, Report, Run, RunSpec};
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;
 
@@ -74,5 +74,5 @@ fn execute_command(view: &View, given: Arguments) -> Result<Later<Run>> {
         background: given.background,
         report: Report::Execute { head_lines, tail_lines, max_chars },
     };
-    run::plan(view, spec)
+    command::plan(view, spec)
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::action::run::{self, Command, Run, RunSpec};
 use crate::base::{Code, Later, Result};
+use crate::command::{self, Command, Run, RunSpec};
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;
 
@@ -45,7 +45,7 @@ fn shell_run(view: &View, arguments: Arguments) -> Result<Later<Run>> {
         sandbox_wish: sandboxed,
         ..RunSpec::default()
     };
-    run::plan(view, spec)
+    command::plan(view, spec)
 }
 
 /// One too long to count is clamped later, like any other that is too long.

@@ -7,28 +7,34 @@ use regex::Regex;
 use crate::support::{Node, tree};
 
 /// A layer may import those in earlier rows and in its own.
-const ROWS: [&[&str]; 14] = [
+const ROWS: &[&[&str]] = &[
     &["base"],
     &["sys"],
+    &["task"],
     &["rpc"],
     &["mcp"],
     &["config"],
     &["state"],
+    &["masking"],
     &["workspace"],
+    &["secrets"],
+    &["store"],
+    &["change", "command"],
     &["action"],
     &["policy", "approvals", "audit", "journal"],
     &["gate"],
-    &["effect"],
+    &["spawn", "apply", "git", "checkpoint", "sandbox", "ssh", "job"],
     &["tools"],
     &["server"],
     &["admin"],
 ];
 
 /// Handlers describe an action. They can neither permit it nor do it.
-const BARRED: [(&str, &str); 2] = [("tools", "gate"), ("tools", "effect")];
+const BARRED_FROM_TOOLS: [&str; 8] =
+    ["gate", "spawn", "apply", "git", "checkpoint", "sandbox", "ssh", "job"];
 
 /// Files that stand above every layer.
-const OUTSIDE: [&str; 3] = ["lib.rs", "bin", "fuzzing"];
+const OUTSIDE: [&str; 3] = ["lib", "bin", "fuzzing"];
 
 struct Rules {
     import: Regex,
@@ -55,7 +61,7 @@ impl Rules {
 
     /// What is wrong with the file at `path`, which is relative to `src/`.
     fn faults(&self, path: &str, source: &str) -> Vec<String> {
-        let layer = path.split('/').next().unwrap();
+        let layer = path.split(['/', '.']).next().unwrap();
         let is_test = path.ends_with("tests.rs") || path.contains("/tests/");
         if is_test || OUTSIDE.iter().any(|name| layer.starts_with(name)) {
             return Vec::new();
@@ -67,7 +73,8 @@ impl Rules {
         let code = self.not_product.replace_all(source, "");
         let imported = self.import.captures_iter(&code);
         let is_barred = |name: &str| {
-            row(name).is_some_and(|row| row > own_row) || BARRED.contains(&(layer, name))
+            row(name).is_some_and(|row| row > own_row)
+                || layer == "tools" && BARRED_FROM_TOOLS.contains(&name)
         };
         let upward = imported.filter(|import| {
             let mut names = import[1].split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -105,12 +112,12 @@ fn each_rule_catches_its_fault() {
     let rules = Rules::new();
     // Some code, a file where it is wrong, and one where it is right.
     for (code, wrong, right) in [
-        ("use crate::gate::Permit;", "policy/a.rs", "effect/a.rs"),
-        ("crate::effect::start()", "tools/a.rs", "server/a.rs"),
+        ("use crate::gate::Permit;", "policy/a.rs", "job/a.rs"),
+        ("crate::job::start()", "tools/a.rs", "server/a.rs"),
         ("use crate::{admin, base};", "rpc/a.rs", "admin/a.rs"),
         ("use super::super::admin;", "rpc/a.rs", "rpc/a/b.rs"),
         ("use super::admin;", "rpc/mod.rs", "rpc/a.rs"),
-        ("unsafe { f() }", "effect/a.rs", "sys/a.rs"),
+        ("unsafe { f() }", "job/a.rs", "sys/a.rs"),
         ("#[cfg(not(windows))]", "state/a.rs", "sys/a.rs"),
         ("if cfg!(target_os = \"linux\") {}", "admin/a.rs", "sys/a.rs"),
         ("use std::os::fd::AsFd;", "base/a.rs", "base/tests.rs"),

@@ -1,0 +1,168 @@
+//! The steps of a draft that add, move and remove names. None overwrites, goes through a link, or
+//! makes a name that could not be, or that the agent cannot have meant.
+
+use super::{Draft, too_many};
+use crate::base::limits::FILES_IN_CHANGE;
+use crate::base::{Code, Result, ToolError};
+use crate::change::disk::through_link;
+use crate::change::{Entry, Node, parents, split};
+use crate::sys::replace::Access;
+use crate::workspace::RelPath;
+
+impl Draft<'_> {
+    /// Puts something new at `path`, making missing folders if `make_parents`.
+    pub(crate) fn create(&mut self, path: &RelPath, node: Node, make_parents: bool) -> Result<()> {
+        self.ensure_parent(path, make_parents)?;
+        self.check_free(path)?;
+        self.set(path, node, None)
+    }
+
+    fn check_free(&mut self, path: &RelPath) -> Result<()> {
+        if !self.get(path)?.is_absent() {
+            return Err(Code::AlreadyExists.error(format!(
+                "{path} already exists, and creating or moving never overwrites. Change it in \
+                 place, or delete it first."
+            )));
+        }
+        if matches!(path.as_str(), "~" | "file:") {
+            return Err(Code::InvalidPath.error(format!(
+                "`{path}` would be a folder's name here, not the home folder or a URL. Use a path \
+                 relative to the workspace."
+            )));
+        }
+        self.disk.check_name(split(path.as_str()).1)?;
+        match self.near_name(path) {
+            Some(near) => Err(Code::AlreadyExists.error(format!(
+                "{path} would be a twin of `{near}`, which looks the same but is spelt with other \
+                 characters. Use that spelling."
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn ensure_parent(&mut self, path: &RelPath, make: bool) -> Result<()> {
+        let nearest = self.slots.get(split(path.as_str()).0);
+        if nearest.is_some_and(|parent| parent.entry.after.is_folder()) {
+            return Ok(());
+        }
+        for parent in parents(path.as_str()) {
+            let parent = RelPath::parse(parent)?;
+            match self.get(&parent)? {
+                Node::Folder(_) => {}
+                Node::Absent => {
+                    self.check_free(&parent)?;
+                    if !make {
+                        return Err(Code::NotFound.error(format!(
+                            "The parent folder {parent} does not exist. Set create_parents to make it."
+                        )));
+                    }
+                    self.set(&parent, Node::Folder(Access::NEW_FOLDER), None)?;
+                }
+                Node::Link(target) => {
+                    return Err(through_link(parent, target.as_os_str().as_ref()));
+                }
+                Node::File(..) => {
+                    return Err(Code::NotADirectory
+                        .error(format!("{parent} is a file, so it cannot hold {path}.")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes a file, a link, or a folder with all that it holds.
+    pub(crate) fn delete(&mut self, path: &RelPath) -> Result<()> {
+        self.tree(path)?.iter().try_for_each(|path| self.set(path, Node::Absent, None))
+    }
+
+    /// Moves a file, a link, or a folder with all that it holds.
+    pub(crate) fn rename(&mut self, from: &RelPath, to: &RelPath) -> Result<()> {
+        if to.starts_with(from) {
+            return Err(
+                Code::InvalidPath.error(format!("{from} cannot be moved onto or into itself."))
+            );
+        }
+        let mut moved = Vec::new();
+        for path in self.tree(from)? {
+            let Entry { before, after, from: earlier, .. } = self.slot(&path)?.entry.clone();
+            if !after.is_folder() {
+                self.check_not_secret(&path)?;
+            }
+            let new_path =
+                RelPath::parse(&format!("{to}{}", &path.as_str()[from.as_str().len()..]))?;
+            self.set(&path, Node::Absent, None)?;
+            moved.push((new_path, after, earlier.or((!before.is_absent()).then_some(path))));
+        }
+        self.ensure_parent(to, true)?;
+        self.check_free(to)?;
+        moved.into_iter().try_for_each(|(path, node, from)| self.set(&path, node, from))
+    }
+
+    /// `top`, which must exist, and everything under it, each folder before what it holds.
+    fn tree(&mut self, top: &RelPath) -> Result<Vec<RelPath>> {
+        if self.get(top)?.is_absent() {
+            return Err(self.not_found(top));
+        }
+        let (mut all, mut next, mut files) = (vec![top.clone()], 0, 0);
+        while let Some(path) = all.get(next).cloned() {
+            next += 1;
+            if !self.get(&path)?.is_folder() {
+                continue;
+            }
+            for child in self.children(&path)? {
+                let child = RelPath::parse(&child).map_err(|error| ToolError {
+                    message: format!("{top} cannot be moved or deleted whole. {error}"),
+                    ..error
+                })?;
+                let found = self.get(&child)?;
+                if found.is_absent() {
+                    return Err(Code::InvalidPath.error(format!(
+                        "{top} cannot be moved or deleted whole: the name of {child} is not UTF-8, \
+                         or it has just gone. Use a command."
+                    )));
+                }
+                files += usize::from(!found.is_folder());
+                if files > FILES_IN_CHANGE {
+                    return Err(too_many());
+                }
+                all.push(child);
+            }
+        }
+        Ok(all)
+    }
+
+    /// What the folder holds directly at this point.
+    pub(crate) fn children(&mut self, folder: &RelPath) -> Result<Vec<String>> {
+        let on_disk = self.original(folder)?.is_folder();
+        let mut children = if on_disk { self.disk.children(folder.as_str())? } else { Vec::new() };
+        children.retain(|child| !self.slots.contains_key(child));
+        let under = self.slots.range(format!("{folder}/")..format!("{folder}0"));
+        let present = under.filter(|(path, slot)| {
+            split(path).0 == folder.as_str() && !slot.entry.after.is_absent()
+        });
+        children.extend(present.map(|(path, _)| path.clone()));
+        Ok(children)
+    }
+
+    /// An existing path that differs from the missing `path` only in how a name is composed.
+    fn near_name(&mut self, path: &RelPath) -> Option<String> {
+        let near = self.disk.near_name(path.as_str())?;
+        let gone = self.slots.get(&near).is_some_and(|slot| slot.entry.after.is_absent());
+        (!gone).then_some(near)
+    }
+
+    pub(super) fn not_found(&mut self, path: &RelPath) -> ToolError {
+        let text = path.as_str();
+        let near = parents(text).chain([text]).find_map(|start| {
+            let part = RelPath::parse(start).ok()?;
+            self.get(&part).ok().filter(Node::is_absent)?;
+            Some(self.near_name(&part)? + &text[start.len()..])
+        });
+        Code::NotFound.error(match near {
+            Some(near) => {
+                format!("{path} does not exist, but `{near}` looks the same. Use that spelling.")
+            }
+            None => format!("{path} does not exist. Find it with filesystem_find, or create it."),
+        })
+    }
+}

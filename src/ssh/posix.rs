@@ -1,0 +1,45 @@
+//! The script that runs one command on a POSIX target. Every word reaches it quoted, as data.
+
+use crate::base::{CHILD_MARKER, Code, Result};
+use crate::command::Run;
+
+/// Means the same to every login shell, fish and csh included.
+pub(super) fn shell() -> String {
+    "exec sh".to_owned()
+}
+
+pub(super) fn script(run: &Run, id: &str, merge_output: bool) -> Result<String> {
+    let variables = run.env.iter().map(|(name, value)| format!("{name}={value}"));
+    let mut words = Vec::new();
+    // `env` takes any name, where the shell has names of its own, and reads no option after `--`.
+    if !run.env.is_empty() || run.program.starts_with('-') {
+        words.extend(["env".to_owned(), "--".to_owned()].into_iter().chain(variables));
+        words.push(format!("{CHILD_MARKER}={id}"));
+        if run.program.contains('=') {
+            // Keeps `env` from taking the program for one more variable.
+            words.extend(["nice", "-n", "0", "--"].map(String::from));
+        }
+    }
+    let words = words.iter().map(String::as_str).chain([run.program.as_str()]);
+    let words = quoted(words.chain(run.args.iter().map(String::as_str)))?;
+    // With `./` first, `cd` neither searches CDPATH nor reads `-` as the last directory.
+    let prefix = if run.cwd.starts_with('/') { "" } else { "./" };
+    let path = match run.env.get("PATH") {
+        Some(path) => quoted([path.as_str()])?,
+        None => r#""$PATH""#.to_owned(),
+    };
+    // In braces, so that the shell has read all of it before anything else can read stdin.
+    Ok(format!(
+        "{{\n{merge}{wrapper}\nhub_run {CHILD_MARKER} {id} {cwd} {program} {path} {words}\n}}\n",
+        merge = if merge_output { "exec 2>&1\n" } else { "" },
+        wrapper = include_str!("wrapper.sh"),
+        cwd = quoted([format!("{prefix}{}", run.cwd).as_str()])?,
+        program = quoted([run.program.as_str()])?,
+    ))
+}
+
+fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    shlex::try_join(words).map_err(|_| {
+        Code::InvalidArguments.error("A command cannot hold a NUL character. Remove it.")
+    })
+}
