@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use crate::base::{Code, NAME, Result, escape};
-use crate::command::{Report, Run, child_environment, find_program};
+use crate::command::{ResultLayout, Run, child_environment, find_program};
 use crate::sys::{Launch, Process};
 use crate::workspace::View;
 
@@ -26,7 +26,7 @@ pub(super) fn launch(run: &Run, view: &View) -> Result<Launch> {
 }
 
 pub(super) fn merges_output(run: &Run) -> bool {
-    run.report != Report::ShellRun
+    run.report != ResultLayout::ShellRun
 }
 
 pub(super) fn start(launch: Launch) -> Result<Process> {

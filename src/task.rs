@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use crate::base::{Cancel, Code, Result, Scan, ToolError};
+use crate::base::{BackgroundWork, Cancel, Code, Result, ToolError};
 use crate::sys;
 
 /// Further scans wait their turn, so that a flood of them cannot take all memory.
@@ -17,14 +17,14 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 
 /// One scan. Dropping it cancels the scan.
 pub(crate) struct Worker<T> {
-    queued: Option<(Scan<T>, Sender<Result<T>>)>,
+    queued: Option<(BackgroundWork<T>, Sender<Result<T>>)>,
     result: Receiver<Result<T>>,
     cancel: Cancel,
 }
 
 impl<T: Send + 'static> Worker<T> {
     /// Either the scan starts now or another is running, so a wake-up always follows.
-    pub(crate) fn start(scan: Scan<T>) -> Self {
+    pub(crate) fn start(scan: BackgroundWork<T>) -> Self {
         let (sender, result) = mpsc::channel();
         let mut worker = Self { queued: Some((scan, sender)), result, cancel: Cancel::default() };
         worker.take_turn();

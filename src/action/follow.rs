@@ -27,7 +27,7 @@ pub(crate) struct Stop {
     pub execution_id: String,
 }
 
-pub(crate) enum Inquiry {
+pub(crate) enum ServerQuery {
     RecentAudit { limit: usize },
     ExecutionEnvironment,
 }

@@ -8,7 +8,7 @@ use cap_fs_ext::DirExt;
 
 use super::stage::{self, Staged, failed};
 use crate::base::{Result, ToolError};
-use crate::change::{Change, Disk, Entry, Node, conflict, split};
+use crate::change::{Change, Disk, Node, PathChange, conflict, split};
 use crate::sys::{files, replace};
 use crate::workspace::View;
 
@@ -25,7 +25,7 @@ pub(super) fn commit(change: &Change, change_id: &str, view: &View) -> Result<()
     sync_parents(change.steps().map(|entry| entry.path.as_str()), &mut disk)
 }
 
-fn remove(entry: &Entry, disk: &mut Disk) -> Result<()> {
+fn remove(entry: &PathChange, disk: &mut Disk) -> Result<()> {
     let (parent, name) = split(entry.path.as_str());
     disk.expect(entry.path.as_str(), &entry.before)?;
     let folder = disk.existing_folder(parent)?;
@@ -37,7 +37,7 @@ fn remove(entry: &Entry, disk: &mut Disk) -> Result<()> {
     removed.map_err(raced_or_failed(entry))
 }
 
-fn put(entry: &Entry, staged: Option<&Staged>, disk: &mut Disk) -> Result<()> {
+fn put(entry: &PathChange, staged: Option<&Staged>, disk: &mut Disk) -> Result<()> {
     let (parent, name) = split(entry.path.as_str());
     let done = match (&entry.after, staged) {
         (Node::Folder(access), _) => {
@@ -57,7 +57,7 @@ fn put(entry: &Entry, staged: Option<&Staged>, disk: &mut Disk) -> Result<()> {
     done.map_err(raced_or_failed(entry))
 }
 
-fn raced_or_failed(entry: &Entry) -> impl Fn(io::Error) -> ToolError {
+fn raced_or_failed(entry: &PathChange) -> impl Fn(io::Error) -> ToolError {
     |error| match error.kind() {
         io::ErrorKind::AlreadyExists
         | io::ErrorKind::DirectoryNotEmpty

@@ -15,7 +15,7 @@ pub(crate) use recovery::recover;
 use crate::base::{Answer, Code, Result, ToolError};
 use crate::change::Change;
 use crate::gate::Permit;
-use crate::journal::{Journal, Listed, Record};
+use crate::journal::{ChangeSummary, Journal, JournalRecord};
 use crate::workspace::View;
 
 /// Makes a tool's change and returns the tool's own fields. The caller holds the journal's lock.
@@ -29,13 +29,17 @@ pub(crate) fn apply(permit: Permit<Change>, view: &View, journal: &mut Journal) 
 }
 
 /// Makes an undo and returns its place in the journal. The caller holds the journal's lock.
-pub(crate) fn undo(permit: Permit<Change>, view: &View, journal: &mut Journal) -> Result<Listed> {
+pub(crate) fn undo(
+    permit: Permit<Change>,
+    view: &View,
+    journal: &mut Journal,
+) -> Result<ChangeSummary> {
     let (change, basis) = permit.into_parts();
     make(&change, &basis.tool, view, journal)
 }
 
-fn make(change: &Change, tool: &str, view: &View, journal: &mut Journal) -> Result<Listed> {
-    let record = Record::of(change, tool);
+fn make(change: &Change, tool: &str, view: &View, journal: &mut Journal) -> Result<ChangeSummary> {
+    let record = JournalRecord::of(change, tool);
     let id = &record.listed.change_id;
     let mut pending = journal.begin(&record, &view.settings.retention)?;
     let made = commit::commit(change, id, view)
@@ -76,7 +80,7 @@ pub(crate) fn set_aside(
     journal: &mut Journal,
 ) -> Result<SetAside> {
     let change = Change::set_aside(paths, execution_id);
-    let record = Record::of(&change, "sandbox");
+    let record = JournalRecord::of(&change, "sandbox");
     let begun = journal.lock().and_then(|lock| {
         recover(view, journal)?;
         Ok((journal.begin(&record, &view.settings.retention)?, lock))

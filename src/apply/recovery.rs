@@ -7,8 +7,8 @@ use cap_fs_ext::DirExt;
 
 use super::{commit, renames, stage};
 use crate::base::{Code, Result, ToolError};
-use crate::change::{Disk, Rename, Reversal, parents, split};
-use crate::journal::{Journal, Record};
+use crate::change::{Disk, Rename, UndoData, parents, split};
+use crate::journal::{Journal, JournalRecord};
 use crate::workspace::View;
 
 /// Settles the change that a crash interrupted, if there is one. The caller holds the journal's lock.
@@ -36,7 +36,7 @@ pub(crate) fn recover(view: &View, journal: &mut Journal) -> Result<()> {
 }
 
 /// Restores every path that holds what the change put there.
-pub(super) fn take_back(record: &Record, view: &View) -> Result<()> {
+pub(super) fn take_back(record: &JournalRecord, view: &View) -> Result<()> {
     let reversal = record.reversal()?;
     tidy(record, &reversal, view)?;
     let back: Vec<Rename> = reversal.renames().iter().rev().map(Rename::reversed).collect();
@@ -45,7 +45,7 @@ pub(super) fn take_back(record: &Record, view: &View) -> Result<()> {
 }
 
 /// Removes the change's temporary files, and flushes what it did.
-fn tidy(record: &Record, reversal: &Reversal, view: &View) -> Result<()> {
+fn tidy(record: &JournalRecord, reversal: &UndoData, view: &View) -> Result<()> {
     let paths = || reversal.paths().map(|path| path.as_str());
     let above = paths().flat_map(parents);
     let prefix = stage::prefix(&record.listed.change_id);

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use cap_std::fs::Dir;
 
 use crate::base::{Code, Result, ToolError};
-use crate::change::{Change, Disk, Entry, Node, split};
+use crate::change::{Change, Disk, Node, PathChange, split};
 use crate::sys::replace::{self, Access};
 
 /// Files are written in batches and then flushed, so that the disk works on several at once.
@@ -65,16 +65,16 @@ pub(super) fn stage<'a>(
 }
 
 /// The nearest folder above the entry that is there before the change and after it.
-fn lasting_folder<'a>(change: &Change, entry: &'a Entry) -> &'a str {
+fn lasting_folder<'a>(change: &Change, entry: &'a PathChange) -> &'a str {
     let mut folder = split(entry.path.as_str()).0;
-    while change.entry(folder).is_some_and(Entry::is_change) {
+    while change.entry(folder).is_some_and(PathChange::is_change) {
         folder = split(folder).0;
     }
     folder
 }
 
 /// The path that a file moves from, if it moves as it is and leaves no name behind.
-fn unchanged_source<'a>(change: &'a Change, entry: &Entry) -> Option<&'a str> {
+fn unchanged_source<'a>(change: &'a Change, entry: &PathChange) -> Option<&'a str> {
     let source = change.entry(entry.from.as_ref()?.as_str())?;
     (source.is_change() && source.before == entry.after).then(|| source.path.as_str())
 }
@@ -90,7 +90,7 @@ fn fill(
     mut file: &File,
     bytes: &[u8],
     access: Access,
-    entry: &Entry,
+    entry: &PathChange,
     disk: &mut Disk,
 ) -> Result<()> {
     file.write_all(bytes).map_err(failed(entry))?;
@@ -108,11 +108,11 @@ fn fill(
     replace::set_mode(file, access).map_err(failed(entry))
 }
 
-fn flush(files: &mut Vec<(File, &Entry)>) -> Result<()> {
+fn flush(files: &mut Vec<(File, &PathChange)>) -> Result<()> {
     files.iter().skip(1).for_each(|(file, _)| replace::start_flush(file));
     files.drain(..).try_for_each(|(file, entry)| file.sync_all().map_err(failed(entry)))
 }
 
-pub(super) fn failed(entry: &Entry) -> impl Fn(io::Error) -> ToolError {
+pub(super) fn failed(entry: &PathChange) -> impl Fn(io::Error) -> ToolError {
     |error| ToolError::io(format_args!("Cannot write {}", entry.path), &error)
 }

@@ -20,7 +20,7 @@ pub(crate) struct Approvals {
 }
 
 /// What a new request says beside its action.
-pub(crate) struct Asking<'a> {
+pub(crate) struct NewRequest<'a> {
     pub tool: &'a str,
     pub trace_id: &'a str,
     pub rule: &'a str,
@@ -88,7 +88,7 @@ impl Approvals {
     }
 
     /// Stores a request, unless its twin is live. Also says whether this call made it.
-    pub(crate) fn ask(&self, action: &Action, asking: &Asking<'_>) -> Result<(Request, bool)> {
+    pub(crate) fn ask(&self, action: &Action, asking: &NewRequest<'_>) -> Result<(Request, bool)> {
         let payload = action.encode();
         let digest = Digest::of(&payload);
         self.store.transact(|requests| {

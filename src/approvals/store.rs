@@ -11,7 +11,7 @@ use crate::action::Action;
 use crate::base::limits::LIVE_REQUESTS;
 use crate::base::{Code, Digest, Result, Timestamp, new_id};
 use crate::state::{StateRoot, damaged, decode, failed, version_of};
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 const FILE: &str = "approvals.json";
 const LOCK: &str = "approvals.lock";
@@ -44,7 +44,7 @@ struct Reading {
     /// Whether the file is the Python ToolHub's, none of whose requests count.
     is_foreign: bool,
     /// Its stamp, if that could be trusted. Only looks go by it; changes never do.
-    settled: Option<Stamp>,
+    settled: Option<FileStamp>,
 }
 
 impl Store {
@@ -58,7 +58,7 @@ impl Store {
         let mut seen = self.seen.borrow_mut();
         if stamp.is_none() || stamp != seen.settled {
             self.read_again(&mut seen)?;
-            seen.settled = stamp.filter(|stamp| stamp.is_settled(now));
+            seen.settled = stamp.filter(|stamp| stamp.is_reliable(now));
         }
         if seen.is_foreign {
             drop(seen);

@@ -13,7 +13,7 @@ mod writer;
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use reader::{Line, Log, Position};
+pub(crate) use reader::{Log, LogLine, Position};
 pub(crate) use verify::verify;
 pub(crate) use writer::Audit;
 

@@ -25,7 +25,7 @@ pub(crate) struct Position {
     pub(super) offset: u64,
 }
 
-pub(crate) struct Line {
+pub(crate) struct LogLine {
     pub start: Position,
     /// Without the newline.
     pub bytes: Vec<u8>,
@@ -33,7 +33,7 @@ pub(crate) struct Line {
     pub is_whole: bool,
 }
 
-impl Line {
+impl LogLine {
     pub(crate) fn end(&self) -> Position {
         let length = self.bytes.len() as u64 + u64::from(self.is_whole);
         Position { offset: self.start.offset + length, ..self.start }
@@ -74,19 +74,19 @@ impl Log {
     }
 
     /// The lines before `place`, newest first.
-    pub(crate) fn before(&self, place: Position) -> impl Iterator<Item = Result<Line>> + use<> {
+    pub(crate) fn before(&self, place: Position) -> impl Iterator<Item = Result<LogLine>> + use<> {
         let mut reader = Backwards { log: self.clone(), place, file: None, unread: Vec::new() };
         std::iter::from_fn(move || reader.next().transpose())
     }
 
     /// The lines after `place`, oldest first.
-    pub(crate) fn after(&self, place: Position) -> impl Iterator<Item = Result<Line>> + use<> {
+    pub(crate) fn after(&self, place: Position) -> impl Iterator<Item = Result<LogLine>> + use<> {
         let mut reader = Forwards { log: self.clone(), place, file: None };
         std::iter::from_fn(move || reader.next().transpose())
     }
 
     /// A value that changes when the log does; it costs one `stat`.
-    pub(crate) fn stamp(&self) -> Option<crate::sys::files::Stamp> {
+    pub(crate) fn stamp(&self) -> Option<crate::sys::files::FileStamp> {
         self.0.stamp(LIVE)
     }
 
@@ -133,7 +133,7 @@ struct Backwards {
 }
 
 impl Backwards {
-    fn next(&mut self) -> Result<Option<Line>> {
+    fn next(&mut self) -> Result<Option<LogLine>> {
         loop {
             let is_whole = self.unread.ends_with(b"\n");
             let body = self.unread.len() - usize::from(is_whole);
@@ -143,7 +143,7 @@ impl Backwards {
                 let bytes = self.unread[start..body].to_vec();
                 self.unread.truncate(start);
                 let start = Position { offset: self.place.offset + start as u64, ..self.place };
-                return Ok(Some(Line { start, bytes, is_whole }));
+                return Ok(Some(LogLine { start, bytes, is_whole }));
             }
             if self.place.offset > 0 {
                 self.read_block()?;
@@ -185,7 +185,7 @@ struct Forwards {
 }
 
 impl Forwards {
-    fn next(&mut self) -> Result<Option<Line>> {
+    fn next(&mut self) -> Result<Option<LogLine>> {
         loop {
             let failed = self.log.failed(self.place);
             if self.file.is_none()
@@ -203,7 +203,7 @@ impl Forwards {
                     let mut bytes = Vec::new();
                     if file.read_until(b'\n', &mut bytes).map_err(failed)? > 0 {
                         let is_whole = bytes.pop_if(|byte| *byte == b'\n').is_some();
-                        let line = Line { start: self.place, bytes, is_whole };
+                        let line = LogLine { start: self.place, bytes, is_whole };
                         self.place = line.end();
                         return Ok(Some(line));
                     }

@@ -59,8 +59,8 @@ fn event(number: usize) -> Event {
     Event { action: number.to_string(), ..Event::default() }
 }
 
-fn numbers(lines: impl Iterator<Item = Result<Line>>) -> Vec<usize> {
-    let number = |line: Line| line.event().unwrap()["action"].as_str().unwrap().parse().unwrap();
+fn numbers(lines: impl Iterator<Item = Result<LogLine>>) -> Vec<usize> {
+    let number = |line: LogLine| line.event().unwrap()["action"].as_str().unwrap().parse().unwrap();
     lines.map(|line| number(line.unwrap())).collect()
 }
 

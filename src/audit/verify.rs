@@ -6,7 +6,7 @@ use crate::base::{Digest, Result};
 
 /// What a walk along the chain found.
 #[derive(Debug, Default, serde::Serialize)]
-pub(crate) struct Report {
+pub(crate) struct ChainReport {
     pub chained: u64,
     /// Lines from before the chain began, such as a Python ToolHub's.
     pub unchained: u64,
@@ -32,9 +32,9 @@ const UNLINKED: &str = "the lines before it were removed, reordered or changed";
 const HEADLESS: &str = "the lines before it are missing";
 
 /// Walks the whole log. With `trust_oldest`, the oldest line may follow files that were taken away.
-pub(crate) fn verify(log: &Log, trust_oldest: bool) -> Result<Report> {
-    let mut report = Report::default();
-    let note = |report: &mut Report, (file, line): (u32, u64), cause| {
+pub(crate) fn verify(log: &Log, trust_oldest: bool) -> Result<ChainReport> {
+    let mut report = ChainReport::default();
+    let note = |report: &mut ChainReport, (file, line): (u32, u64), cause| {
         report.breaks += 1;
         report.first_break.get_or_insert_with(|| Break { file: log.name(file), line, cause });
     };

@@ -9,7 +9,7 @@ use super::{Event, LIVE, Log, Position, redact, rotated_name};
 use crate::base::limits::MIB;
 use crate::base::{Digest, Result};
 use crate::state::{Lock, LockFile, StateRoot, failed};
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 const LOCK: &str = "audit.lock";
 const ROTATE_BYTES: u64 = 32 * MIB as u64;
@@ -26,7 +26,7 @@ pub(crate) struct Audit {
 /// The live file as this process last saw it, and the link that the next line needs.
 struct Tip {
     file: File,
-    stamp: Stamp,
+    stamp: FileStamp,
     link: Link,
 }
 
@@ -143,7 +143,7 @@ impl Audit {
 
 impl Tip {
     fn new(file: File, link: Link) -> Result<Self> {
-        let stamp = Stamp::of(&file.metadata().map_err(failed("read", LIVE))?);
+        let stamp = FileStamp::of(&file.metadata().map_err(failed("read", LIVE))?);
         Ok(Self { file, stamp, link })
     }
 }

@@ -2,18 +2,18 @@
 
 mod answer;
 mod clock;
+mod deferred;
 mod digest;
 mod error;
 pub(crate) mod escape;
-mod later;
 pub(crate) mod limits;
 mod names;
 
 pub(crate) use answer::{Answer, Image, Outcome};
 pub(crate) use clock::Timestamp;
+pub(crate) use deferred::{BackgroundWork, Cancel, Deferred};
 pub(crate) use digest::Digest;
 pub(crate) use error::{Code, Failure, Result, ToolError};
-pub(crate) use later::{Cancel, Later, Scan};
 pub(crate) use names::{abridge, by_prefix, nearest, new_id};
 
 use serde::{Deserialize, Serialize};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::node::RawPath;
-use super::{Change, Origin};
+use super::{Change, ChangeOrigin};
 
 /// A rename within one folder. Unlike an entry, it may name a `.git`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Change {
             to.push(&suffix);
             Rename { from: path.as_os_str().to_owned().into(), to: to.into() }
         });
-        let origin = Origin::SetAside { execution_id: execution_id.to_owned() };
+        let origin = ChangeOrigin::SetAside { execution_id: execution_id.to_owned() };
         Self { origin, entries: Vec::new(), renames: renames.collect() }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::document::Document;
 use super::draft::Draft;
-use super::{Change, Node, Origin, Replacement, sections};
+use super::{Change, ChangeOrigin, Node, Replacement, sections};
 use crate::base::{Code, Result, ToolError};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
@@ -50,7 +50,7 @@ impl Change {
             };
             draft.rewrite(&path, bytes, access)?;
         }
-        draft.finish(Origin::Write)
+        draft.finish(ChangeOrigin::Write)
     }
 
     /// Each edit sees what those before it did.
@@ -71,7 +71,7 @@ impl Change {
                 ..error
             },
         })?;
-        draft.finish(Origin::Edit)
+        draft.finish(ChangeOrigin::Edit)
     }
 }
 

@@ -30,23 +30,23 @@ pub(crate) use disk::{Disk, conflict, parents, split};
 pub(crate) use edit::{Edit, Operation, Write};
 pub(crate) use node::{Content, Node};
 pub(crate) use replace::Replacement;
-pub(crate) use undo::Reversal;
+pub(crate) use undo::UndoData;
 
 use crate::base::Result;
 use crate::workspace::{RelPath, View};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Change {
-    origin: Origin,
+    origin: ChangeOrigin,
     /// In path order, so a folder comes before what it holds.
-    entries: Vec<Entry>,
+    entries: Vec<PathChange>,
     /// Only for setting aside and its undo, which have no entries.
     renames: Vec<Rename>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Origin {
+pub(crate) enum ChangeOrigin {
     Write,
     Edit,
     Patch,
@@ -56,7 +56,7 @@ pub(crate) enum Origin {
 
 /// One path's part in a change. The stored forms put something smaller in place of the bytes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry<Before = Content, After = Content> {
+pub(crate) struct PathChange<Before = Content, After = Content> {
     pub path: RelPath,
     pub before: Node<Before>,
     pub after: Node<After>,
@@ -68,7 +68,7 @@ pub(crate) struct Entry<Before = Content, After = Content> {
     pub secret: bool,
 }
 
-impl Entry {
+impl PathChange {
     /// A secret file is written even with the bytes that it has, or that would confirm a guess.
     pub(crate) fn is_change(&self) -> bool {
         self.secret || self.before != self.after
@@ -80,7 +80,7 @@ impl Entry {
     }
 }
 
-impl<Before, After> Entry<Before, After> {
+impl<Before, After> PathChange<Before, After> {
     /// Whether what is there must go in a step of its own, since no rename can replace it.
     pub(crate) fn needs_removal(&self) -> bool {
         let other_kind = self.before.is_folder() != self.after.is_folder();
@@ -89,12 +89,12 @@ impl<Before, After> Entry<Before, After> {
 }
 
 impl Change {
-    pub(crate) fn origin(&self) -> &Origin {
+    pub(crate) fn origin(&self) -> &ChangeOrigin {
         &self.origin
     }
 
     /// The entries that alter something.
-    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &PathChange> {
         self.entries.iter().filter(|entry| entry.is_change())
     }
 
@@ -102,7 +102,7 @@ impl Change {
         &self.renames
     }
 
-    pub(crate) fn entry(&self, path: &str) -> Option<&Entry> {
+    pub(crate) fn entry(&self, path: &str) -> Option<&PathChange> {
         find(&self.entries, path)
     }
 
@@ -116,7 +116,7 @@ impl Change {
         self.named().map(|entry| &entry.path).collect()
     }
 
-    fn named(&self) -> impl Iterator<Item = &Entry> {
+    fn named(&self) -> impl Iterator<Item = &PathChange> {
         let parents: HashSet<&str> =
             self.entries.iter().map(|entry| split(entry.path.as_str()).0).collect();
         self.entries.iter().filter(move |entry| {
@@ -162,7 +162,7 @@ impl Change {
     }
 }
 
-fn find<'a, B, A>(entries: &'a [Entry<B, A>], path: &str) -> Option<&'a Entry<B, A>> {
+fn find<'a, B, A>(entries: &'a [PathChange<B, A>], path: &str) -> Option<&'a PathChange<B, A>> {
     let index = entries.binary_search_by(|entry| entry.path.as_str().cmp(path));
     index.ok().map(|index| &entries[index])
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Change, Node, Origin, Rename, diff};
+use super::{Change, ChangeOrigin, Node, Rename, diff};
 use crate::base::{Answer, Digest};
 use crate::workspace::RelPath;
 use crate::workspace::page::{Items, Window, as_json};
@@ -99,8 +99,8 @@ impl Change {
             _ => headings.join(", "),
         };
         match &self.origin {
-            Origin::Undo { change_id } => format!("undo {change_id:.12}: {list}"),
-            Origin::SetAside { execution_id } => {
+            ChangeOrigin::Undo { change_id } => format!("undo {change_id:.12}: {list}"),
+            ChangeOrigin::SetAside { execution_id } => {
                 format!("set aside after run {execution_id:.8}: {list}")
             }
             _ => list,
@@ -112,10 +112,10 @@ impl Change {
     pub(crate) fn answer(&self, change_id: Option<&str>, max_bytes: usize) -> Answer {
         let items = self.items();
         let mut answer = Answer::default();
-        if let ([item], Origin::Write | Origin::Patch) = (&items[..], &self.origin) {
+        if let ([item], ChangeOrigin::Write | ChangeOrigin::Patch) = (&items[..], &self.origin) {
             let (old, new) = (item.disclosed(), item.after);
             answer = Answer::of(match self.origin {
-                Origin::Write => {
+                ChangeOrigin::Write => {
                     json!({"path": item.path, "created": item.before.is_absent(), "bytes_written": new.size()})
                 }
                 _ => {
@@ -126,7 +126,7 @@ impl Change {
                 .with("previous_hash", json!(old.digest()))
                 .with("new_hash", json!(new.digest()));
         }
-        if self.origin != Origin::Write {
+        if self.origin != ChangeOrigin::Write {
             answer = with_files(answer, &items, max_bytes);
         }
         if self.is_empty() {

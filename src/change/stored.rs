@@ -5,7 +5,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Content, Entry, Origin, Rename, find};
+use super::{Change, ChangeOrigin, Content, PathChange, Rename, find};
 use crate::base::Result;
 use crate::state::damaged;
 
@@ -14,8 +14,8 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     version: u32,
-    origin: Origin,
-    entries: Vec<Entry<Splice, Splice>>,
+    origin: ChangeOrigin,
+    entries: Vec<PathChange<Splice, Splice>>,
     renames: Vec<Rename>,
 }
 
@@ -55,10 +55,14 @@ impl Change {
     }
 }
 
-impl<Before, After> Entry<Before, After> {
+impl<Before, After> PathChange<Before, After> {
     /// The same entry with its nodes in another form.
-    pub(super) fn with<B, A>(&self, before: super::Node<B>, after: super::Node<A>) -> Entry<B, A> {
-        Entry {
+    pub(super) fn with<B, A>(
+        &self,
+        before: super::Node<B>,
+        after: super::Node<A>,
+    ) -> PathChange<B, A> {
+        PathChange {
             path: self.path.clone(),
             before,
             after,

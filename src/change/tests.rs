@@ -9,7 +9,7 @@ use super::document::Document;
 use super::patch::apply_to_bytes;
 use super::replace::{Replacement, replace};
 use super::sections::replace_each;
-use super::{Change, Entry, Node, Origin};
+use super::{Change, ChangeOrigin, Node, PathChange};
 use crate::base::{Code, Result};
 use crate::sys::replace::Access;
 use crate::workspace::RelPath;
@@ -55,14 +55,14 @@ fn pair(endings: &'static [&'static str]) -> impl Strategy<Value = (String, Stri
 
 fn rewriting(old: &[u8], new: &[u8]) -> Change {
     let file = |bytes: &[u8]| Node::File(bytes.to_vec().into(), Access::NEW_FILE);
-    let entry = Entry {
+    let entry = PathChange {
         path: RelPath::parse("f").unwrap(),
         before: file(old),
         after: file(new),
         from: None,
         secret: false,
     };
-    Change { origin: Origin::Write, entries: vec![entry], renames: Vec::new() }
+    Change { origin: ChangeOrigin::Write, entries: vec![entry], renames: Vec::new() }
 }
 
 fn replaced(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>> {

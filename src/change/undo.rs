@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::disk::is_obstacle;
 use super::draft::Draft;
 use super::stored::{Blob, Splice, parse};
-use super::{Change, Entry, Node, Origin, Rename};
+use super::{Change, ChangeOrigin, Node, PathChange, Rename};
 use crate::base::{Code, Digest, Result, ToolError};
 use crate::state::damaged;
 use crate::workspace::{RelPath, View};
 
-type Kept = Entry<Splice, Digest>;
+type Kept = PathChange<Splice, Digest>;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -23,14 +23,14 @@ struct Manifest {
     renames: Vec<Rename>,
 }
 
-pub(crate) struct Reversal<'a> {
+pub(crate) struct UndoData<'a> {
     change_id: &'a str,
     manifest: Manifest,
     blob: &'a [u8],
 }
 
 impl Change {
-    /// The stored form of this change's [`Reversal`].
+    /// The stored form of this change's [`UndoData`].
     pub(crate) fn encode_reversal(&self) -> Vec<u8> {
         let mut blob = Blob::default();
         let entries = self.steps().map(|entry| {
@@ -42,7 +42,7 @@ impl Change {
     }
 }
 
-impl<'a> Reversal<'a> {
+impl<'a> UndoData<'a> {
     pub(crate) fn decode(change_id: &'a str, bytes: &'a [u8]) -> Result<Self> {
         let (manifest, blob) = parse(bytes).ok_or_else(|| unusable(change_id))?;
         Ok(Self { change_id, manifest, blob })
@@ -131,7 +131,7 @@ impl<'a> Reversal<'a> {
                 Err(error) => return Err(error),
             }
         }
-        draft.finish(Origin::Undo { change_id: self.change_id.to_owned() })
+        draft.finish(ChangeOrigin::Undo { change_id: self.change_id.to_owned() })
     }
 }
 

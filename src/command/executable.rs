@@ -10,9 +10,9 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use crate::base::{Cancel, Code, Digest, Later, Platform, Result, ToolError};
+use crate::base::{Cancel, Code, Deferred, Digest, Platform, Result, ToolError};
 use crate::sys::PLATFORM;
-use crate::sys::files::{Stamp, open_executable};
+use crate::sys::files::{FileStamp, open_executable};
 
 /// Hashing more than this would hold the loop for over a millisecond.
 const LARGE_BYTES: u64 = 2 << 20;
@@ -30,13 +30,13 @@ pub(crate) struct Executable {
     pub sha256: Digest,
     /// A script's `#!` line, without the `#!`.
     pub interpreter: Option<String>,
-    pub origin: Origin,
+    pub origin: ExecutableSource,
 }
 
 /// Who chose the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Origin {
+pub(crate) enum ExecutableSource {
     /// Found by name on the person's PATH, outside the workspace.
     Path,
     /// In the workspace, or reached through a link in it.
@@ -62,16 +62,16 @@ enum Start {
 }
 
 impl Executable {
-    pub(super) fn snapshot(found: PathBuf, origin: Origin) -> Result<Later<Self>> {
+    pub(super) fn snapshot(found: PathBuf, origin: ExecutableSource) -> Result<Deferred<Self>> {
         let canonical = dunce::canonicalize(&found).map_err(unreadable(&found))?;
         if found.to_str().and(canonical.to_str()).is_none() {
             return Err(Code::InvalidPath
                 .error("The program's path is not UTF-8, so it cannot be shown for approval."));
         }
-        let stamp = Stamp::at(&canonical);
+        let stamp = FileStamp::at(&canonical);
         let known = stamp.and_then(|stamp| remembered(&canonical, stamp));
         let is_large = known.is_none() && stamp.is_some_and(|stamp| stamp.size > LARGE_BYTES);
-        Later::scan_if(is_large, move |cancel| {
+        Deferred::background_if(is_large, move |cancel| {
             let fresh = || {
                 read(
                     &canonical,
@@ -87,9 +87,9 @@ impl Executable {
     }
 
     /// Hashes the file anew, trusting no timestamp: a person's approval is at stake.
-    pub(super) fn revalidate(&self) -> Result<Later<()>> {
+    pub(super) fn revalidate(&self) -> Result<Deferred<()>> {
         let (mut file, snapshot) = (self.open()?, self.clone());
-        Later::scan_if(self.size > LARGE_BYTES, move |cancel| {
+        Deferred::background_if(self.size > LARGE_BYTES, move |cancel| {
             snapshot.compare(&read(&snapshot.canonical, &mut file, cancel)?)
         })
     }
@@ -97,7 +97,7 @@ impl Executable {
     /// The file, open, if it still has the snapshot's path, size and hash. Execute this descriptor.
     pub(crate) fn open_verified(&self) -> Result<File> {
         let mut file = self.open()?;
-        let stamp = Stamp::of(&file.metadata().map_err(unreadable(&self.found))?);
+        let stamp = FileStamp::of(&file.metadata().map_err(unreadable(&self.found))?);
         // A Windows stamp has no change time, so a writer can put it back.
         let known = remembered(&self.canonical, stamp).filter(|_| PLATFORM != Platform::Windows);
         self.compare(
@@ -126,7 +126,7 @@ impl Executable {
 
 fn read(path: &Path, file: &mut File, cancel: &Cancel) -> Result<Contents> {
     let stamp = |file: &File| {
-        file.metadata().map(|metadata| Stamp::of(&metadata)).map_err(unreadable(path))
+        file.metadata().map(|metadata| FileStamp::of(&metadata)).map_err(unreadable(path))
     };
     let (started, before) = (SystemTime::now(), stamp(file)?);
     let (mut hasher, mut size, mut start) = (Sha256::new(), 0, Start::Text);
@@ -153,18 +153,18 @@ fn read(path: &Path, file: &mut File, cancel: &Cancel) -> Result<Contents> {
     if memory.len() >= REMEMBERED_FILES {
         memory.clear();
     }
-    if before.is_settled(started) {
+    if before.is_reliable(started) {
         memory.insert(path.to_owned(), (before, contents.clone()));
     }
     Ok(contents)
 }
 
-fn remembered(path: &Path, stamp: Stamp) -> Option<Contents> {
+fn remembered(path: &Path, stamp: FileStamp) -> Option<Contents> {
     memory().get(path).filter(|(then, _)| *then == stamp).map(|(_, contents)| contents.clone())
 }
 
-fn memory() -> MutexGuard<'static, BTreeMap<PathBuf, (Stamp, Contents)>> {
-    static MEMORY: Mutex<BTreeMap<PathBuf, (Stamp, Contents)>> = Mutex::new(BTreeMap::new());
+fn memory() -> MutexGuard<'static, BTreeMap<PathBuf, (FileStamp, Contents)>> {
+    static MEMORY: Mutex<BTreeMap<PathBuf, (FileStamp, Contents)>> = Mutex::new(BTreeMap::new());
     MEMORY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Component, Path, PathBuf, Prefix};
 
 use super::environment::{canonical_name, search_path};
-use super::{Origin, Run};
+use super::{ExecutableSource, Run};
 use crate::base::{Code, Platform, Result, ToolError, abridge};
 use crate::config::{Settings, is_path, passes_through, resolve_path};
 use crate::sys::PLATFORM;
@@ -37,7 +37,7 @@ pub(super) fn search_configured(name: &str, settings: &Settings) -> Option<PathB
 }
 
 /// The program of a local command, spelt as it was found, links and all.
-pub(super) fn locate(run: &Run, view: &View) -> Result<(PathBuf, Origin)> {
+pub(super) fn locate(run: &Run, view: &View) -> Result<(PathBuf, ExecutableSource)> {
     let (program, root) = (run.program.as_str(), view.workspace.root());
     let (found, is_on_path) = if is_path(program, PLATFORM) {
         (at_path(program, &run.directory(view), root)?, false)
@@ -57,9 +57,9 @@ pub(super) fn locate(run: &Run, view: &View) -> Result<(PathBuf, Origin)> {
         (found, is_on_path)
     };
     let origin = match is_on_path {
-        _ if passes_through(&found, root) => Origin::Workspace,
-        true => Origin::Path,
-        false => Origin::Elsewhere,
+        _ if passes_through(&found, root) => ExecutableSource::Workspace,
+        true => ExecutableSource::Path,
+        false => ExecutableSource::Elsewhere,
     };
     Ok((found, origin))
 }

@@ -17,10 +17,10 @@ use serde::{Deserialize, Serialize};
 
 use self::environment::Inherited;
 pub(crate) use self::environment::child_environment;
-pub(crate) use self::executable::{Executable, Origin};
+pub(crate) use self::executable::{Executable, ExecutableSource};
 pub(crate) use self::lookup::{find_program, trusted_programs};
 pub(crate) use self::plan::{Command, RunSpec, outline, plan};
-use crate::base::{Code, Later, NAME, Result, Risk, VERSION};
+use crate::base::{Code, Deferred, NAME, Result, Risk, VERSION};
 use crate::config::{Settings, Target};
 use crate::workspace::View;
 
@@ -49,12 +49,12 @@ pub(crate) struct Run {
     pub background: bool,
     pub risk: Risk,
     pub risk_reason: String,
-    pub report: Report,
+    pub report: ResultLayout,
 }
 
 /// Which tool's fields the result has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Report {
+pub(crate) enum ResultLayout {
     #[default]
     ShellRun,
     Execute {
@@ -97,7 +97,7 @@ impl Run {
     }
 
     /// Checks that an approved command still means what the person saw.
-    pub(crate) fn revalidate(&self, view: &View) -> Result<Later<()>> {
+    pub(crate) fn revalidate(&self, view: &View) -> Result<Deferred<()>> {
         let changed = |what: String| {
             Err(Code::Conflict
                 .error(format!("{what} has changed since the request was made. Ask again.")))
@@ -108,7 +108,7 @@ impl Run {
             return changed(format!("The target `{}`", self.target.name));
         }
         let Some(executable) = &self.executable else {
-            return Ok(Later::Now(()));
+            return Ok(Deferred::Ready(()));
         };
         let directory = self.directory(view);
         if !dunce::canonicalize(&directory).is_ok_and(|real| real == directory && real.is_dir()) {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::environment::{self, Inherited};
 use super::split::{self, Split};
-use super::{Executable, Report, Run, directory, lookup, risk};
-use crate::base::{Code, Later, Platform, Result, Risk, abridge};
+use super::{Executable, ResultLayout, Run, directory, lookup, risk};
+use crate::base::{Code, Deferred, Platform, Result, Risk, abridge};
 use crate::config::{Profile, Server, Settings, Target};
 use crate::sys::PLATFORM;
 use crate::workspace::View;
@@ -27,7 +27,7 @@ pub(crate) struct RunSpec {
     pub timeout: Option<Duration>,
     pub sandbox_wish: Option<bool>,
     pub background: bool,
-    pub report: Report,
+    pub report: ResultLayout,
 }
 
 #[derive(Clone, Debug)]
@@ -44,11 +44,11 @@ impl Default for Command {
     }
 }
 
-pub(crate) fn plan(view: &View, spec: RunSpec) -> Result<Later<Run>> {
+pub(crate) fn plan(view: &View, spec: RunSpec) -> Result<Deferred<Run>> {
     let mut run = outline(view, spec)?;
     let workspace = view.workspace.root().to_owned();
     let executable = if run.target.is_remote() || run.builtin_output().is_some() {
-        Later::Now(None)
+        Deferred::Ready(None)
     } else {
         let (found, origin) = lookup::locate(&run, view)?;
         if lookup::is_batch(&found, PLATFORM)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Origin, Run, lookup};
+use super::{ExecutableSource, Run, lookup};
 use crate::base::{Platform, Risk};
 use crate::config::program_name;
 
@@ -71,7 +71,7 @@ fn concern(run: &Run, workspace: &Path) -> Option<&'static str> {
         (
             run.executable
                 .as_ref()
-                .is_some_and(|executable| executable.origin == Origin::Workspace),
+                .is_some_and(|executable| executable.origin == ExecutableSource::Workspace),
             "The program is in the workspace, where the agent can change it.",
         ),
         (args().any(|arg| listed(OUTWARD_WORDS, arg)), "It may install or publish something."),

@@ -32,7 +32,7 @@ pub(crate) use self::settings::*;
 pub(crate) use self::substitute::is_name;
 pub(crate) use self::target::*;
 use crate::base::{Failure, NAME, escape};
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 const TTL_VARIABLE: &str = "TOOLHUB_APPROVAL_TTL_SECONDS";
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -47,7 +47,7 @@ pub(crate) struct Config {
     /// What the last look found, valid or not.
     seen: Sighting,
     /// The candidates' stamps at that look, if they can be trusted.
-    settled: Option<Vec<Option<Stamp>>>,
+    settled: Option<Vec<Option<FileStamp>>>,
     file: Option<PathBuf>,
     settings: Arc<Settings>,
 }
@@ -132,13 +132,13 @@ impl Config {
     /// a second save within one clock tick is not missed.
     pub(crate) fn refresh(&mut self) -> Reload {
         let now = SystemTime::now();
-        let stamps: Vec<_> = self.candidates.iter().map(|file| Stamp::at(file)).collect();
+        let stamps: Vec<_> = self.candidates.iter().map(|file| FileStamp::at(file)).collect();
         if self.settled.as_ref() == Some(&stamps) {
             return Reload::Unchanged;
         }
         let sighting = self.look();
         let is_settled =
-            sighting.is_ok() && stamps.iter().flatten().all(|stamp| stamp.is_settled(now));
+            sighting.is_ok() && stamps.iter().flatten().all(|stamp| stamp.is_reliable(now));
         self.settled = is_settled.then_some(stamps);
         if sighting == self.seen {
             return Reload::Unchanged;

@@ -3,18 +3,18 @@
 
 mod notice;
 mod permit;
-mod ticket;
+mod record;
 
 pub(crate) use notice::SandboxNotice;
-pub(crate) use permit::{Basis, Operator, Permit};
-pub(crate) use ticket::Ticket;
+pub(crate) use permit::{Authorization, Operator, Permit};
+pub(crate) use record::CallRecord;
 
 use std::collections::BTreeMap;
 
 use crate::action::Action;
-use crate::approvals::{Approvals, Asking, Decision, Request, Status, Taken, presence};
+use crate::approvals::{Approvals, Decision, NewRequest, Request, Status, Taken, presence};
 use crate::audit::Audit;
-use crate::base::{Code, Later, Result, ToolError};
+use crate::base::{Code, Deferred, Result, ToolError};
 use crate::change::Change;
 use crate::command::Run;
 use crate::config::{Headless, Ruling};
@@ -34,10 +34,10 @@ pub(crate) struct Gate {
 
 /// What the gate makes of an action that it does not refuse.
 #[must_use]
-pub(crate) enum Passage {
+pub(crate) enum GateOutcome {
     Change(Permit<Change>),
     /// Revalidating a large executable takes a worker.
-    Run(Box<Later<Permit<Run>>>),
+    Run(Box<Deferred<Permit<Run>>>),
     /// A person has yet to decide the ticket's request.
     Pending,
 }
@@ -52,32 +52,34 @@ impl Gate {
     pub(crate) fn submit(
         &self,
         action: Action,
-        ticket: &mut Ticket,
+        record: &mut CallRecord,
         view: &View,
         audit: &mut Audit,
-    ) -> Result<Passage> {
-        let verdict = self.judge(&action, ticket, view)?;
+    ) -> Result<GateOutcome> {
+        let verdict = self.judge(&action, record, view)?;
         require_audit(view, audit)?;
-        let twin = self.approvals.twin(ticket.tool, &action)?;
+        let twin = self.approvals.twin(record.tool, &action)?;
         // There is nothing to ask about a change that leaves every byte as it is.
         let is_idle = matches!(&action, Action::Change(change) if change.is_empty());
         let ruling = if is_idle { Ruling::Allow } else { verdict.ruling };
         match (twin, ruling) {
             (Some(twin), _) if twin.status == Status::Approved => {
-                self.resume(&twin.request_id, ticket, view, audit)
+                self.resume(&twin.request_id, record, view, audit)
             }
             (twin, Ruling::Allow) => {
                 // A twin left open could be approved later, and the action happen twice.
                 if let Some(twin) = twin {
-                    let _ = self.spend(&twin.request_id, ticket, |_| true)?;
+                    let _ = self.spend(&twin.request_id, record, |_| true)?;
                 }
-                let basis = ticket.basis(verdict.sandboxed);
+                let basis = record.basis(verdict.sandboxed);
                 Ok(match action {
-                    Action::Change(change) => Passage::Change(Permit::new(change, basis)),
-                    Action::Run(run) => Passage::Run(Later::Now(Permit::new(*run, basis)).into()),
+                    Action::Change(change) => GateOutcome::Change(Permit::new(change, basis)),
+                    Action::Run(run) => {
+                        GateOutcome::Run(Deferred::Ready(Permit::new(*run, basis)).into())
+                    }
                 })
             }
-            _ => self.ask(&action, &verdict, ticket, view),
+            _ => self.ask(&action, &verdict, record, view),
         }
     }
 
@@ -86,44 +88,44 @@ impl Gate {
     pub(crate) fn resume(
         &self,
         id: &str,
-        ticket: &mut Ticket,
+        record: &mut CallRecord,
         view: &View,
         audit: &mut Audit,
-    ) -> Result<Passage> {
+    ) -> Result<GateOutcome> {
         require_audit(view, audit)?;
-        self.hold_for_sandbox(id, ticket, view)?;
+        self.hold_for_sandbox(id, record, view)?;
         let Some((request, action)) =
-            self.spend(id, ticket, |status| status == Status::Approved)?
+            self.spend(id, record, |status| status == Status::Approved)?
         else {
-            return Ok(Passage::Pending);
+            return Ok(GateOutcome::Pending);
         };
-        let verdict = self.judge(&action, ticket, view)?;
-        ticket.rule = Some(request.rule);
+        let verdict = self.judge(&action, record, view)?;
+        record.rule = Some(request.rule);
         // A new allow rule does not narrow what the person approved; `sandbox.approved` does.
         let binds_approved = verdict.ruling == Ruling::Confirm || view.settings.sandbox.approved;
-        let basis = ticket.basis(request.sandboxed || binds_approved && verdict.sandboxed);
+        let basis = record.basis(request.sandboxed || binds_approved && verdict.sandboxed);
         Ok(match action {
             Action::Change(change) => {
                 change.revalidate(view)?;
-                Passage::Change(Permit::new(change, basis))
+                GateOutcome::Change(Permit::new(change, basis))
             }
-            Action::Run(run) => {
-                Passage::Run(run.revalidate(view)?.map(move |()| Permit::new(*run, basis)).into())
-            }
+            Action::Run(run) => GateOutcome::Run(
+                run.revalidate(view)?.map(move |()| Permit::new(*run, basis)).into(),
+            ),
         })
     }
 
     /// Closes the ticket's request because the call that made it was cancelled.
-    pub(crate) fn withdraw(&self, ticket: &mut Ticket) -> Result<()> {
-        self.reject(ticket, "withdrawn, because the call that made it was cancelled")
+    pub(crate) fn withdraw(&self, record: &mut CallRecord) -> Result<()> {
+        self.reject(record, "withdrawn, because the call that made it was cancelled")
     }
 
     /// Ends a wait that no console is left to answer, if the configuration says not to queue.
-    pub(crate) fn reject_if_headless(&self, ticket: &mut Ticket, view: &View) -> Result<()> {
+    pub(crate) fn reject_if_headless(&self, record: &mut CallRecord, view: &View) -> Result<()> {
         if self.may_queue(view) {
             return Ok(());
         }
-        self.reject(ticket, NO_CONSOLE)?;
+        self.reject(record, NO_CONSOLE)?;
         Err(rejected(Some(NO_CONSOLE)))
     }
 
@@ -141,7 +143,7 @@ impl Gate {
 
     /// Delays, unspent, an approved change to a control path that no mount would guard afterwards.
     /// Replacing a file takes its mount away, and a running command could then rewrite it unseen.
-    fn hold_for_sandbox(&self, id: &str, ticket: &mut Ticket, view: &View) -> Result<()> {
+    fn hold_for_sandbox(&self, id: &str, record: &mut CallRecord, view: &View) -> Result<()> {
         let running = SandboxNotice::posted(&self.state)?;
         if running.is_empty() {
             return Ok(());
@@ -162,7 +164,7 @@ impl Gate {
         let Some(path) = change.paths().into_iter().map(RelPath::as_str).find(is_exposed) else {
             return Ok(());
         };
-        ticket.note_request(request);
+        record.note_request(request);
         Err(Code::Busy.error(format!(
             "{path} is a control file, which a sandboxed command that is running could rewrite once \
              it has been changed. The approval stands: wait for that command or stop it, then resume."
@@ -170,8 +172,8 @@ impl Gate {
     }
 
     /// What policy says now. A denial is an error.
-    fn judge(&self, action: &Action, ticket: &mut Ticket, view: &View) -> Result<Verdict> {
-        ticket.note_action(action);
+    fn judge(&self, action: &Action, record: &mut CallRecord, view: &View) -> Result<Verdict> {
+        record.note_action(action);
         view.workspace.require_in_place()?;
         let grants = self.grants.live()?;
         let verdict = match action {
@@ -180,7 +182,7 @@ impl Gate {
                 policy::judge_run(run, &view.settings, &grants, || (self.sandbox)(view))
             }
         };
-        ticket.rule = Some(verdict.rule.clone());
+        record.rule = Some(verdict.rule.clone());
         if verdict.ruling != Ruling::Deny {
             return Ok(verdict);
         }
@@ -195,31 +197,31 @@ impl Gate {
         &self,
         action: &Action,
         verdict: &Verdict,
-        ticket: &mut Ticket,
+        record: &mut CallRecord,
         view: &View,
-    ) -> Result<Passage> {
+    ) -> Result<GateOutcome> {
         if !self.may_queue(view) {
             return Err(rejected(Some(NO_CONSOLE)));
         }
-        let asking = Asking {
-            tool: ticket.tool,
-            trace_id: &ticket.trace_id,
+        let asking = NewRequest {
+            tool: record.tool,
+            trace_id: &record.trace_id,
             rule: &verdict.rule,
             why: verdict.reason.as_deref(),
             sandboxed: verdict.sandboxed,
             ttl: view.settings.approval.ttl,
         };
         let (request, is_new) = self.approvals.ask(action, &asking)?;
-        ticket.note_request(request);
-        ticket.made_request = is_new;
-        Ok(Passage::Pending)
+        record.note_request(request);
+        record.made_request = is_new;
+        Ok(GateOutcome::Pending)
     }
 
     /// Consumes the request if it is `usable`. Otherwise it is pending, or the error says how it closed.
     fn spend(
         &self,
         id: &str,
-        ticket: &mut Ticket,
+        record: &mut CallRecord,
         usable: fn(Status) -> bool,
     ) -> Result<Option<(Request, Action)>> {
         let (request, outcome) = match self.approvals.take(id, usable)? {
@@ -229,14 +231,14 @@ impl Gate {
                 (request, outcome)
             }
         };
-        ticket.note_request(request.clone());
+        record.note_request(request.clone());
         Ok(outcome?.map(|action| (request, action)))
     }
 
-    fn reject(&self, ticket: &mut Ticket, reason: &str) -> Result<()> {
-        if let Some(request) = &ticket.request {
+    fn reject(&self, record: &mut CallRecord, reason: &str) -> Result<()> {
+        if let Some(request) = &record.request {
             let decision = Decision::Reject { reason: Some(reason.to_owned()) };
-            ticket.request = Some(self.approvals.decide(request, decision)?);
+            record.request = Some(self.approvals.decide(request, decision)?);
         }
         Ok(())
     }

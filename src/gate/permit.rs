@@ -7,12 +7,12 @@ use crate::base::{CHILD_MARKER, Failure, new_id};
 #[must_use]
 pub(crate) struct Permit<A> {
     action: Box<A>,
-    basis: Basis,
+    basis: Authorization,
 }
 
 /// On whose authority an action happens, and how.
 #[derive(Clone, Debug)]
-pub(crate) struct Basis {
+pub(crate) struct Authorization {
     pub trace_id: String,
     /// The tool or admin command that asked.
     pub tool: String,
@@ -22,17 +22,17 @@ pub(crate) struct Basis {
 }
 
 impl<A> Permit<A> {
-    pub(super) fn new(action: A, basis: Basis) -> Self {
+    pub(super) fn new(action: A, basis: Authorization) -> Self {
         Self { action: action.into(), basis }
     }
 
     /// Permits what the person at the admin program asks for, such as an undo.
     pub(crate) fn by_operator(action: A, _: &Operator, command: &str) -> Self {
         let (trace_id, tool) = (new_id("trc"), command.to_owned());
-        Self::new(action, Basis { trace_id, tool, request_id: None, sandboxed: false })
+        Self::new(action, Authorization { trace_id, tool, request_id: None, sandboxed: false })
     }
 
-    pub(crate) fn into_parts(self) -> (A, Basis) {
+    pub(crate) fn into_parts(self) -> (A, Authorization) {
         (*self.action, self.basis)
     }
 }

@@ -19,7 +19,7 @@ use super::program::Call;
 use super::repository::Repository;
 use super::task::{Ran, Sink, Task};
 use crate::base::Result;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 /// The modification time of private files that never change, by which they can be told in an index.
 const FROZEN_SECONDS: u32 = 0x2b5e_91c6;
@@ -33,14 +33,14 @@ pub(super) struct Index {
     pub gitlinks: Vec<Vec<u8>>,
     /// Never changed in place, so that any number of processes can share it.
     file: RefCell<Rc<Temporary>>,
-    source: Option<Stamp>,
+    source: Option<FileStamp>,
 }
 
 impl Index {
     /// A copy of the index as it is now.
     pub(super) fn of(repository: &Rc<Repository>) -> Result<Task<Rc<Self>>> {
         let (real, seen) = (repository.git_dir.join("index"), SystemTime::now());
-        let source = Stamp::at(&real);
+        let source = FileStamp::at(&real);
         if let Some(known) = repository.index.borrow().as_ref().filter(|k| k.source == source) {
             return Ok(Task::Done(known.clone()));
         }
@@ -56,7 +56,7 @@ impl Index {
         listing.map(move |listing| {
             let file = RefCell::new(Rc::new(file));
             let index = Rc::new(Self { gitlinks: listing.recorder.0, file, source });
-            let is_settled = source.is_none_or(|stamp| stamp.is_settled(seen));
+            let is_settled = source.is_none_or(|stamp| stamp.is_reliable(seen));
             repository.index.replace(is_settled.then(|| index.clone()));
             Ok(index)
         })

@@ -17,7 +17,7 @@ use super::program::Call;
 use super::task::{self, Ran, Task};
 use super::{Session, notice};
 use crate::base::{Code, Result};
-use crate::sys::files::{self, Stamp};
+use crate::sys::files::{self, FileStamp};
 
 /// How many repositories, submodules included, are remembered.
 const REMEMBERED: usize = 512;
@@ -36,7 +36,7 @@ pub(super) struct Repository {
     pub index: RefCell<Option<Rc<Index>>>,
     pub private: Temporary,
     in_private: Call,
-    stamps: Vec<(PathBuf, Option<Stamp>)>,
+    stamps: Vec<(PathBuf, Option<FileStamp>)>,
 }
 
 pub(super) struct Upstream {
@@ -63,7 +63,7 @@ impl Repository {
         notice::check(&session.state, session.view.workspace.root(), top)?;
         if let Some(known) = session.repositories.borrow().get(top)
             && known.private.path().exists()
-            && known.stamps.iter().all(|(path, stamp)| Stamp::at(path) == *stamp)
+            && known.stamps.iter().all(|(path, stamp)| FileStamp::at(path) == *stamp)
         {
             return Ok(Task::Done(known.clone()));
         }
@@ -169,11 +169,11 @@ impl Findings {
         sources
             .extend(references.map(|name| self.common_dir.join(name)).chain(self.fixed_sources()));
         let stamps: Vec<_> =
-            sources.into_iter().map(|path| (path.clone(), Stamp::at(&path))).collect();
+            sources.into_iter().map(|path| (path.clone(), FileStamp::at(&path))).collect();
         // That a file is absent is as old as the last change to the folder that lacks it.
         let is_settled = stamps.iter().all(|(path, stamp)| {
-            let stamp = stamp.or_else(|| path.ancestors().find_map(Stamp::at));
-            stamp.is_none_or(|stamp| stamp.is_settled(self.began))
+            let stamp = stamp.or_else(|| path.ancestors().find_map(FileStamp::at));
+            stamp.is_none_or(|stamp| stamp.is_reliable(self.began))
         });
         let in_private = (self.git([]).env("GIT_DIR", private.path()))
             .env("GIT_WORK_TREE", &self.top)

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use super::feed::Feed;
 use super::log::{self, Log};
 use super::output::Output;
-use super::record::{self, Claim, Ending, Record};
-use super::report::{self, Facts, Report};
-use crate::base::{Later, Outcome, Result, ToolError};
+use super::record::{self, Claim, RunEnding, RunRecord};
+use super::report::{self, Facts, RunResult};
+use crate::base::{Deferred, Outcome, Result, ToolError};
 use crate::command::Run;
 use crate::config::Profile;
 use crate::gate::{Permit, SandboxNotice};
@@ -54,7 +54,7 @@ pub(super) struct Job {
     phase: Phase,
     facts: Facts,
     claim: Claim,
-    record: Record,
+    record: RunRecord,
     sandbox: Option<(Receipt, Baseline)>,
     _notice: Option<SandboxNotice>,
     started: Instant,
@@ -71,7 +71,7 @@ impl Job {
         connections: &mut Connections,
     ) -> Result<Self> {
         let (run, basis) = permit.into_parts();
-        let record = Record::new(run.summary(), &basis);
+        let record = RunRecord::new(run.summary(), &basis);
         let id = record.execution_id.clone();
         Self::begin(run, record, view, state, connections).inspect_err(|_| {
             let _ = state.remove(&log::log_name(&id)).and(state.remove(&record::name(&id)));
@@ -80,7 +80,7 @@ impl Job {
 
     fn begin(
         run: Run,
-        record: Record,
+        record: RunRecord,
         view: &View,
         state: &StateRoot,
         connections: &mut Connections,
@@ -132,8 +132,8 @@ impl Job {
             Phase::Done
         } else if self.record.sandboxed {
             match sandbox::prepare(run, view, state) {
-                Ok(Later::Scan(scan)) => Phase::Preparing(Worker::start(scan)),
-                at_hand => self.enter_sandbox(at_hand.and_then(Later::wait)),
+                Ok(Deferred::Background(scan)) => Phase::Preparing(Worker::start(scan)),
+                at_hand => self.enter_sandbox(at_hand.and_then(Deferred::wait)),
             }
         } else if let Some(ssh) = &run.target.ssh {
             let (launch, session) =
@@ -157,7 +157,7 @@ impl Job {
         self.facts.output.feed.as_mut()?.take(last)
     }
 
-    pub(super) fn report_so_far(&self) -> Report {
+    pub(super) fn report_so_far(&self) -> RunResult {
         self.facts.report(Outcome::Running)
     }
 
@@ -208,7 +208,7 @@ impl Job {
         share: usize,
         view: &View,
         journal: &mut Journal,
-    ) -> Option<Report> {
+    ) -> Option<RunResult> {
         let now = Instant::now();
         if self.deadline.is_some_and(|deadline| now >= deadline) {
             self.stop(Stop::Timeout, GRACE);
@@ -285,8 +285,8 @@ impl Job {
             sandbox::entered(&receipt)?;
         }
         Ok(match baseline.intruders(view) {
-            Ok(Later::Scan(scan)) => Phase::Checking(Worker::start(scan)),
-            at_hand => self.contain(at_hand.and_then(Later::wait), view, journal),
+            Ok(Deferred::Background(scan)) => Phase::Checking(Worker::start(scan)),
+            at_hand => self.contain(at_hand.and_then(Deferred::wait), view, journal),
         })
     }
 
@@ -316,11 +316,11 @@ impl Job {
         Phase::Done
     }
 
-    fn finish(&mut self) -> Report {
+    fn finish(&mut self) -> RunResult {
         self.facts.notes.extend(self.facts.output.log.finish());
         let outcome = self.facts.outcome();
         let mut report = self.facts.report(outcome);
-        self.record.ending = Some(Ending {
+        self.record.ending = Some(RunEnding {
             outcome,
             returncode: report.returncode,
             duration_ms: self.started.elapsed().as_millis() as u64,

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 pub(crate) use environment::environment;
 pub(crate) use log::{log_name, tail};
 pub(crate) use pages::{output, status};
-pub(crate) use report::{Report, describe};
+pub(crate) use report::{RunResult, describe};
 pub(crate) use retention::prune;
 pub(crate) use text::clean;
 
@@ -50,7 +50,7 @@ pub(crate) enum JobEvent {
     },
     Ended {
         id: String,
-        report: Report,
+        report: RunResult,
     },
 }
 
@@ -138,7 +138,7 @@ impl Jobs {
     }
 
     /// The report so far of a job of this server that has not ended.
-    pub(crate) fn report(&self, id: &str) -> Option<Report> {
+    pub(crate) fn report(&self, id: &str) -> Option<RunResult> {
         self.jobs.iter().find(|job| job.id() == id).map(Job::report_so_far)
     }
 

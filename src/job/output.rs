@@ -4,7 +4,7 @@
 use super::capture::Capture;
 use super::feed::Feed;
 use super::log::Log;
-use crate::ssh::Session;
+use crate::ssh::RemoteCommand;
 use crate::sys::{Flow, Process};
 
 pub(super) struct Output {
@@ -14,7 +14,7 @@ pub(super) struct Output {
     pub stderr: Capture,
     pub feed: Option<Feed>,
     /// For a remote command, what tells its output from the reports of the far side.
-    pub session: Option<Session>,
+    pub session: Option<RemoteCommand>,
 }
 
 impl Output {

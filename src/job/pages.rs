@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{log, record, report, text};
 use crate::action::follow::OutputQuery;
 use crate::base::limits::MIB;
-use crate::base::{Answer, Cancel, Code, Later, Outcome, Result};
+use crate::base::{Answer, Cancel, Code, Deferred, Outcome, Result};
 use crate::state::{StateRoot, failed};
 use crate::workspace::View;
 use crate::workspace::text::count_newlines;
@@ -36,7 +36,11 @@ pub(crate) fn status(state: &StateRoot, id: &str) -> Result<Answer> {
 }
 
 /// The answer of `shell_output`.
-pub(crate) fn output(state: &StateRoot, view: &View, query: &OutputQuery) -> Result<Later<Answer>> {
+pub(crate) fn output(
+    state: &StateRoot,
+    view: &View,
+    query: &OutputQuery,
+) -> Result<Deferred<Answer>> {
     // The status comes first: the log of a run that has ended is complete.
     let answer = status(state, &query.execution_id)?;
     let pager = Pager::new(query, view.settings.tools.max_result_bytes)?;
@@ -46,7 +50,7 @@ pub(crate) fn output(state: &StateRoot, view: &View, query: &OutputQuery) -> Res
     let size = file.metadata().map_err(failed("read", &name))?.len();
     let running = answer.text("status") == Some("running");
     let large = size > if pager.pattern.is_some() { MIB / 16 } else { MIB } as u64;
-    Later::scan_if(large, move |cancel| {
+    Deferred::background_if(large, move |cancel| {
         let page = pager.read(&mut file, size, running, cancel).map_err(failed("read", &name))?;
         cancel.check()?;
         let next_line =

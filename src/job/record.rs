@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::audit::{Audit, Event};
 use crate::base::{Code, Outcome, Result, Timestamp, by_prefix};
-use crate::gate::Basis;
+use crate::gate::Authorization;
 use crate::state::{Lock, StateRoot, damaged, failed};
 
 pub(super) const FOLDER: &str = "runs";
@@ -21,7 +21,7 @@ const RELEASE_LOCK: &str = "runs/release.lock";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct RunRecord {
     pub execution_id: String,
     /// The command in one line, unescaped.
     pub summary: String,
@@ -30,13 +30,13 @@ pub(crate) struct Record {
     pub request_id: Option<String>,
     pub started_at: Timestamp,
     #[serde(flatten)]
-    pub ending: Option<Ending>,
+    pub ending: Option<RunEnding>,
     #[serde(skip)]
     alive: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Ending {
+pub(crate) struct RunEnding {
     pub outcome: Outcome,
     pub returncode: Option<i32>,
     pub duration_ms: u64,
@@ -52,8 +52,8 @@ struct Line<T> {
     record: T,
 }
 
-impl Record {
-    pub(super) fn new(summary: String, basis: &Basis) -> Self {
+impl RunRecord {
+    pub(super) fn new(summary: String, basis: &Authorization) -> Self {
         Self {
             execution_id: uuid::Uuid::new_v4().to_string(),
             summary,
@@ -107,7 +107,7 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    pub(super) fn take(state: &StateRoot, record: &Record) -> Result<Self> {
+    pub(super) fn take(state: &StateRoot, record: &RunRecord) -> Result<Self> {
         let id = &record.execution_id;
         let _ = fs::rename(state.join(SPARE), state.join(&lock_name(id)));
         let _lock = state.lock(&lock_name(id))?;
@@ -117,7 +117,7 @@ impl Claim {
         Ok(claim)
     }
 
-    pub(super) fn write(&mut self, record: &Record) -> Result<()> {
+    pub(super) fn write(&mut self, record: &RunRecord) -> Result<()> {
         serde_json::to_string(&Line { schema_version: VERSION, record })
             .map_err(Into::into)
             .and_then(|line| self.file.write_all((line + "\n").as_bytes()))
@@ -137,15 +137,15 @@ impl Drop for Claim {
 }
 
 /// The runs of every server on this state root that are alive, oldest first.
-pub(crate) fn running(state: &StateRoot) -> Result<Vec<Record>> {
+pub(crate) fn running(state: &StateRoot) -> Result<Vec<RunRecord>> {
     let ids = state.list(LIVE)?.into_iter().filter(|id| is_alive(state, id));
     let mut records = load_all(state, ids)?;
-    records.retain(Record::is_running);
+    records.retain(RunRecord::is_running);
     Ok(records)
 }
 
 /// Every live run, and the `limit` latest of the others, oldest first.
-pub(crate) fn recent(state: &StateRoot, limit: usize) -> Result<Vec<Record>> {
+pub(crate) fn recent(state: &StateRoot, limit: usize) -> Result<Vec<RunRecord>> {
     let live = running(state)?;
     let mut ids = ids(state)?;
     ids.retain(|id| live.iter().all(|record| record.execution_id != *id));
@@ -159,7 +159,7 @@ pub(crate) fn recent(state: &StateRoot, limit: usize) -> Result<Vec<Record>> {
 }
 
 /// The run whose id is or starts with `prefix`.
-pub(crate) fn find(state: &StateRoot, prefix: &str) -> Result<Record> {
+pub(crate) fn find(state: &StateRoot, prefix: &str) -> Result<RunRecord> {
     if let Some(record) = load(state, prefix)? {
         return Ok(record);
     }
@@ -168,7 +168,7 @@ pub(crate) fn find(state: &StateRoot, prefix: &str) -> Result<Record> {
 }
 
 /// The run with exactly this id.
-pub(super) fn get(state: &StateRoot, id: &str) -> Result<Record> {
+pub(super) fn get(state: &StateRoot, id: &str) -> Result<RunRecord> {
     load(state, id)?.ok_or_else(|| {
         Code::ExecutionNotFound.error(
             "No command has this execution_id, or its log has been pruned. Pass the whole id that \
@@ -222,14 +222,14 @@ fn ids(state: &StateRoot) -> Result<Vec<String>> {
     Ok(state.list(FOLDER)?.iter().filter_map(|name| id_of(name)).map(str::to_owned).collect())
 }
 
-fn load_all(state: &StateRoot, ids: impl Iterator<Item = String>) -> Result<Vec<Record>> {
-    let mut records: Vec<Record> =
+fn load_all(state: &StateRoot, ids: impl Iterator<Item = String>) -> Result<Vec<RunRecord>> {
+    let mut records: Vec<RunRecord> =
         ids.filter_map(|id| load(state, &id).transpose()).collect::<Result<_>>()?;
     records.sort_by_key(|record| record.started_at);
     Ok(records)
 }
 
-fn load(state: &StateRoot, id: &str) -> Result<Option<Record>> {
+fn load(state: &StateRoot, id: &str) -> Result<Option<RunRecord>> {
     if !is_id(id) {
         return Ok(None);
     }
@@ -242,8 +242,8 @@ fn load(state: &StateRoot, id: &str) -> Result<Option<Record>> {
     else {
         return Ok(None);
     };
-    match serde_json::from_slice::<Line<Record>>(line) {
-        Ok(Line { schema_version: VERSION, record }) => Ok(Some(Record { alive, ..record })),
+    match serde_json::from_slice::<Line<RunRecord>>(line) {
+        Ok(Line { schema_version: VERSION, record }) => Ok(Some(RunRecord { alive, ..record })),
         Ok(other) => Err(damaged(&name, format_args!("unknown version {}", other.schema_version))),
         Err(error) => Err(damaged(&name, error)),
     }

@@ -22,7 +22,7 @@ const MOVES_SHOWN: usize = 20;
 /// How much of its `args` a result repeats, beside output that may fill the limit by itself.
 const ECHO_BYTES: usize = 8192;
 
-pub(crate) struct Report {
+pub(crate) struct RunResult {
     /// The tool's own fields.
     pub answer: Answer,
     pub outcome: Outcome,
@@ -53,7 +53,7 @@ pub(super) struct Facts {
 
 /// How much output the run's result may show. An explicit `maxChars` may exceed `max_bytes`.
 pub(super) fn shape(run: &Run, max_bytes: usize) -> Shape {
-    let command::Report::Execute { head_lines, tail_lines, max_chars } = run.report else {
+    let command::ResultLayout::Execute { head_lines, tail_lines, max_chars } = run.report else {
         return Shape { max_bytes, ..Shape::default() };
     };
     let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
@@ -81,7 +81,7 @@ impl Facts {
         }
     }
 
-    pub(super) fn report(&self, outcome: Outcome) -> Report {
+    pub(super) fn report(&self, outcome: Outcome) -> RunResult {
         let running = outcome == Outcome::Running;
         let returncode =
             self.exit.filter(|_| !running && self.stopped.is_none()).map(|exit| match exit {
@@ -112,7 +112,7 @@ impl Facts {
                 self.id
             );
         }
-        Report {
+        RunResult {
             answer,
             outcome,
             message,
@@ -179,7 +179,7 @@ fn fields(
     [stdout, stderr]: [String; 2],
 ) -> Answer {
     match run.report {
-        command::Report::ShellRun => Answer::of(json!({
+        command::ResultLayout::ShellRun => Answer::of(json!({
             "program": abridge(&run.program),
             "args": echoed(&run.args),
             "cwd": run.cwd,
@@ -191,7 +191,7 @@ fn fields(
         }))
         .with("stdout", stdout)
         .with("stderr", stderr),
-        command::Report::Execute { .. } => Answer::of(json!({
+        command::ResultLayout::Execute { .. } => Answer::of(json!({
             "executionId": id,
             "status": status(outcome),
             "exit": id.map(|_| exit(outcome, returncode)),

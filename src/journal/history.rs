@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::segment::Segment;
-use super::{CURRENT, Journal, Listed, Record};
+use super::{CURRENT, ChangeSummary, Journal, JournalRecord};
 use crate::base::{Code, Result, by_prefix};
 
 impl Journal {
     /// The newest `limit` changes, newest first.
-    pub(crate) fn changes(&self, limit: usize) -> Result<Vec<Listed>> {
+    pub(crate) fn changes(&self, limit: usize) -> Result<Vec<ChangeSummary>> {
         let mut all = Vec::new();
         self.visit(|listed, _, _| {
             all.push(listed);
@@ -19,7 +19,7 @@ impl Journal {
     }
 
     /// The change whose id starts with `prefix`, or else the latest.
-    pub(crate) fn find(&self, prefix: Option<&str>) -> Result<Record> {
+    pub(crate) fn find(&self, prefix: Option<&str>) -> Result<JournalRecord> {
         let mut seen = Vec::new();
         self.visit(|listed, name, offset| {
             let is_last_needed = prefix.is_none_or(|prefix| prefix == listed.change_id);
@@ -34,11 +34,11 @@ impl Journal {
         let segment = Segment::open(&self.state, &name)?;
         let segment =
             segment.ok_or_else(|| Code::NotFound.error("That change has just been pruned."))?;
-        Ok(Record { listed, ..segment.record(offset)? })
+        Ok(JournalRecord { listed, ..segment.record(offset)? })
     }
 
     /// Shows each change to `more`, with its file and offset, for as long as that returns true.
-    fn visit(&self, mut more: impl FnMut(Listed, &str, u64) -> bool) -> Result<()> {
+    fn visit(&self, mut more: impl FnMut(ChangeSummary, &str, u64) -> bool) -> Result<()> {
         let mut undone_by: HashMap<String, String> = HashMap::new();
         let mut names = self.sealed()?;
         names.push(CURRENT.to_owned());

@@ -12,7 +12,7 @@ mod segment;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Code, Result, Timestamp, new_id};
-use crate::change::{Change, Origin, Reversal};
+use crate::change::{Change, ChangeOrigin, UndoData};
 use crate::config::Retention;
 use crate::state::{Lock, StateRoot};
 use segment::Segment;
@@ -26,7 +26,7 @@ pub(crate) struct Journal {
 
 /// A change as a listing shows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Listed {
+pub(crate) struct ChangeSummary {
     pub change_id: String,
     pub created_at: Timestamp,
     /// The tool or admin command that made it.
@@ -39,22 +39,22 @@ pub(crate) struct Listed {
 }
 
 /// A change as it is kept.
-pub(crate) struct Record {
-    pub listed: Listed,
+pub(crate) struct JournalRecord {
+    pub listed: ChangeSummary,
     reversal: Vec<u8>,
 }
 
-impl Record {
+impl JournalRecord {
     pub(crate) fn of(change: &Change, tool: &str) -> Self {
         let renamed = change.renames().iter().map(|rename| rename.from.to_string());
-        let listed = Listed {
+        let listed = ChangeSummary {
             change_id: new_id("chg"),
             created_at: Timestamp::now(),
             tool: tool.to_owned(),
             summary: change.summary(),
             paths: change.paths().iter().map(ToString::to_string).chain(renamed).collect(),
             undoes: match change.origin() {
-                Origin::Undo { change_id } => Some(change_id.clone()),
+                ChangeOrigin::Undo { change_id } => Some(change_id.clone()),
                 _ => None,
             },
             undone_by: None,
@@ -62,20 +62,20 @@ impl Record {
         Self { listed, reversal: change.encode_reversal() }
     }
 
-    pub(crate) fn reversal(&self) -> Result<Reversal<'_>> {
-        Reversal::decode(&self.listed.change_id, &self.reversal)
+    pub(crate) fn reversal(&self) -> Result<UndoData<'_>> {
+        UndoData::decode(&self.listed.change_id, &self.reversal)
     }
 }
 
 /// A record that is on disk, for a change that may have happened in part. Dropping it leaves the
 /// change interrupted.
 #[must_use]
-pub(crate) struct Pending {
+pub(crate) struct PendingChange {
     segment: Segment,
     end: u64,
 }
 
-impl Pending {
+impl PendingChange {
     /// The change has happened in full.
     pub(crate) fn keep(&mut self) -> Result<()> {
         self.segment.settle(self.end)
@@ -118,7 +118,11 @@ impl Journal {
     }
 
     /// Records a change durably, before it is made. The caller holds the lock and has recovered.
-    pub(crate) fn begin(&mut self, record: &Record, retention: &Retention) -> Result<Pending> {
+    pub(crate) fn begin(
+        &mut self,
+        record: &JournalRecord,
+        retention: &Retention,
+    ) -> Result<PendingChange> {
         let mut segment = match Segment::open_to_write(&self.state, CURRENT)? {
             Some(segment) if !segment.is_settled() => {
                 return Err(
@@ -129,7 +133,7 @@ impl Journal {
             full => self.start_segment(full, retention)?,
         };
         match segment.append(record) {
-            Ok(end) => Ok(Pending { segment, end }),
+            Ok(end) => Ok(PendingChange { segment, end }),
             Err(error) => {
                 // Should this fail too, recovery finds a change of which nothing happened.
                 let _ = segment.drop_unsettled();
@@ -139,7 +143,7 @@ impl Journal {
     }
 
     /// The change that was cut short, if there is one. The caller holds the lock.
-    pub(crate) fn interrupted(&mut self) -> Result<Option<(Record, Pending)>> {
+    pub(crate) fn interrupted(&mut self) -> Result<Option<(JournalRecord, PendingChange)>> {
         let Some(mut segment) = Segment::open_to_write(&self.state, CURRENT)? else {
             return Ok(None);
         };
@@ -147,7 +151,7 @@ impl Journal {
             match segment.first_unsettled()? {
                 // Another change came after it, so a power cut took only the mark.
                 Some((_, end)) if end < segment.length() => segment.settle(end)?,
-                Some((record, end)) => return Ok(Some((record, Pending { segment, end }))),
+                Some((record, end)) => return Ok(Some((record, PendingChange { segment, end }))),
                 // It was never flushed, so nothing was done.
                 None => return segment.drop_unsettled().map(|()| None),
             }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use sha2::{Digest as _, Sha256};
 
-use super::{Listed, Record};
+use super::{ChangeSummary, JournalRecord};
 use crate::base::{Digest, Result, Timestamp, ToolError, limits::MIB};
 use crate::state::{StateRoot, damaged, failed};
 
@@ -105,7 +105,7 @@ impl Segment {
     }
 
     /// Adds a record durably, and returns where it ends.
-    pub(super) fn append(&mut self, record: &Record) -> Result<u64> {
+    pub(super) fn append(&mut self, record: &JournalRecord) -> Result<u64> {
         let mut listing =
             serde_json::to_vec(&record.listed).map_err(|error| self.unwritable(error.into()))?;
         listing.push(b'\n');
@@ -149,18 +149,18 @@ impl Segment {
     }
 
     /// The first record past the settled ones and its end, unless it is torn.
-    pub(super) fn first_unsettled(&self) -> Result<Option<(Record, u64)>> {
+    pub(super) fn first_unsettled(&self) -> Result<Option<(JournalRecord, u64)>> {
         self.read_record(self.settled).map_err(failed("read", &self.name))
     }
 
     /// The settled record at `offset`.
-    pub(super) fn record(&self, offset: u64) -> Result<Record> {
+    pub(super) fn record(&self, offset: u64) -> Result<JournalRecord> {
         let found = self.read_record(offset).map_err(failed("read", &self.name))?;
         found.map(|(record, _)| record).ok_or_else(|| self.bad_record(offset))
     }
 
     /// The settled changes, oldest first, each with its offset.
-    pub(super) fn list(&self) -> Result<Vec<(Listed, u64)>> {
+    pub(super) fn list(&self) -> Result<Vec<(ChangeSummary, u64)>> {
         let unreadable = failed("read", &self.name);
         let (mut all, mut offset) = (Vec::new(), HEADER_BYTES);
         let mut reader = self.reader(offset).map_err(&unreadable)?;
@@ -184,7 +184,7 @@ impl Segment {
         Ok(reader)
     }
 
-    fn read_record(&self, offset: u64) -> io::Result<Option<(Record, u64)>> {
+    fn read_record(&self, offset: u64) -> io::Result<Option<(JournalRecord, u64)>> {
         let mut reader = self.reader(offset)?;
         let Some(frame) = self.read_frame(&mut reader, offset)? else {
             return Ok(None);
@@ -193,7 +193,7 @@ impl Segment {
         let reversal = read_bytes(&mut reader, frame.reversal)?;
         let is_whole = checksum(&listing, &reversal) == frame.digest;
         let listed = serde_json::from_slice(&listing).ok().filter(|_| is_whole);
-        Ok(listed.map(|listed| (Record { listed, reversal }, frame.end)))
+        Ok(listed.map(|listed| (JournalRecord { listed, reversal }, frame.end)))
     }
 
     /// The frame at `offset`, if it is one and its record lies within the file.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Grant, Ruling, Scope};
 use crate::action::Action;
 use crate::base::Risk;
-use crate::command::{Origin, Run};
+use crate::command::{ExecutableSource, Run};
 use crate::config::FileRule;
 use crate::workspace::{Guards, RelPath};
 
@@ -42,7 +42,8 @@ fn like_command(run: &Run) -> Option<Scope> {
         ["run", _] => 2,
         _ => 1,
     };
-    let off_path = run.executable.as_ref().filter(|executable| executable.origin != Origin::Path);
+    let off_path =
+        run.executable.as_ref().filter(|executable| executable.origin != ExecutableSource::Path);
     Some(Scope::Command {
         program: run.program.clone(),
         args: run.args[..kept].to_vec(),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Grant, Ruling, Verdict};
 use crate::base::{Platform, abridge};
-use crate::command::{Executable, Origin};
+use crate::command::{Executable, ExecutableSource};
 use crate::config::{CommandRule, Execution, Target, is_path, program_name, without_suffix};
 use crate::sys::PLATFORM;
 
@@ -72,7 +72,7 @@ impl Invocation<'_> {
         match (self.executable, &rule.path) {
             (Some(executable), Some(path)) => same_file(&executable.found, path),
             (Some(executable), None) => {
-                executable.origin == Origin::Path && same(self.program, &rule.command)
+                executable.origin == ExecutableSource::Path && same(self.program, &rule.command)
             }
             (None, _) => {
                 let server = execution.server(&self.target.name);

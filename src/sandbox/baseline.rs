@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::base::{Later, Result};
+use crate::base::{Deferred, Result};
 use crate::gate::SandboxNotice;
 use crate::state::StateRoot;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 use crate::workspace::{Guarded, View};
 
 /// The control paths, repositories and unreadable folders as they were before a run.
@@ -17,7 +17,7 @@ pub(crate) struct Baseline(BTreeMap<PathBuf, Seen>);
 struct Seen {
     /// A link cannot be mounted over, so what it says and where it leads are compared instead.
     link: String,
-    stamp: Option<Stamp>,
+    stamp: Option<FileStamp>,
     /// Whether it is younger than another sandboxed run. That run may have made it, and its
     /// removal frees the name in this one, so it counts only while its stamp stays the same.
     is_doubted: bool,
@@ -43,7 +43,7 @@ impl Baseline {
     }
 
     /// The outermost workspace-relative paths that have appeared or been redirected since.
-    pub(crate) fn intruders(self, view: &View) -> Result<Later<Vec<PathBuf>>> {
+    pub(crate) fn intruders(self, view: &View) -> Result<Deferred<Vec<PathBuf>>> {
         let root = view.workspace.root().to_owned();
         Ok(view.guarded()?.map(move |found| {
             let mut now = survey(&found, &root);
@@ -73,7 +73,7 @@ fn survey(found: &Guarded, root: &Path) -> BTreeMap<PathBuf, Seen> {
         let link = fs::read_link(&place).map(|target| (target, fs::canonicalize(&place).ok()));
         let seen = Seen {
             link: link.map(|link| format!("{link:?}")).unwrap_or_default(),
-            stamp: about.as_ref().map(Stamp::of),
+            stamp: about.as_ref().map(FileStamp::of),
             is_doubted: false,
         };
         Some((path.clone(), seen))

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use baseline::Baseline;
 pub(crate) use probe::availability;
 
-use crate::base::{Code, Later, Result, ToolError};
+use crate::base::{Code, Deferred, Result, ToolError};
 use crate::command::{Run, child_environment};
 use crate::gate::SandboxNotice;
 use crate::spawn;
@@ -48,11 +48,11 @@ pub(crate) struct Prepared {
 }
 
 /// Works out the sandbox for a local command.
-pub(crate) fn prepare(run: &Run, view: &View, state: &StateRoot) -> Result<Later<Prepared>> {
+pub(crate) fn prepare(run: &Run, view: &View, state: &StateRoot) -> Result<Deferred<Prepared>> {
     let (found, run, view, state) = (view.guarded()?, run.clone(), view.clone(), state.clone());
     // Secret files may mean asking git, which the loop must not wait for.
-    let slow = !matches!(&found, Later::Now(found) if found.secrets.is_empty());
-    Later::scan_if(slow, move |_| wrap(&run, &found.wait()?, &view, &state))
+    let slow = !matches!(&found, Deferred::Ready(found) if found.secrets.is_empty());
+    Deferred::background_if(slow, move |_| wrap(&run, &found.wait()?, &view, &state))
 }
 
 fn wrap(run: &Run, found: &Guarded, view: &View, state: &StateRoot) -> Result<Prepared> {

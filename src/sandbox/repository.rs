@@ -9,7 +9,7 @@ use super::credentials;
 use super::layout::{Layer, Layout};
 use crate::git;
 use crate::state::StateRoot;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 use crate::workspace::View;
 
 /// How deep to look for the repositories of submodules, whose names may hold slashes.
@@ -118,16 +118,16 @@ fn tracked(
     view: &View,
     state: &StateRoot,
 ) -> Vec<String> {
-    type Question = (Vec<String>, Vec<Stamp>);
+    type Question = (Vec<String>, Vec<FileStamp>);
     static LAST: Mutex<Option<(Question, Vec<String>)>> = Mutex::new(None);
 
     let (root, now) = (view.workspace.root(), SystemTime::now());
     // The index of a repository above the workspace, or behind a `.git` file, is not watched.
     let indexes = repositories.iter().map(PathBuf::as_path).chain([Path::new(".git")]);
     let stamps = indexes.map(|path| {
-        Stamp::at(&root.join(path).join("index")).filter(|stamp| stamp.is_settled(now))
+        FileStamp::at(&root.join(path).join("index")).filter(|stamp| stamp.is_reliable(now))
     });
-    let question = stamps.collect::<Option<Vec<Stamp>>>().map(|stamps| (names.clone(), stamps));
+    let question = stamps.collect::<Option<Vec<FileStamp>>>().map(|stamps| (names.clone(), stamps));
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, answer)) = last.as_ref().filter(|(asked, _)| Some(asked) == question.as_ref()) {
         return answer.clone();

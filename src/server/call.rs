@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::outbox::Slot;
+use super::outbox::ReplyHandle;
 use crate::action::follow::OutputQuery;
 use crate::base::Answer;
 use crate::command::Run;
-use crate::gate::{Permit, Ticket};
+use crate::gate::{CallRecord, Permit};
 use crate::git::GitJob;
-use crate::job::Report;
+use crate::job::RunResult;
 use crate::mcp::Audience;
 use crate::task::Worker;
 use crate::tools::{Kind, Tool};
@@ -19,12 +19,12 @@ pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Call {
     /// The right to reply. Replying spends it, and cancelling takes it away.
-    pub slot: Option<Slot>,
+    pub reply_handle: Option<ReplyHandle>,
     pub audience: Audience,
     pub tool: &'static Tool,
     /// Until the call's audit line takes them.
     pub arguments: Option<Value>,
-    pub ticket: Ticket,
+    pub record: CallRecord,
     pub arrived: Instant,
     /// When a command that still runs is answered with a handle. It is counted from the call's
     /// arrival, so that the wait for a person and the run together end before the client gives up.
@@ -67,7 +67,7 @@ pub(super) enum Next {
     Undecided,
     Changed(Answer),
     /// Its command has ended or, with outcome `RUNNING`, goes on without it.
-    Ran(Box<Report>),
+    Ran(Box<RunResult>),
 }
 
 impl Call {
@@ -81,7 +81,7 @@ impl Call {
 
     /// The request on which this call waits for a decision.
     pub(super) fn awaited(&self) -> Option<&str> {
-        self.ticket.request_id().filter(|_| matches!(self.stage, Stage::Deciding(_)))
+        self.record.request_id().filter(|_| matches!(self.stage, Stage::Deciding(_)))
     }
 
     /// The moments at which it has something to do even if nothing happens.

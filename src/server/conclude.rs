@@ -7,7 +7,7 @@ use crate::approvals::Request;
 use crate::audit::{Event, ExecutableNote};
 use crate::base::{Answer, Code, Outcome, Result, ToolError};
 use crate::config::ResultForm;
-use crate::job::{self, Report};
+use crate::job::{self, RunResult};
 use crate::mcp::result;
 use crate::rpc::Id;
 use crate::state::default_state_parent;
@@ -53,21 +53,26 @@ impl Hub {
 
     /// Takes away the right to reply from the call with this id, and ends what it was doing.
     pub(super) fn cancel(&mut self, id: &Id) {
-        let is_it = |call: &Call| call.slot.as_ref().is_some_and(|slot| slot.id() == id);
+        let is_it = |call: &Call| {
+            call.reply_handle.as_ref().is_some_and(|reply_handle| reply_handle.id() == id)
+        };
         let Some(index) = self.calls.iter().position(is_it) else {
             return;
         };
         let mut call = self.calls.remove(index);
-        call.slot.take().into_iter().for_each(|slot| self.outbox.forfeit(slot));
+        call.reply_handle
+            .take()
+            .into_iter()
+            .for_each(|reply_handle| self.outbox.forfeit(reply_handle));
         (call.audience, call.deadline) = (call.audience.after_cancel(), None);
         if let Stage::Running(execution_id) = &call.stage {
             self.stop(execution_id);
             return self.calls.push(call);
         }
         if call.awaited().is_some()
-            && call.ticket.made_request
+            && call.record.made_request
             && self.calls.iter().all(|other| other.awaited() != call.awaited())
-            && let Err(error) = self.gate.withdraw(&mut call.ticket)
+            && let Err(error) = self.gate.withdraw(&mut call.record)
         {
             warn(&error.message);
         }
@@ -92,7 +97,7 @@ impl Hub {
     fn conclude(&mut self, call: &mut Call, mut ending: Ending) {
         let is_audited = !UNAUDITED.contains(&call.tool.name);
         let warning = is_audited.then(|| self.record(audit_event(call, &mut ending))).flatten();
-        let Some(slot) = call.slot.take() else { return };
+        let Some(reply_handle) = call.reply_handle.take() else { return };
         let mut answer = ending.answer;
         if call.is_gated() {
             answer = self.with_gate_fields(call, ending.outcome, ending.message, answer);
@@ -105,7 +110,7 @@ impl Hub {
         }
         let revision = call.audience.revision;
         let text_form = self.view.settings.tools.results == ResultForm::Text;
-        self.outbox.reply(slot, &result::of_tool(revision, answer, text_form));
+        self.outbox.reply(reply_handle, &result::of_tool(revision, answer, text_form));
     }
 
     /// Puts the gate's fields first, where a reader who cuts long results still sees them.
@@ -120,15 +125,15 @@ impl Hub {
             .with("outcome", outcome.to_string())
             .with("executed", outcome.executed())
             .with("message", message)
-            .with("trace_id", &*call.ticket.trace_id);
-        if let Some(request) = &call.ticket.request {
+            .with("trace_id", &*call.record.trace_id);
+        if let Some(request) = &call.record.request {
             answer = answer
                 .with("request_id", &*request.request_id)
                 .with("approval_status", request.status.to_string())
                 .with("expires_at", request.expires_at.to_string())
                 .with("resume_tool", self.resume_tool(call, request));
         }
-        if let Some(rule) = &call.ticket.rule {
+        if let Some(rule) = &call.record.rule {
             answer = answer.with("rule", &**rule);
         }
         for (name, value) in own.fields {
@@ -163,10 +168,10 @@ impl Hub {
         };
         let mut answer = unstarted(call, outcome);
         let mut message = String::new();
-        if let Some(request) = &call.ticket.request {
+        if let Some(request) = &call.record.request {
             message = self.what_to_tell_the_person(call, request);
             answer = answer.with("summary", &*request.summary);
-            if call.ticket.run.is_some() {
+            if call.record.run.is_some() {
                 answer = answer.with("sandboxed", request.sandboxed);
             }
         }
@@ -201,7 +206,7 @@ impl Ending {
         }
     }
 
-    fn ran(call: &Call, report: Report) -> Self {
+    fn ran(call: &Call, report: RunResult) -> Self {
         let command = Event {
             returncode: report.returncode,
             stdout_chars: Some(report.stdout_chars),
@@ -214,14 +219,14 @@ impl Ending {
             ..Event::default()
         };
         let action = if call.arguments.is_some() { "run" } else { "exit" };
-        let Report { answer, outcome, error, message, .. } = report;
+        let RunResult { answer, outcome, error, message, .. } = report;
         Self { action, outcome, message, answer, error, command }
     }
 }
 
 /// The tool's own fields, as far as they are true of an action that has not happened.
 fn unstarted(call: &Call, outcome: Outcome) -> Answer {
-    match (&call.ticket.run, &call.ticket.paths[..]) {
+    match (&call.record.run, &call.record.paths[..]) {
         (Some(run), _) => job::describe(run, outcome),
         (None, [path]) => Answer::default().with("path", path.as_str()),
         (None, _) => Answer::default(),
@@ -229,17 +234,17 @@ fn unstarted(call: &Call, outcome: Outcome) -> Answer {
 }
 
 fn audit_event(call: &mut Call, ending: &mut Ending) -> Event {
-    let (ticket, outcome) = (&call.ticket, ending.outcome);
-    let executable = ticket.run.as_ref().and_then(|run| run.executable.as_ref());
+    let (record, outcome) = (&call.record, ending.outcome);
+    let executable = record.run.as_ref().and_then(|run| run.executable.as_ref());
     Event {
-        trace_id: ticket.trace_id.clone(),
-        tool: ticket.tool.to_owned(),
+        trace_id: record.trace_id.clone(),
+        tool: record.tool.to_owned(),
         action: ending.action.to_owned(),
         outcome: call.is_gated().then_some(outcome),
-        request_id: ticket.request_id().map(str::to_owned),
-        approval_status: ticket.request.as_ref().map(|request| request.status.to_string()),
-        risk: ticket.risk.map(|risk| risk.to_string()),
-        rule: ticket.rule.clone(),
+        request_id: record.request_id().map(str::to_owned),
+        approval_status: record.request.as_ref().map(|request| request.status.to_string()),
+        risk: record.risk.map(|risk| risk.to_string()),
+        rule: record.rule.clone(),
         change_id: ending.answer.text("change_id").map(str::to_owned),
         executed: Some(outcome.executed()),
         success: Some(
@@ -251,7 +256,7 @@ fn audit_event(call: &mut Call, ending: &mut Ending) -> Event {
         arguments: call.arguments.take().map(|mut arguments| {
             // A resume's own arguments would not say what it was for.
             if let Some(request) =
-                ticket.request.as_ref().filter(|request| request.kind != ticket.tool)
+                record.request.as_ref().filter(|request| request.kind != record.tool)
             {
                 arguments["summary"] = request.summary.as_str().into();
             }

@@ -7,12 +7,12 @@ use serde_json::{Map, Value};
 
 use super::call::{Call, PROGRESS_INTERVAL, Stage};
 use super::hub::{Hub, Lifetime};
-use super::outbox::Slot;
+use super::outbox::ReplyHandle;
 use crate::audit::Event;
 use crate::base::limits::CALLS_IN_FLIGHT;
 use crate::base::{Answer, Code, ToolError, abridge, new_id};
 use crate::config::{Profile, scripts};
-use crate::gate::Ticket;
+use crate::gate::CallRecord;
 use crate::mcp::listing::{self, PromptEntry, ToolEntry};
 use crate::mcp::{self, Audience, Notice, Revision, Route, Session};
 use crate::rpc::{INTERNAL_ERROR, INVALID_PARAMS, Id, Incoming, Message, RpcError};
@@ -44,10 +44,10 @@ impl Hub {
     fn receive_message(&mut self, message: Message, batch: Option<u64>) {
         match message {
             Message::Request { id, method, params } => {
-                let slot = self.outbox.slot(id, batch);
+                let reply_handle = self.outbox.reply_handle(id, batch);
                 match batch.map_or(Ok(()), |_| Session::accept_in_batch(&method)) {
-                    Ok(()) => self.request(slot, &method, params),
-                    Err(error) => self.outbox.fail(slot, &error),
+                    Ok(()) => self.request(reply_handle, &method, params),
+                    Err(error) => self.outbox.fail(reply_handle, &error),
                 }
             }
             Message::Notification { method, params } => {
@@ -64,10 +64,10 @@ impl Hub {
         }
     }
 
-    fn request(&mut self, slot: Slot, method: &str, params: Map<String, Value>) {
+    fn request(&mut self, reply_handle: ReplyHandle, method: &str, params: Map<String, Value>) {
         let (audience, route) = match self.session.route(method, params) {
             Ok(routed) => routed,
-            Err(error) => return self.outbox.fail(slot, &error),
+            Err(error) => return self.outbox.fail(reply_handle, &error),
         };
         let revision = audience.revision;
         let result = match route {
@@ -77,33 +77,39 @@ impl Hub {
             Route::ListPrompts => self.list_prompts(revision),
             Route::GetPrompt { name, arguments } => self.get_prompt(&name, &arguments),
             Route::CallTool { name, arguments } => {
-                return self.call(slot, audience, &name, arguments);
+                return self.call(reply_handle, audience, &name, arguments);
             }
-            Route::Listen { to_tools } => return self.listen(slot, to_tools),
+            Route::Listen { to_tools } => return self.listen(reply_handle, to_tools),
         };
         match result {
-            Ok(result) => self.outbox.reply(slot, &mcp::result::complete(revision, result)),
-            Err(error) => self.outbox.fail(slot, &error),
+            Ok(result) => self.outbox.reply(reply_handle, &mcp::result::complete(revision, result)),
+            Err(error) => self.outbox.fail(reply_handle, &error),
         }
     }
 
-    fn call(&mut self, slot: Slot, audience: Audience, name: &str, mut arguments: Value) {
+    fn call(
+        &mut self,
+        reply_handle: ReplyHandle,
+        audience: Audience,
+        name: &str,
+        mut arguments: Value,
+    ) {
         let arrived = Instant::now();
         self.refresh_config();
         let tool = match self.catalog.find(name) {
             Ok(tool) => tool,
-            Err(message) => return self.refuse_unknown_tool(slot, name, message),
+            Err(message) => return self.refuse_unknown_tool(reply_handle, name, message),
         };
         tools::normalise(&mut arguments);
         let settings = &self.view.settings.tools;
         let gives_handles =
             settings.profile != Profile::Toolhub && self.lifetime != Lifetime::OneCall;
         let mut call = Call {
-            slot: Some(slot),
+            reply_handle: Some(reply_handle),
             audience,
             tool,
             arguments: None,
-            ticket: Ticket::new(tool.name),
+            record: CallRecord::new(tool.name),
             arrived,
             deadline: gives_handles.then(|| arrived + settings.wait),
             next_progress: arrived + PROGRESS_INTERVAL,
@@ -114,7 +120,7 @@ impl Hub {
         self.settle(call, next);
     }
 
-    fn refuse_unknown_tool(&mut self, slot: Slot, name: &str, message: String) {
+    fn refuse_unknown_tool(&mut self, reply_handle: ReplyHandle, name: &str, message: String) {
         let event = Event {
             trace_id: new_id("trc"),
             tool: abridge(name),
@@ -125,7 +131,7 @@ impl Hub {
             ..Event::default()
         };
         let warning = self.record(event).map(|warning| format!(" {warning}")).unwrap_or_default();
-        self.outbox.fail(slot, &RpcError::new(INVALID_PARAMS, message + &warning));
+        self.outbox.fail(reply_handle, &RpcError::new(INVALID_PARAMS, message + &warning));
     }
 
     fn list_tools(&mut self, revision: Revision) -> Answer {
@@ -170,13 +176,13 @@ impl Hub {
     }
 
     /// Acknowledges a subscription and leaves it open: it is never answered.
-    fn listen(&mut self, slot: Slot, to_tools: bool) {
+    fn listen(&mut self, reply_handle: ReplyHandle, to_tools: bool) {
         let granted = to_tools && self.listeners.len() < CALLS_IN_FLIGHT;
-        self.outbox.announce(Notice::subscribed(slot.id(), granted));
+        self.outbox.announce(Notice::subscribed(reply_handle.id(), granted));
         if granted {
-            self.listeners.push(slot.id().clone());
+            self.listeners.push(reply_handle.id().clone());
         }
-        self.outbox.forfeit(slot);
+        self.outbox.forfeit(reply_handle);
     }
 }
 

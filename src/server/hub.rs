@@ -130,7 +130,7 @@ impl Hub {
     }
 
     pub(super) fn unanswered(&self) -> usize {
-        self.calls.iter().filter(|call| call.slot.is_some()).count()
+        self.calls.iter().filter(|call| call.reply_handle.is_some()).count()
     }
 
     pub(super) fn is_full(&self) -> bool {

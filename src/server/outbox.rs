@@ -11,12 +11,12 @@ const RESTING_CAPACITY: usize = 4 << 20;
 
 /// The right to answer one request.
 #[must_use]
-pub(super) struct Slot {
+pub(super) struct ReplyHandle {
     id: Id,
     batch: Option<u64>,
 }
 
-impl Slot {
+impl ReplyHandle {
     pub(super) fn id(&self) -> &Id {
         &self.id
     }
@@ -39,21 +39,21 @@ struct Batch {
 }
 
 impl Outbox {
-    pub(super) fn slot(&mut self, id: Id, batch: Option<u64>) -> Slot {
+    pub(super) fn reply_handle(&mut self, id: Id, batch: Option<u64>) -> ReplyHandle {
         if let Some(batch) = batch.and_then(|batch| self.batches.get_mut(&batch)) {
             batch.holders += 1;
         }
-        Slot { id, batch }
+        ReplyHandle { id, batch }
     }
 
-    pub(super) fn reply(&mut self, slot: Slot, result: &Answer) {
-        self.write(slot.batch, |out| encode::result(out, &slot.id, result));
-        self.forfeit(slot);
+    pub(super) fn reply(&mut self, reply_handle: ReplyHandle, result: &Answer) {
+        self.write(reply_handle.batch, |out| encode::result(out, &reply_handle.id, result));
+        self.forfeit(reply_handle);
     }
 
-    pub(super) fn fail(&mut self, slot: Slot, error: &RpcError) {
-        self.refuse(Some(slot.id.as_json()), slot.batch, error);
-        self.forfeit(slot);
+    pub(super) fn fail(&mut self, reply_handle: ReplyHandle, error: &RpcError) {
+        self.refuse(Some(reply_handle.id.as_json()), reply_handle.batch, error);
+        self.forfeit(reply_handle);
     }
 
     /// Answers a message that never became a request.
@@ -61,8 +61,8 @@ impl Outbox {
         self.write(batch, |out| encode::error(out, id, error));
     }
 
-    pub(super) fn forfeit(&mut self, slot: Slot) {
-        slot.batch.into_iter().for_each(|batch| self.release(batch));
+    pub(super) fn forfeit(&mut self, reply_handle: ReplyHandle) {
+        reply_handle.batch.into_iter().for_each(|batch| self.release(batch));
     }
 
     /// Starts a batch, which is sent once the caller and every slot in it have let go.

@@ -23,7 +23,7 @@ impl Hub {
         }
         let started = || json!({"type": "status", "executionId": id, "status": "running"});
         self.outbox.hint(call.audience.log(Level::Info, started));
-        if call.ticket.run.as_ref().is_some_and(|run| run.background) {
+        if call.record.run.as_ref().is_some_and(|run| run.background) {
             call.deadline = call.deadline.map(|_| call.arrived);
         }
         Ok(Next::Enter(Stage::Running(id)))

@@ -8,11 +8,11 @@ use super::call::{Call, Next, PROGRESS_INTERVAL, Stage, Wait};
 use super::hub::Hub;
 use super::waiting::Look;
 use crate::action::Action;
-use crate::action::follow::{Inquiry, OutputQuery};
+use crate::action::follow::{OutputQuery, ServerQuery};
 use crate::audit;
-use crate::base::{Answer, Later, Result};
+use crate::base::{Answer, Deferred, Result};
 use crate::command::Run;
-use crate::gate::Passage;
+use crate::gate::GateOutcome;
 use crate::task::{Worker, surviving_panic};
 use crate::tools::{Kind, Work};
 use crate::{apply, job};
@@ -32,8 +32,8 @@ impl Hub {
             }
             Work::Change(change) => self.submit(call, Action::Change(change)),
             Work::Run(run) => match *run {
-                Later::Now(run) => self.submit_run(call, run),
-                Later::Scan(scan) => Ok(Next::Enter(Stage::Planning(Worker::start(scan)))),
+                Deferred::Ready(run) => self.submit_run(call, run),
+                Deferred::Background(scan) => Ok(Next::Enter(Stage::Planning(Worker::start(scan)))),
             },
             Work::Resume(resume) => self.resume(call, &resume),
             Work::Output(query) => self.follow(call, query),
@@ -69,23 +69,30 @@ impl Hub {
     }
 
     /// Acts on what the gate has said. For a change, the caller holds this server's turn.
-    pub(super) fn pass(&mut self, call: &mut Call, passage: Passage, wait: Wait) -> Result<Next> {
+    pub(super) fn pass(
+        &mut self,
+        call: &mut Call,
+        passage: GateOutcome,
+        wait: Wait,
+    ) -> Result<Next> {
         match passage {
-            Passage::Change(permit) => {
+            GateOutcome::Change(permit) => {
                 apply::apply(permit, &self.view, &mut self.journal).map(Next::Changed)
             }
-            Passage::Run(permit) => match *permit {
-                Later::Now(permit) => self.start(call, permit),
-                Later::Scan(scan) => Ok(Next::Enter(Stage::Revalidating(Worker::start(scan)))),
+            GateOutcome::Run(permit) => match *permit {
+                Deferred::Ready(permit) => self.start(call, permit),
+                Deferred::Background(scan) => {
+                    Ok(Next::Enter(Stage::Revalidating(Worker::start(scan))))
+                }
             },
-            Passage::Pending => Ok(self.start_waiting(call, wait)),
+            GateOutcome::Pending => Ok(self.start_waiting(call, wait)),
         }
     }
 
-    pub(super) fn answer(&self, answer: Later<Answer>) -> Next {
+    pub(super) fn answer(&self, answer: Deferred<Answer>) -> Next {
         match answer {
-            Later::Now(answer) => Next::Answered(answer),
-            Later::Scan(scan) => Next::Enter(Stage::Scanning(Worker::start(scan))),
+            Deferred::Ready(answer) => Next::Answered(answer),
+            Deferred::Background(scan) => Next::Enter(Stage::Scanning(Worker::start(scan))),
         }
     }
 
@@ -95,17 +102,17 @@ impl Hub {
     }
 
     fn submit(&mut self, call: &mut Call, action: Action) -> Result<Next> {
-        let passage = self.gate.submit(action, &mut call.ticket, &self.view, &mut self.audit)?;
+        let passage = self.gate.submit(action, &mut call.record, &self.view, &mut self.audit)?;
         let until = call.arrived + self.view.settings.tools.wait;
         self.pass(call, passage, Wait { until, needs_console: true })
     }
 
-    fn inquire(&self, inquiry: &Inquiry) -> Result<Answer> {
+    fn inquire(&self, inquiry: &ServerQuery) -> Result<Answer> {
         match *inquiry {
-            Inquiry::ExecutionEnvironment => {
+            ServerQuery::ExecutionEnvironment => {
                 Ok(job::environment(&self.view, &self.gate.grants().live()?))
             }
-            Inquiry::RecentAudit { limit } => {
+            ServerQuery::RecentAudit { limit } => {
                 let mut events = audit::recent(&self.state, limit)?;
                 let mut room = self.view.settings.tools.max_result_bytes;
                 let fits = |event: &&Value| {

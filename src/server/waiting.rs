@@ -42,7 +42,7 @@ impl Hub {
     pub(super) fn resume(&mut self, call: &mut Call, resume: &Resume) -> Result<Next> {
         let request = self.gate.approvals().get(&resume.request_id)?;
         let asker = request.kind.clone();
-        call.ticket.note_request(request);
+        call.record.note_request(request);
         if resume.only.is_some_and(|only| only != asker) {
             let right = self.catalog.spell(&self.catalog.resume_tool(&asker));
             let advice = self.catalog.find(&right).map(|_| format!(" Resume it with {right}."));
@@ -59,8 +59,8 @@ impl Hub {
 
     /// Parks a call whose request is pending, if there is any point in waiting.
     pub(super) fn start_waiting(&mut self, call: &mut Call, wait: Wait) -> Next {
-        if let Some(request) = &call.ticket.request {
-            if call.ticket.made_request {
+        if let Some(request) = &call.record.request {
+            if call.record.made_request {
                 self.notifier.announce(&self.view, &request.summary);
             }
             self.outbox.hint(call.audience.log(Level::Info, || {
@@ -88,18 +88,18 @@ impl Hub {
         if !self.is_over(wait, || look.has_console) {
             return Ok(Next::Stay);
         }
-        if call.ticket.made_request {
-            self.gate.reject_if_headless(&mut call.ticket, &self.view)?;
+        if call.record.made_request {
+            self.gate.reject_if_headless(&mut call.record, &self.view)?;
         }
         Ok(Next::Undecided)
     }
 
     /// Takes the ticket's request to the gate, which spends it if it is approved.
     fn carry_on(&mut self, call: &mut Call, wait: Wait) -> Result<Next> {
-        let request = self.gate.approvals().get(call.ticket.request_id().unwrap_or_default())?;
+        let request = self.gate.approvals().get(call.record.request_id().unwrap_or_default())?;
         let (id, status) = (request.request_id.clone(), request.status);
         let asker = self.catalog.find(&request.kind);
-        call.ticket.note_request(request);
+        call.record.note_request(request);
         if status == Status::Pending {
             return Ok(self.start_waiting(call, wait));
         }
@@ -113,7 +113,7 @@ impl Hub {
             Ok(_) => self.jobs.has_room().map(|()| None)?,
             Err(cause) => return Err(Code::PolicyDenied.error(cause)),
         };
-        let passage = self.gate.resume(&id, &mut call.ticket, &self.view, &mut self.audit)?;
+        let passage = self.gate.resume(&id, &mut call.record, &self.view, &mut self.audit)?;
         self.pass(call, passage, wait)
     }
 

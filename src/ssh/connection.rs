@@ -14,7 +14,7 @@ use crate::base::{Code, Platform, Result, new_id};
 use crate::command::{child_environment, find_program};
 use crate::config::{Auth, Ssh};
 use crate::state::StateRoot;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 use crate::sys::{self, Launch, Process};
 use crate::workspace::View;
 
@@ -81,16 +81,16 @@ struct Lane {
 #[derive(PartialEq)]
 struct Route {
     ssh: Ssh,
-    files: [Option<Stamp>; 2],
+    files: [Option<FileStamp>; 2],
 }
 
 impl Route {
     fn to(ssh: &Ssh) -> Self {
         let credential = match &ssh.auth {
-            Auth::IdentityFile(path) | Auth::PasswordFile(path) => Stamp::at(path),
+            Auth::IdentityFile(path) | Auth::PasswordFile(path) => FileStamp::at(path),
             Auth::Agent | Auth::PasswordEnv(_) => None,
         };
-        Self { ssh: ssh.clone(), files: [credential, Stamp::at(&ssh.known_hosts_file)] }
+        Self { ssh: ssh.clone(), files: [credential, FileStamp::at(&ssh.known_hosts_file)] }
     }
 }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use login::answer_password_prompt;
-pub(crate) use session::Session;
+pub(crate) use session::RemoteCommand;
 
 use crate::base::{Platform, Result, new_id};
 use crate::command::Run;
@@ -48,7 +48,7 @@ impl Connections {
         ssh: &Ssh,
         view: &View,
         merge_output: bool,
-    ) -> Result<(Launch, Session)> {
+    ) -> Result<(Launch, RemoteCommand)> {
         let id = new_id("ssh");
         let (shell, script) = match run.target.platform {
             Platform::Windows => (powershell::shell(), powershell::script(run, &id)),
@@ -73,6 +73,6 @@ impl Connections {
         launch.args.extend(["--", &ssh.host, &shell].map(Into::into));
         launch.input = Input::Held(script.into_bytes());
         launch.merge_output = merge_output;
-        Ok((launch, Session::new(run, ssh, &id, log, seat)))
+        Ok((launch, RemoteCommand::new(run, ssh, &id, log, seat)))
     }
 }

@@ -17,7 +17,7 @@ use crate::sys::Exit;
 /// The letter and the number.
 const BODY: usize = 12;
 
-pub(crate) struct Session {
+pub(crate) struct RemoteCommand {
     reports: Reports,
     log: Arc<Log>,
     target: String,
@@ -25,7 +25,7 @@ pub(crate) struct Session {
     _seat: Seat,
 }
 
-impl Session {
+impl RemoteCommand {
     pub(super) fn new(run: &Run, ssh: &Ssh, id: &str, log: Arc<Log>, seat: Seat) -> Self {
         let (target, ssh) = (run.target.name.clone(), ssh.clone());
         Self { reports: Reports::new(id), log, target, ssh, _seat: seat }

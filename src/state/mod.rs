@@ -18,7 +18,7 @@ pub(crate) use roots::{
 };
 
 use crate::base::{Code, Result, ToolError};
-use crate::sys::files::{self, Stamp};
+use crate::sys::files::{self, FileStamp};
 
 /// Names given to its methods are relative and `/`-separated. Errors show only those names, so
 /// that they can be passed to an agent.
@@ -122,8 +122,8 @@ impl StateRoot {
     }
 
     /// What one `stat` says of the file, or `None` if it cannot be reached.
-    pub(crate) fn stamp(&self, name: &str) -> Option<Stamp> {
-        Stamp::at(&self.join(name))
+    pub(crate) fn stamp(&self, name: &str) -> Option<FileStamp> {
+        FileStamp::at(&self.join(name))
     }
 }
 

@@ -77,7 +77,7 @@ pub(crate) fn release_cache(file: &fs::File) {
 
 /// A file's identity, size and times. If a settled stamp is unchanged, so is the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Stamp {
+pub(crate) struct FileStamp {
     pub size: u64,
     pub identity: (u64, u64),
     pub(super) modified: Duration,
@@ -85,7 +85,7 @@ pub(crate) struct Stamp {
     pub(super) changed: Duration,
 }
 
-impl Stamp {
+impl FileStamp {
     /// The stamp of the file at `path`, following links, or `None` if it cannot be reached.
     pub(crate) fn at(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().as_ref().map(Self::of)
@@ -106,7 +106,7 @@ impl Stamp {
     /// Whether the last change lies so far before `seen`, a time no later than the `stat`, that
     /// another change could not have got the same times. Clocks behind file times tick every 16 ms
     /// at worst, or every two seconds on file systems that keep no fractions.
-    pub(crate) fn is_settled(&self, seen: SystemTime) -> bool {
+    pub(crate) fn is_reliable(&self, seen: SystemTime) -> bool {
         let tick = if self.changed.subsec_nanos() == 0 { 2100 } else { 25 };
         self.changed + Duration::from_millis(tick) < since_epoch(seen)
     }

@@ -6,9 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::arguments;
-use crate::action::follow::{Inquiry, OutputQuery, Resume, Stop};
+use crate::action::follow::{OutputQuery, Resume, ServerQuery, Stop};
 use crate::action::git::GitQuery;
-use crate::base::{Answer, Later, Result};
+use crate::base::{Answer, Deferred, Result};
 use crate::change::Change;
 use crate::command::Run;
 use crate::workspace::View;
@@ -64,11 +64,11 @@ impl<A: DeserializeOwned + JsonSchema, R: Intent> Handler for Handle<A, R> {
 
 /// What a handler leaves for the server to do.
 pub(crate) enum Work {
-    Answer(Later<Answer>),
-    Inquire(Inquiry),
+    Answer(Deferred<Answer>),
+    Inquire(ServerQuery),
     Git(GitQuery),
     Change(Change),
-    Run(Box<Later<Run>>),
+    Run(Box<Deferred<Run>>),
     Resume(Resume),
     Output(OutputQuery),
     Stop(Stop),
@@ -101,13 +101,13 @@ macro_rules! intents {
 }
 
 intents! {
-    Answer => Reads, |answer| Work::Answer(Later::Now(answer));
-    Later<Answer> => Reads, Work::Answer;
-    Inquiry => Reads, Work::Inquire;
+    Answer => Reads, |answer| Work::Answer(Deferred::Ready(answer));
+    Deferred<Answer> => Reads, Work::Answer;
+    ServerQuery => Reads, Work::Inquire;
     GitQuery => Reads, Work::Git;
     OutputQuery => Reads, Work::Output;
     Change => Changes, Work::Change;
-    Later<Run> => Runs, |run| Work::Run(Box::new(run));
+    Deferred<Run> => Runs, |run| Work::Run(Box::new(run));
     Resume => Resumes, Work::Resume;
     Stop => Stops, Work::Stop;
 }

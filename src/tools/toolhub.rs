@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Handle, Tool};
-use crate::action::follow::Inquiry;
+use crate::action::follow::ServerQuery;
 use crate::base::{Answer, Code, NAME, Result};
 use crate::workspace::View;
 
@@ -51,9 +51,9 @@ struct AuditArgs {
     limit: Option<usize>,
 }
 
-fn audit_recent(_: &View, args: AuditArgs) -> Result<Inquiry> {
+fn audit_recent(_: &View, args: AuditArgs) -> Result<ServerQuery> {
     match args.limit.unwrap_or(20) {
-        limit @ 1..=100 => Ok(Inquiry::RecentAudit { limit }),
+        limit @ 1..=100 => Ok(ServerQuery::RecentAudit { limit }),
         limit => {
             Err(Code::InvalidArguments.error(format!("`limit` is from 1 to 100, not {limit}.")))
         }

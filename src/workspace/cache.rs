@@ -16,7 +16,7 @@ use super::guard::Mark;
 use super::ignore::{self, Rules};
 use super::search::Print;
 use crate::base::limits::MIB;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 use crate::sys::tree::{self, Kind};
 
 pub(super) struct Cache {
@@ -113,7 +113,7 @@ impl Node {
 /// A directory's entries, in the order that their paths and the paths beneath them sort.
 pub(super) struct Listing {
     /// `None` if a change might not show in it.
-    stamp: Option<Stamp>,
+    stamp: Option<FileStamp>,
     has_change_times: bool,
     has_directories: bool,
     /// Its part of the budget; without one it lasts for a single call.
@@ -176,7 +176,7 @@ impl Listing {
         });
         let entries = entries.collect();
         let has_change_times = tree::has_change_times(&dir);
-        let stamp = (has_change_times && stamp.is_settled(seen)).then_some(stamp);
+        let stamp = (has_change_times && stamp.is_reliable(seen)).then_some(stamp);
         let (ignored, marks) = Default::default();
         let has_directories = places.iter().any(|place| place.2 == Kind::Directory);
         Ok((

@@ -6,12 +6,12 @@ use std::sync::Mutex;
 
 use super::cache::lock;
 use crate::base::Digest;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 const KEPT: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Digests(Mutex<VecDeque<(Stamp, Digest)>>);
+pub(super) struct Digests(Mutex<VecDeque<(FileStamp, Digest)>>);
 
 impl Digests {
     /// A smaller file is hashed in about the time that it takes to learn whether its stamp holds.
@@ -20,7 +20,7 @@ impl Digests {
     /// The hash of the file with this `trusted` stamp; with none, `hash` is always called.
     pub(super) fn get_or<E>(
         &self,
-        trusted: Option<Stamp>,
+        trusted: Option<FileStamp>,
         hash: impl FnOnce() -> Result<Digest, E>,
     ) -> Result<Digest, E> {
         let Some(stamp) = trusted else { return hash() };

@@ -10,7 +10,7 @@ use super::cache::Entry;
 use super::guard::Mark;
 use super::walk::{Batch, Folder, IN_PLACE, Walk};
 use super::{RelPath, View};
-use crate::base::{Cancel, Later, Result};
+use crate::base::{Cancel, Deferred, Result};
 use crate::sys::tree::{self, Kind, Status};
 
 /// Paths relative to the workspace, each list in order.
@@ -52,17 +52,17 @@ impl LinkedSecrets {
 }
 
 impl View {
-    pub(crate) fn guarded(&self) -> Result<Later<Guarded>> {
+    pub(crate) fn guarded(&self) -> Result<Deferred<Guarded>> {
         let large = &self.workspace.cache.large;
         if !large.load(Ordering::Relaxed) {
             let gave_up = Cancel::default();
             match self.guarded_within(Some(IN_PLACE), &gave_up) {
                 Err(_) if gave_up.is_set() => large.store(true, Ordering::Relaxed),
-                found => return found.map(Later::Now),
+                found => return found.map(Deferred::Ready),
             }
         }
         let view = self.clone();
-        Ok(Later::scan(move |cancel| view.guarded_within(None, cancel)))
+        Ok(Deferred::background(move |cancel| view.guarded_within(None, cancel)))
     }
 
     fn guarded_within(&self, limit: Option<usize>, cancel: &Cancel) -> Result<Guarded> {
@@ -189,11 +189,11 @@ mod tests {
             git: paths(".git out/.GIT"),
             unreadable: Vec::new(),
         };
-        assert!(matches!(view.guarded().unwrap(), Later::Now(found) if found == expected));
+        assert!(matches!(view.guarded().unwrap(), Deferred::Ready(found) if found == expected));
 
         (0..2 * IN_PLACE).for_each(|number| fs::write(at(&format!("a/{number}")), "").unwrap());
         let large = view.guarded().unwrap();
-        assert!(matches!(large, Later::Scan(_)));
+        assert!(matches!(large, Deferred::Background(_)));
         assert_eq!(large.wait().unwrap(), expected);
     }
 }

@@ -13,7 +13,7 @@ use super::ignore::{Present, Rules};
 use super::page::{Items, Json, Window, as_json};
 use super::walk::IN_PLACE;
 use super::{RelPath, View, Workspace};
-use crate::base::{Cancel, Later, Result, ToolError};
+use crate::base::{Cancel, Deferred, Result, ToolError};
 use crate::sys::tree::{self, Kind};
 
 /// An entry's field names are not counted as bulk text, so that the default `max_results` fit.
@@ -22,7 +22,7 @@ const FIELD_NAME_BYTES: usize = r#"{"name":,"kind":,"size":}"#.len();
 const MAX_DEPTH: u64 = 256;
 
 #[derive(Serialize)]
-struct Listed<'a> {
+struct ChangeSummary<'a> {
     /// The path from the directory that was listed.
     name: Cow<'a, str>,
     kind: Kind,
@@ -42,7 +42,7 @@ impl View {
         given: &RelPath,
         depth: u64,
         window: Window,
-    ) -> Result<Later<Items<Json>>> {
+    ) -> Result<Deferred<Items<Json>>> {
         let (path, workspace, given) =
             (self.locate_directory(given)?, self.workspace.clone(), given.clone());
         let list = move |most_entries, cancel: &Cancel| {
@@ -61,10 +61,10 @@ impl View {
             let gave_up = Cancel::default();
             let listed = list(IN_PLACE, &gave_up);
             if !gave_up.is_set() {
-                return listed.map(Later::Now);
+                return listed.map(Deferred::Ready);
             }
         }
-        Ok(Later::scan(move |cancel| list(usize::MAX, cancel)))
+        Ok(Deferred::background(move |cancel| list(usize::MAX, cancel)))
     }
 }
 
@@ -129,7 +129,7 @@ impl Lister<'_> {
                 rules_here.is_some_and(|rules| is_git(name) || rules.ignores(&path, true));
             let flow = if name.len() == key.len() {
                 self.page.offer(|| {
-                    let (json, bytes) = as_json(Listed {
+                    let (json, bytes) = as_json(ChangeSummary {
                         name: String::from_utf8_lossy(&path[self.start..]),
                         kind,
                         size: (kind == Kind::File)

@@ -39,7 +39,7 @@ pub(crate) use search::{Output, Search};
 use crate::base::{Code, Platform, Result};
 use crate::config::Settings;
 use crate::sys::PLATFORM;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 /// The one directory that a server works in.
 pub(crate) struct Workspace {
@@ -54,7 +54,7 @@ impl Workspace {
         Ok(Self {
             root: canonical.to_owned(),
             dir: Dir::open_ambient_dir(canonical, cap_std::ambient_authority())?,
-            identity: Stamp::of(&canonical.metadata()?).identity,
+            identity: FileStamp::of(&canonical.metadata()?).identity,
             cache: cache::Cache::default(),
         })
     }
@@ -70,7 +70,7 @@ impl Workspace {
     /// The handle follows its folder, so once another has the name, as after a fresh clone, it would
     /// read and change files that the person no longer means.
     pub(crate) fn require_in_place(&self) -> Result<()> {
-        if Stamp::at(&self.root).is_some_and(|now| now.identity == self.identity) {
+        if FileStamp::at(&self.root).is_some_and(|now| now.identity == self.identity) {
             return Ok(());
         }
         Err(Code::Conflict.error(

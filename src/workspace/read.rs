@@ -10,7 +10,7 @@ use super::range::{Excerpt, Range, Source};
 use super::text::{Form, HEAD_BYTES};
 use super::{LinkedSecrets, RelPath, View, open};
 use crate::base::limits::{FILE_BYTES, MIB};
-use crate::base::{Code, Digest, Image, Later, Result, ToolError};
+use crate::base::{Code, Deferred, Digest, Image, Result, ToolError};
 use crate::config::Profile;
 use crate::sys::tree::has_change_times;
 
@@ -36,12 +36,14 @@ impl View {
         path: &RelPath,
         range: Range,
         encoding: Option<&'static Encoding>,
-    ) -> Result<Later<FileRead>> {
+    ) -> Result<Deferred<FileRead>> {
         let quiet_since = SystemTime::now() - self.workspace.cache.quiet;
         let (file, status) = self.open(path)?;
         let size = status.stamp.size;
         let trusted = Some(status.stamp).filter(|stamp| {
-            size >= Digests::LEAST_BYTES && stamp.is_settled(quiet_since) && has_change_times(&file)
+            size >= Digests::LEAST_BYTES
+                && stamp.is_reliable(quiet_since)
+                && has_change_times(&file)
         });
         let whole = self.settings.tools.profile == Profile::Toolhub && size <= CLASSIC_WHOLE_BYTES;
         // No encoding makes more than three bytes of UTF-8 out of one.
@@ -51,7 +53,7 @@ impl View {
             self.settings.tools.max_result_bytes
         };
         let (view, path) = (self.clone(), path.clone());
-        Later::scan_if(size > Source::IN_MEMORY || status.hard_linked, move |cancel| {
+        Deferred::background_if(size > Source::IN_MEMORY || status.hard_linked, move |cancel| {
             if let Some(secret) = LinkedSecrets::default().name_of(&view, &status, cancel)? {
                 return Err(open::secret(&path, secret));
             }

@@ -6,7 +6,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::event::has_failed;
-use crate::audit::Line;
+use crate::audit::LogLine;
 use crate::base::Timestamp;
 
 #[derive(Clone, Default, clap::Args)]
@@ -44,7 +44,7 @@ impl Filter {
     }
 
     /// The line's event, if it is wanted.
-    pub(in crate::admin) fn select(&self, line: &Line) -> Option<Value> {
+    pub(in crate::admin) fn select(&self, line: &LogLine) -> Option<Value> {
         let mut words = self.grep.iter().flat_map(|words| &words.0);
         if !words.all(|word| word.is_match(line.without_hashes())) {
             return None;

@@ -10,7 +10,7 @@ use crate::apply;
 use crate::audit::Event;
 use crate::base::{Code, Failure, Result, ToolError, escape};
 use crate::gate::{Operator, Permit};
-use crate::journal::{Journal, Listed};
+use crate::journal::{ChangeSummary, Journal};
 use crate::state::RootArgs;
 use crate::workspace::View;
 
@@ -74,7 +74,7 @@ fn list(context: &Context, limit: Option<usize>, listing: &Listing) -> Result<()
 }
 
 /// Undoes a change, or the latest, and audits it. Returns the undo, which is a change too.
-pub(super) fn undo_change(context: &Context, id: Option<&str>) -> Result<Listed, Failure> {
+pub(super) fn undo_change(context: &Context, id: Option<&str>) -> Result<ChangeSummary, Failure> {
     let operator = Operator::verify()?;
     let undone = undo(id, &operator, &context.view()?, &mut Journal::new(context.state().clone()));
     let done = undone.as_ref().ok();
@@ -100,7 +100,7 @@ fn undo(
     operator: &Operator,
     view: &View,
     journal: &mut Journal,
-) -> Result<Listed> {
+) -> Result<ChangeSummary> {
     let _lock = journal.lock()?;
     apply::recover(view, journal)?;
     let record = journal.find(id)?;
@@ -112,7 +112,7 @@ fn undo(
 }
 
 /// Names the later change that stands in the way of undoing `wanted`, if there is one.
-fn with_next_step(conflict: ToolError, wanted: &Listed, journal: &Journal) -> ToolError {
+fn with_next_step(conflict: ToolError, wanted: &ChangeSummary, journal: &Journal) -> ToolError {
     let id = &wanted.change_id;
     if let Some(undo) = &wanted.undone_by {
         return Code::Conflict

@@ -13,11 +13,11 @@ use crate::approvals::{Approvals, Request, Status, presence};
 use crate::audit::Log;
 use crate::base::{Failure, Result, Risk, escape};
 use crate::config::{Config, Reload};
-use crate::job::record::{self, Record};
-use crate::journal::{Journal, Listed};
+use crate::job::record::{self, RunRecord};
+use crate::journal::{ChangeSummary, Journal};
 use crate::policy::{Grant, Grants};
 use crate::state::{Lock, RootArgs, StateRoot, default_state_parent};
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 const FINISHED_RUNS: usize = 50;
 
@@ -26,12 +26,12 @@ pub(super) struct Desk {
     approvals: Approvals,
     config: Option<Config>,
     pub requests: Vec<Request>,
-    pub runs: Vec<Record>,
-    pub changes: Vec<Listed>,
+    pub runs: Vec<RunRecord>,
+    pub changes: Vec<ChangeSummary>,
     pub grants: Vec<Grant>,
     pub problems: BTreeMap<&'static str, String>,
     /// The audit log when the finished runs were last read. Every run leaves a line in it.
-    runs_read_at: Option<Option<Stamp>>,
+    runs_read_at: Option<Option<FileStamp>>,
     _presence: Lock,
 }
 
@@ -112,7 +112,7 @@ impl Desk {
         self.requests.iter().find(|request| request_key(request) == key.id)
     }
 
-    pub(super) fn run(&self, key: &Key) -> Option<&Record> {
+    pub(super) fn run(&self, key: &Key) -> Option<&RunRecord> {
         self.runs.iter().find(|run| run.execution_id == key.id)
     }
 }
@@ -168,7 +168,7 @@ fn request_item(request: &Request) -> Item {
     }
 }
 
-fn run_item(run: &Record) -> Item {
+fn run_item(run: &RunRecord) -> Item {
     let mood = match run.status() {
         "running" => Mood::Busy,
         "completed" => Mood::Good,
@@ -182,7 +182,7 @@ fn run_item(run: &Record) -> Item {
     }
 }
 
-fn change_item(change: &Listed) -> Item {
+fn change_item(change: &ChangeSummary) -> Item {
     let badge = match (&change.undone_by, &change.undoes) {
         (Some(_), _) => ("undone", Mood::Quiet),
         (None, Some(_)) => ("undo", Mood::Busy),

@@ -9,9 +9,9 @@ use std::time::Instant;
 use serde_json::Value;
 
 use crate::admin::audit::Filter;
-use crate::audit::{Line, Log, Position};
+use crate::audit::{Log, LogLine, Position};
 use crate::base::Result;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 
 /// How many events are kept ready on each side of the cursor.
 const MARGIN: usize = 200;
@@ -42,7 +42,7 @@ struct Feed {
     log: Log,
     edges: [Position; 2],
     is_spent: [bool; 2],
-    stamp: Option<Stamp>,
+    stamp: Option<FileStamp>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -52,7 +52,7 @@ pub(super) struct Progress {
     pub is_searching: bool,
 }
 
-type Lines = Box<dyn Iterator<Item = Result<Line>>>;
+type Lines = Box<dyn Iterator<Item = Result<LogLine>>>;
 
 impl History {
     /// An empty window at the oldest or newest end of the logs.

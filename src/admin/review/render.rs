@@ -12,7 +12,7 @@ use crate::approvals::{Approvals, Request};
 use crate::base::escape::{self, ascii, quoted};
 use crate::base::{Result, Timestamp};
 use crate::change::FileDiff;
-use crate::command::{Origin, Run};
+use crate::command::{ExecutableSource, Run};
 
 /// A request with its action, which is kept only while the request is live.
 pub(in crate::admin) struct Review {
@@ -66,7 +66,11 @@ fn command(document: &mut Document, run: &Run, sandboxed: bool) {
     if run.shell_line.is_some() {
         document.push(Tone::Warning, "Warning: a shell interprets the last argument.");
     }
-    if run.executable.as_ref().is_some_and(|executable| executable.origin == Origin::Workspace) {
+    if run
+        .executable
+        .as_ref()
+        .is_some_and(|executable| executable.origin == ExecutableSource::Workspace)
+    {
         document.push(
             Tone::Warning,
             "Warning: the program is in the workspace, where the agent can write.",

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use crate::admin::context::Context;
-use crate::base::{Code, Failure, Later, Result, escape};
+use crate::base::{Code, Deferred, Failure, Result, escape};
 use crate::command::{self, Command, Run, RunSpec};
 use crate::policy::{self, Grant, Grants, Ruling, Verdict};
 use crate::sandbox;
@@ -95,7 +95,7 @@ pub(super) fn judge_command(
     spec: RunSpec,
     grants: &[Grant],
 ) -> Result<(Verdict, Run)> {
-    let (run, is_missing) = match command::plan(view, spec.clone()).and_then(Later::wait) {
+    let (run, is_missing) = match command::plan(view, spec.clone()).and_then(Deferred::wait) {
         Err(error) if error.code == Code::ProgramNotFound => (command::outline(view, spec)?, true),
         planned => (planned?, false),
     };

@@ -9,7 +9,7 @@ use super::context::{Context, Listing};
 use crate::audit::Event;
 use crate::base::{Failure, Timestamp, escape};
 use crate::gate::Operator;
-use crate::job::{self, record, record::Record};
+use crate::job::{self, record, record::RunRecord};
 use crate::journal::Journal;
 use crate::state::{RootArgs, StateRoot};
 
@@ -67,16 +67,16 @@ pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
 struct Row {
     status: &'static str,
     #[serde(flatten)]
-    record: Record,
+    record: RunRecord,
 }
 
 impl Row {
-    fn new(record: Record) -> Self {
+    fn new(record: RunRecord) -> Self {
         Self { status: record.status(), record }
     }
 
     fn line(&self) -> String {
-        let Record { execution_id, started_at, summary, sandboxed, ending, .. } = &self.record;
+        let RunRecord { execution_id, started_at, summary, sandboxed, ending, .. } = &self.record;
         let status = match ending.as_ref().and_then(|ending| ending.returncode) {
             Some(code) if self.status == "failed" => format!("exit {code}"),
             _ => self.status.to_owned(),
@@ -130,7 +130,7 @@ fn logs(state: &StateRoot, id: &str, follow: bool) -> Result<(), Failure> {
 }
 
 /// Asks the server that runs a command to end it, and records that a person did.
-pub(super) fn stop(context: &Context, record: &Record) -> Result<(), Failure> {
+pub(super) fn stop(context: &Context, record: &RunRecord) -> Result<(), Failure> {
     Operator::verify()?;
     let id = &record.execution_id;
     if !record.is_running() {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::disk::{check_size, through_link};
 use super::report::Item;
-use super::{Change, Content, Disk, Entry, Node, Origin, parents, split};
+use super::{Change, ChangeOrigin, Content, Disk, Node, PathChange, parents, split};
 use crate::base::limits::{FILES_IN_CHANGE, MIB};
 use crate::base::{Code, Digest, Result, ToolError};
 use crate::sys::replace::Access;
@@ -27,7 +27,7 @@ pub(super) struct Draft<'a> {
 }
 
 struct Slot {
-    entry: Entry,
+    entry: PathChange,
     /// Whether a step has set it, rather than only looked at it.
     set: bool,
 }
@@ -89,7 +89,8 @@ impl<'a> Draft<'a> {
     }
 
     fn insert(&mut self, path: &RelPath, before: Node, secret: bool) {
-        let entry = Entry { path: path.clone(), after: before.clone(), before, from: None, secret };
+        let entry =
+            PathChange { path: path.clone(), after: before.clone(), before, from: None, secret };
         self.slots.insert(path.to_string(), Slot { entry, set: false });
     }
 
@@ -190,7 +191,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The change, once it is known to be within the limits and this user's rights.
-    pub(super) fn finish(mut self, origin: Origin) -> Result<Change> {
+    pub(super) fn finish(mut self, origin: ChangeOrigin) -> Result<Change> {
         let slots = std::mem::take(&mut self.slots).into_values().filter(|slot| slot.set);
         let entries = slots.map(|slot| slot.entry);
         let entries =

@@ -5,7 +5,7 @@ use super::{Draft, too_many};
 use crate::base::limits::FILES_IN_CHANGE;
 use crate::base::{Code, Result, ToolError};
 use crate::change::disk::through_link;
-use crate::change::{Entry, Node, parents, split};
+use crate::change::{Node, PathChange, parents, split};
 use crate::sys::replace::Access;
 use crate::workspace::RelPath;
 
@@ -84,7 +84,7 @@ impl Draft<'_> {
         }
         let mut moved = Vec::new();
         for path in self.tree(from)? {
-            let Entry { before, after, from: earlier, .. } = self.slot(&path)?.entry.clone();
+            let PathChange { before, after, from: earlier, .. } = self.slot(&path)?.entry.clone();
             if !after.is_folder() {
                 self.check_not_secret(&path)?;
             }

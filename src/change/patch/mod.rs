@@ -11,7 +11,7 @@ mod unified;
 
 use super::document::Document;
 use super::draft::Draft;
-use super::{Change, Node, Origin};
+use super::{Change, ChangeOrigin, Node};
 use crate::base::{Code, Result};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
@@ -82,7 +82,7 @@ impl Change {
             draft.expect_hash(&old, expected_hash.filter(|_| index == 0))?;
             file.apply(&mut draft, &old, &new)?;
         }
-        draft.finish(Origin::Patch)
+        draft.finish(ChangeOrigin::Patch)
     }
 }
 

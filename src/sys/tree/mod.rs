@@ -9,7 +9,7 @@ use std::io;
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
-use super::files::Stamp;
+use super::files::FileStamp;
 
 #[cfg(unix)]
 use unix as platform;
@@ -39,7 +39,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Status {
     pub kind: Kind,
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
     /// Whether the file has more than one name.
     pub hard_linked: bool,
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 
-use super::{Kind, Stamp, Status};
+use super::{FileStamp, Kind, Status};
 
 const READ: OFlags = OFlags::RDONLY
     .union(OFlags::CLOEXEC)
@@ -62,7 +62,7 @@ fn status(stat: &Stat) -> Status {
     let time = |whole: i64, part: i64| Duration::new(whole.max(0) as u64, part as u32);
     Status {
         kind: kind(FileType::from_raw_mode(stat.st_mode)),
-        stamp: Stamp {
+        stamp: FileStamp {
             size: stat.st_size as u64,
             identity: (stat.st_dev as u64, stat.st_ino as u64),
             modified: time(stat.st_mtime as i64, stat.st_mtime_nsec as i64),

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt};
 use cap_std::fs::{Dir, FileType, Metadata, OpenOptions};
 
-use super::{Kind, Stamp, Status};
+use super::{FileStamp, Kind, Status};
 
 pub(super) fn open_entry(parent: &Dir, name: &[u8]) -> io::Result<File> {
     let mut options = OpenOptions::new();
@@ -43,7 +43,7 @@ fn status(metadata: &Metadata) -> Status {
     let modified = since_epoch.unwrap_or_default();
     Status {
         kind: kind(metadata.file_type()),
-        stamp: Stamp {
+        stamp: FileStamp {
             size: metadata.len(),
             identity: (metadata.dev(), metadata.ino()),
             modified,

@@ -6,9 +6,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::action::follow::Inquiry;
-use crate::base::{Later, Result};
-use crate::command::{self, Command, Report, Run, RunSpec};
+use crate::action::follow::ServerQuery;
+use crate::base::{Deferred, Result};
+use crate::command::{self, Command, ResultLayout, Run, RunSpec};
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;
 
@@ -29,7 +29,7 @@ pub(super) const ENVIRONMENT: Tool = Tool {
     description: "List the machines that commands can run on, whether there is a sandbox, and which \
         commands run without asking a person.",
     classic: false,
-    handler: &Handle(|_, NoArguments {}| Ok(Inquiry::ExecutionEnvironment)),
+    handler: &Handle(|_, NoArguments {}| Ok(ServerQuery::ExecutionEnvironment)),
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,7 +62,7 @@ struct Arguments {
 #[serde(deny_unknown_fields)]
 struct NoArguments {}
 
-fn execute_command(view: &View, given: Arguments) -> Result<Later<Run>> {
+fn execute_command(view: &View, given: Arguments) -> Result<Deferred<Run>> {
     let Arguments { head_lines, tail_lines, max_chars, .. } = given;
     let spec = RunSpec {
         command: Command::Line(given.command),
@@ -72,7 +72,7 @@ fn execute_command(view: &View, given: Arguments) -> Result<Later<Run>> {
         timeout: given.timeout_ms.map(Duration::from_millis),
         sandbox_wish: given.sandboxed,
         background: given.background,
-        report: Report::Execute { head_lines, tail_lines, max_chars },
+        report: ResultLayout::Execute { head_lines, tail_lines, max_chars },
     };
     command::plan(view, spec)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::base::{Code, Later, Result};
+use crate::base::{Code, Deferred, Result};
 use crate::command::{self, Command, Run, RunSpec};
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;
@@ -34,7 +34,7 @@ struct Arguments {
     sandboxed: Option<bool>,
 }
 
-fn shell_run(view: &View, arguments: Arguments) -> Result<Later<Run>> {
+fn shell_run(view: &View, arguments: Arguments) -> Result<Deferred<Run>> {
     let Arguments { program, args, cwd, timeout_seconds, sandboxed } = arguments;
     let spec = RunSpec {
         command: Command::Argv { program, args },

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{window, with_unreadable};
-use crate::base::{Answer, Later, Result};
+use crate::base::{Answer, Deferred, Result};
 use crate::tools::{Handle, Tool};
 use crate::workspace::page::with_paging;
 use crate::workspace::{Find, View};
@@ -32,7 +32,7 @@ struct Arguments {
     skip: Option<usize>,
 }
 
-fn find(view: &View, arguments: Arguments) -> Result<Later<Answer>> {
+fn find(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
     let find = Find {
         glob: arguments.glob,
         path: view.resolve(arguments.path.as_deref().unwrap_or("."))?,
@@ -40,7 +40,7 @@ fn find(view: &View, arguments: Arguments) -> Result<Later<Answer>> {
         window: window(view, arguments.skip, arguments.max_results.unwrap_or(500))?,
     };
     let view = view.clone();
-    Ok(Later::scan(move |cancel| {
+    Ok(Deferred::background(move |cancel| {
         let (page, unreadable) = view.find(&find, cancel)?;
         let answer = Answer::default().with_list("paths", &page.kept);
         Ok(with_unreadable(with_paging(answer, page.next_skip()), unreadable))

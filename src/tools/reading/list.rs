@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{at_least_one, window};
-use crate::base::{Answer, Later, Result};
+use crate::base::{Answer, Deferred, Result};
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;
 use crate::workspace::page::with_paging;
@@ -30,7 +30,7 @@ struct Arguments {
     skip: Option<usize>,
 }
 
-fn list(view: &View, arguments: Arguments) -> Result<Later<Answer>> {
+fn list(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
     let path = view.resolve(arguments.path.as_deref().unwrap_or("."))?;
     let depth = at_least_one("depth", arguments.depth)?.unwrap_or(1);
     let window = window(view, arguments.skip, arguments.max_results.unwrap_or(1000))?;

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::at_least_one;
-use crate::base::{Answer, Code, Later, Result};
+use crate::base::{Answer, Code, Deferred, Result};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
 use crate::workspace::text::{self, Form};
@@ -35,7 +35,7 @@ struct Arguments {
     encoding: Option<String>,
 }
 
-fn read(view: &View, arguments: Arguments) -> Result<Later<Answer>> {
+fn read(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
     let path = view.resolve(&arguments.path)?;
     let range = Range {
         start: start(&arguments)?,

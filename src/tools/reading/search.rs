@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{window, with_unreadable};
-use crate::base::{Answer, Code, Later, Result};
+use crate::base::{Answer, Code, Deferred, Result};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
 use crate::workspace::page::with_paging;
@@ -48,7 +48,7 @@ struct Arguments {
     skip: Option<usize>,
 }
 
-fn search(view: &View, arguments: Arguments) -> Result<Later<Answer>> {
+fn search(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
     let search = Search {
         pattern: arguments.pattern,
         literal: arguments.literal.unwrap_or(false),
@@ -66,7 +66,7 @@ fn search(view: &View, arguments: Arguments) -> Result<Later<Answer>> {
         return Err(Code::LimitExceeded.error(message));
     }
     let view = view.clone();
-    Ok(Later::scan(move |cancel| {
+    Ok(Deferred::background(move |cancel| {
         let report = view.search(&search, cancel)?;
         let answer = Answer::default()
             .with("matches", report.page.kept.concat())

@@ -81,7 +81,7 @@ fn print(
     let quiet_since = SystemTime::now() - cache.quiet;
     let file = tree::open_file(folder.handle(&view.workspace)?, folder.listing.name(entry))?;
     let status = tree::status_of(&file)?;
-    if status.kind != Kind::File || !status.stamp.is_settled(quiet_since) {
+    if status.kind != Kind::File || !status.stamp.is_reliable(quiet_since) {
         return Ok(None);
     }
     let text = Text::of(file, status.stamp.size, buffer, &|| false)?;

@@ -7,7 +7,7 @@
 use std::io::{self, Read};
 
 use super::pattern::Needs;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 use crate::workspace::cache::{Budget, Share};
 
 /// Four bytes in ASCII lower case, hashed to [`GRAM_BITS`] bits. Three would take as much memory and
@@ -22,7 +22,7 @@ const BITS_PER_GRAM: f32 = 2.5;
 const BYTES_PER_BIT: u64 = 8;
 
 pub(in crate::workspace) struct Print {
-    pub(super) stamp: Stamp,
+    pub(super) stamp: FileStamp,
     /// A power of two of them, or none for a binary file.
     words: Box<[u64]>,
     _share: Share,
@@ -31,7 +31,7 @@ pub(in crate::workspace) struct Print {
 impl Print {
     /// The print of `text`, which is `None` for a binary file. There is none if `budget` is spent.
     pub(super) fn of(
-        stamp: Stamp,
+        stamp: FileStamp,
         text: Option<impl Read>,
         printer: &mut Printer,
         budget: &Budget,

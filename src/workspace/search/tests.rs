@@ -13,7 +13,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::sys::files::Stamp;
+use crate::sys::files::FileStamp;
 use crate::workspace::cache::{Budget, Cache};
 use crate::workspace::{Find, Workspace};
 
@@ -49,8 +49,8 @@ fn matches(view: &View, pattern: &str) -> String {
 
 /// Waits until what has been written so far is old enough to be trusted, and indexes it.
 fn settle_and_index(view: &View) {
-    let latest = Stamp::of(&tempfile::tempfile().unwrap().metadata().unwrap());
-    while !latest.is_settled(SystemTime::now()) {
+    let latest = FileStamp::of(&tempfile::tempfile().unwrap().metadata().unwrap());
+    while !latest.is_reliable(SystemTime::now()) {
         std::thread::sleep(Duration::from_millis(2));
     }
     index::index(view, &RelPath::root(), true);
@@ -86,7 +86,7 @@ fn a_file_is_not_read_while_its_print_rules_the_pattern_out() {
     let restamp = |stamp| {
         std::mem::replace(&mut lock(&listing.entries[0].print).as_mut().unwrap().stamp, stamp)
     };
-    let true_stamp = restamp(Stamp::at(&file).unwrap());
+    let true_stamp = restamp(FileStamp::at(&file).unwrap());
     assert_eq!(matches(&view, "omega"), "");
     restamp(true_stamp);
     assert_eq!(matches(&view, "omega"), "a:1:omega\n");

@@ -5,39 +5,39 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Code, Result};
 
-pub(crate) type Scan<T> = Box<dyn FnOnce(&Cancel) -> Result<T> + Send>;
+pub(crate) type BackgroundWork<T> = Box<dyn FnOnce(&Cancel) -> Result<T> + Send>;
 
-pub(crate) enum Later<T> {
-    Now(T),
+pub(crate) enum Deferred<T> {
+    Ready(T),
     /// CPU-bound scanning or hashing, for a worker thread.
-    Scan(Scan<T>),
+    Background(BackgroundWork<T>),
 }
 
-impl<T: 'static> Later<T> {
-    pub(crate) fn scan(work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static) -> Self {
-        Self::Scan(Box::new(work))
+impl<T: 'static> Deferred<T> {
+    pub(crate) fn background(work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static) -> Self {
+        Self::Background(Box::new(work))
     }
 
     /// Does `work` now, or leaves it to a worker if it is `large`.
-    pub(crate) fn scan_if(
+    pub(crate) fn background_if(
         large: bool,
         work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static,
     ) -> Result<Self> {
-        if large { Ok(Self::scan(work)) } else { work(&Cancel::default()).map(Self::Now) }
+        if large { Ok(Self::background(work)) } else { work(&Cancel::default()).map(Self::Ready) }
     }
 
-    pub(crate) fn map<U: 'static>(self, next: impl FnOnce(T) -> U + Send + 'static) -> Later<U> {
+    pub(crate) fn map<U: 'static>(self, next: impl FnOnce(T) -> U + Send + 'static) -> Deferred<U> {
         match self {
-            Self::Now(value) => Later::Now(next(value)),
-            Self::Scan(work) => Later::scan(move |cancel| work(cancel).map(next)),
+            Self::Ready(value) => Deferred::Ready(next(value)),
+            Self::Background(work) => Deferred::background(move |cancel| work(cancel).map(next)),
         }
     }
 
     /// Computes the value on this thread, for callers that have no loop to keep free.
     pub(crate) fn wait(self) -> Result<T> {
         match self {
-            Self::Now(value) => Ok(value),
-            Self::Scan(work) => work(&Cancel::default()),
+            Self::Ready(value) => Ok(value),
+            Self::Background(work) => work(&Cancel::default()),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! What the gate has learnt about one call. It outlives an error, so that the result and the audit
 //! line can name the request and the rule however the call ends.
 
-use super::Basis;
+use super::Authorization;
 use crate::action::Action;
 use crate::approvals::Request;
 use crate::base::{Risk, new_id};
 use crate::command::Run;
 use crate::workspace::RelPath;
 
-pub(crate) struct Ticket {
+pub(crate) struct CallRecord {
     /// Once there is a request, the id of the call that made it.
     pub trace_id: String,
     /// The tool that was called, spelt with underscores.
@@ -22,7 +22,7 @@ pub(crate) struct Ticket {
     pub paths: Vec<RelPath>,
 }
 
-impl Ticket {
+impl CallRecord {
     pub(crate) fn new(tool: &'static str) -> Self {
         let trace_id = new_id("trc");
         Self {
@@ -56,9 +56,9 @@ impl Ticket {
         }
     }
 
-    pub(super) fn basis(&self, sandboxed: bool) -> Basis {
+    pub(super) fn basis(&self, sandboxed: bool) -> Authorization {
         let asker = self.request.as_ref().map_or(self.tool, |request| &request.kind);
-        Basis {
+        Authorization {
             trace_id: self.trace_id.clone(),
             tool: asker.to_owned(),
             request_id: self.request_id().map(str::to_owned),
