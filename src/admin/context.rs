@@ -32,7 +32,7 @@ impl Context {
     }
 
     pub(super) fn view(&self) -> Result<View, Failure> {
-        let workspace = Arc::new(Workspace::open(&self.roots.workspace)?);
+        let workspace = Arc::new(Workspace::open(&self.roots)?);
         Ok(View::new(workspace, self.config()?.settings().clone()))
     }
 }

@@ -16,7 +16,7 @@ fn outlined(yaml: &str, line: &str, sandbox_wish: Option<bool>) -> (Run, View) {
     let root = dunce::canonicalize(&workspace).unwrap();
     std::fs::write(state.path().join("config.yaml"), yaml).unwrap();
     let config = Config::load(None, state.path(), &root, Overrides::default()).unwrap();
-    let view = View::new(Arc::new(Workspace::open(&root).unwrap()), Arc::clone(config.settings()));
+    let view = View::new(Arc::new(Workspace::for_test(&root)), Arc::clone(config.settings()));
     let spec =
         RunSpec { command: Command::Line(line.to_owned()), sandbox_wish, ..RunSpec::default() };
     (outline(&view, spec).unwrap(), view)

@@ -59,13 +59,14 @@ pub(super) enum Lifetime {
 
 impl Hub {
     pub(super) fn open(roots: &Roots, config: Config) -> Result<Self, Failure> {
-        let workspace = Workspace::open(&roots.workspace).map_err(|error| {
+        let workspace = Workspace::open(roots).map_err(|error| {
             Failure::Usage(format!(
                 "Cannot open the workspace {}: {error}.",
                 roots.workspace.display()
             ))
         })?;
-        let state = || roots.state.clone();
+        let state = workspace.state().clone();
+        let state = || state.clone();
         let mut hub = Self {
             state: state(),
             view: View::new(Arc::new(workspace), config.settings().clone()),

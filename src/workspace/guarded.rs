@@ -181,7 +181,7 @@ mod tests {
         fs::write(at(".gitignore"), "*\n").unwrap();
         fs::hard_link(at("out/.env"), at("a/twin")).unwrap();
         symlink("../out", at("a/.github")).unwrap();
-        let view = View::new(Arc::new(Workspace::open(root.path()).unwrap()), Arc::default());
+        let view = View::new(Arc::new(Workspace::for_test(root.path())), Arc::default());
         let paths = |paths: &str| paths.split(' ').map(PathBuf::from).collect();
         let expected = Guarded {
             secrets: paths(".claude/.credentials.json a/twin out/.env"),

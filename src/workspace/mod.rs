@@ -38,20 +38,24 @@ pub(crate) use search::{Output, Search};
 
 use crate::base::{Code, Platform, Result};
 use crate::config::Settings;
+use crate::state::{Roots, StateRoot};
 use crate::sys::PLATFORM;
 use crate::sys::files::FileStamp;
 
 /// The one directory that a server works in.
 pub(crate) struct Workspace {
     root: PathBuf,
+    state: StateRoot,
     dir: Dir,
     identity: (u64, u64),
     cache: cache::Cache,
 }
 
 impl Workspace {
-    pub(crate) fn open(canonical: &Path) -> io::Result<Self> {
+    pub(crate) fn open(roots: &Roots) -> io::Result<Self> {
+        let canonical = &roots.workspace;
         Ok(Self {
+            state: roots.state.clone(),
             root: canonical.to_owned(),
             dir: Dir::open_ambient_dir(canonical, cap_std::ambient_authority())?,
             identity: FileStamp::of(&canonical.metadata()?).identity,
@@ -61,6 +65,18 @@ impl Workspace {
 
     pub(crate) fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The state root that is bound to this workspace.
+    pub(crate) fn state(&self) -> &StateRoot {
+        &self.state
+    }
+
+    /// A workspace at `root`, with a state root beside it that is made on first use.
+    #[cfg(test)]
+    pub(crate) fn for_test(root: &Path) -> Self {
+        let state = StateRoot::at(&root.with_added_extension("state"));
+        Self::open(&Roots { workspace: root.to_owned(), state }).unwrap()
     }
 
     pub(crate) fn dir(&self) -> &Dir {

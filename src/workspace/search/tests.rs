@@ -20,7 +20,7 @@ use crate::workspace::{Find, Workspace};
 const WINDOW: Window = Window { skip: 0, most: 1000, bytes: 40_000 };
 
 fn view(root: &Path, cache: Cache) -> View {
-    let workspace = Workspace { cache, ..Workspace::open(&root.canonicalize().unwrap()).unwrap() };
+    let workspace = Workspace { cache, ..Workspace::for_test(&root.canonicalize().unwrap()) };
     View::new(Arc::new(workspace), Arc::default())
 }
 
