@@ -20,7 +20,14 @@ mod config;
 #[allow(clippy::disallowed_methods)]
 mod state;
 
+mod masking;
+
 mod workspace;
+
+mod secrets;
+
+#[allow(clippy::disallowed_methods)]
+mod store;
 
 mod change;
 
@@ -43,6 +50,11 @@ mod apply;
 
 #[allow(clippy::disallowed_methods)]
 mod git;
+
+#[allow(clippy::disallowed_methods)]
+mod checkpoint;
+
+mod proxy;
 
 #[allow(clippy::disallowed_methods)]
 mod sandbox;

@@ -4,13 +4,16 @@
 mod support;
 
 mod changing;
+mod checkpoints;
 mod commands;
 mod gate;
 mod git;
+mod guards;
 mod install;
 mod manual;
 mod operator;
 mod policy;
 mod protocol;
 mod reading;
+mod secrets;
 mod trust;

@@ -23,7 +23,7 @@ const ROWS: &[&[&str]] = &[
     &["action"],
     &["policy", "approvals", "audit", "journal"],
     &["gate"],
-    &["spawn", "apply", "git", "checkpoint", "sandbox", "ssh", "job"],
+    &["spawn", "apply", "git", "checkpoint", "proxy", "sandbox", "ssh", "job"],
     &["tools"],
     &["server"],
     &["admin"],
