@@ -28,6 +28,17 @@ impl Answer {
         serde_json::to_value(result).expect("a result type is JSON").into()
     }
 
+    /// This answer's fields, and then those of `rest` that it does not have.
+    #[must_use]
+    pub(crate) fn followed_by(mut self, rest: Self) -> Self {
+        for (name, value) in rest.fields {
+            self.fields.entry(name).or_insert(value);
+        }
+        self.encoded.extend(rest.encoded);
+        self.image = self.image.or(rest.image);
+        self
+    }
+
     /// Sets one field, moving rather than copying bulk text.
     #[must_use]
     pub(crate) fn with(mut self, name: &str, value: impl Into<Value>) -> Self {

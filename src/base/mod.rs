@@ -6,6 +6,7 @@ mod deferred;
 mod digest;
 mod error;
 pub(crate) mod escape;
+mod json_size;
 pub(crate) mod limits;
 mod names;
 
@@ -14,6 +15,7 @@ pub(crate) use clock::Timestamp;
 pub(crate) use deferred::{BackgroundWork, Cancel, Deferred};
 pub(crate) use digest::Digest;
 pub(crate) use error::{Code, Failure, Result, ToolError};
+pub(crate) use json_size::{json_prefix, json_size};
 pub(crate) use names::{abridge, by_prefix, nearest, new_id};
 
 use serde::{Deserialize, Serialize};

@@ -1,13 +1,20 @@
-//! Locks between processes. The system drops one when its holder dies, so none goes stale.
+//! Locks between processes. The system drops one when its holder dies, so none goes stale. A
+//! holder may be suspended, though, so no wait is without a limit.
 //!
 //! fs2's method names collide with std's, so they are called by their full path, and only here.
 
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::{StateRoot, failed};
-use crate::base::Result;
+use crate::base::{Code, Result, ToolError};
+
+/// How long to wait for a lock that another process holds.
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
+const FIRST_PAUSE: Duration = Duration::from_micros(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 /// A held lock; dropping it releases it.
 #[must_use]
@@ -18,21 +25,45 @@ pub(crate) struct Lock(Arc<File>);
 pub(crate) struct LockFile(Arc<File>);
 
 impl LockFile {
-    /// Waits for the exclusive lock.
+    /// Takes the exclusive lock, unless another holds it. It never waits.
+    pub(crate) fn try_lock(&self) -> io::Result<Option<Lock>> {
+        match fs2::FileExt::try_lock_exclusive(&*self.0) {
+            Ok(()) => Ok(Some(Lock(self.0.clone()))),
+            Err(error) if is_contended(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Waits for the exclusive lock, and fails with `TimedOut` after [`LOCK_TIMEOUT`].
     pub(crate) fn lock(&self) -> io::Result<Lock> {
+        let (deadline, mut pause) = (Instant::now() + LOCK_TIMEOUT, FIRST_PAUSE);
         loop {
-            match fs2::FileExt::lock_exclusive(&*self.0) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                locked => return locked.map(|()| Lock(self.0.clone())),
+            if let Some(lock) = self.try_lock()? {
+                return Ok(lock);
             }
+            // A server that is told to end must not wait for another process.
+            if Instant::now() >= deadline || crate::sys::termination_requested() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 }
 
 impl StateRoot {
-    /// Waits for the exclusive lock on the file `name`.
+    /// Waits for the exclusive lock on the file `name`, and fails with `Busy` after
+    /// [`LOCK_TIMEOUT`]. The server's loop uses [`Self::try_lock`] instead.
     pub(crate) fn lock(&self, name: &str) -> Result<Lock> {
-        self.lock_file(name)?.lock().map_err(failed("lock", name))
+        self.lock_file(name)?.lock().map_err(|error| match error.kind() {
+            io::ErrorKind::TimedOut => lock_is_busy(name),
+            _ => failed("lock", name)(error),
+        })
+    }
+
+    /// Takes the exclusive lock on the file `name`, unless another holds it. It never waits.
+    pub(crate) fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        self.lock_file(name)?.try_lock().map_err(failed("lock", name))
     }
 
     pub(crate) fn lock_file(&self, name: &str) -> Result<LockFile> {
@@ -54,6 +85,14 @@ impl Drop for Lock {
         // Closing alone would leave the lock with a child that is between fork and exec.
         let _ = fs2::FileExt::unlock(&*self.0);
     }
+}
+
+/// The error for a lock that another process has held for too long.
+pub(crate) fn lock_is_busy(name: &str) -> ToolError {
+    Code::Busy.error(format!(
+        "Another ToolHub process holds {name} in the state root, so nothing was done. It may be \
+         making a large change, or be suspended. Try again; if this lasts, tell the user."
+    ))
 }
 
 fn is_contended(error: &io::Error) -> bool {

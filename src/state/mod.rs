@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use document::{damaged, decode, version_of};
-pub(crate) use lock::{Lock, LockFile};
+pub(crate) use lock::{LOCK_TIMEOUT, Lock, LockFile, lock_is_busy};
 pub(crate) use roots::{
     RootArgs, Roots, VARIABLES, default_state_parent, parse_command_line, real_path,
 };
