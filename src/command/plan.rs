@@ -7,12 +7,10 @@ use super::environment::{self, Inherited};
 use super::split::{self, Split};
 use super::{Executable, ResultLayout, Run, directory, lookup, risk};
 use crate::base::{Code, Deferred, Platform, Result, Risk, abridge};
-use crate::config::{Profile, Server, Settings, Target};
+use crate::config::{Server, Settings, Target};
 use crate::sys::PLATFORM;
 use crate::workspace::View;
 
-const CLASSIC_DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
-const CLASSIC_MAX_TIMEOUT: Duration = Duration::from_secs(60);
 /// Linux takes no longer string as an argument or a variable.
 const MAX_WORD_BYTES: usize = 128 * 1024 - 1;
 const MAX_COMMAND_BYTES: usize = 1 << 20;
@@ -198,12 +196,7 @@ fn shell_argv(server: &Server, line: &str) -> Vec<String> {
 }
 
 fn timeout(settings: &Settings, asked: Option<Duration>) -> Result<Duration> {
-    let (default, most) = match settings.tools.profile {
-        Profile::Toolhub => (CLASSIC_DEFAULT_TIMEOUT, CLASSIC_MAX_TIMEOUT),
-        Profile::Full | Profile::ReadOnly => {
-            (settings.execution.default_timeout, settings.execution.max_timeout)
-        }
-    };
+    let (default, most) = (settings.execution.default_timeout, settings.execution.max_timeout);
     match asked {
         Some(Duration::ZERO) => Err(Code::InvalidArguments
             .error("The timeout must be greater than zero. Leave it out for the default.")),

@@ -16,7 +16,7 @@ use crate::base::Platform;
 use crate::sys::{PLATFORM, is_wsl};
 
 const YEAR_MS: u64 = 365 * 24 * 60 * 60 * 1000;
-pub(super) const KEYS: [&str; 12] = [
+pub(super) const KEYS: [&str; 13] = [
     "default-action",
     "default-server",
     "default-working-directory",
@@ -24,13 +24,15 @@ pub(super) const KEYS: [&str; 12] = [
     "max-timeout-ms",
     "target-platform",
     "sandboxed",
+    "shell",
     "path",
     "env-pass",
     "commands",
     "path-mappings",
     "servers",
 ];
-const RULE_KEYS: [&str; 5] = ["action", "reason", "env", "sandboxed", "default-working-directory"];
+const RULE_KEYS: [&str; 6] =
+    ["action", "reason", "env", "sandboxed", "changes", "default-working-directory"];
 const SERVER_KEYS: [&str; 5] =
     ["name", "transport", "target-platform", "path-mappings", "sandboxed"];
 const SSH_KEYS: [&str; 6] =
@@ -41,6 +43,7 @@ pub(super) fn read(field: &Field, places: &Places) -> Read<Execution> {
     let mut execution = Execution {
         default_directory: table.optional("default-working-directory", Field::text)?,
         path: table.list("path", |field| search_folder(field, places))?,
+        shell: table.optional("shell", |field| shell(field, places))?,
         servers: servers(&table, places)?,
         ..Execution::default()
     };
@@ -75,6 +78,18 @@ pub(super) fn read(field: &Field, places: &Places) -> Read<Execution> {
     })?;
     execution.commands = commands(&table, &execution, places)?;
     Ok(execution)
+}
+
+fn shell(field: &Field, places: &Places) -> Read<String> {
+    match field.text()? {
+        name if is_path(&name, PLATFORM) => {
+            Ok(field.path(places.config_dir)?.to_string_lossy().into_owned())
+        }
+        name if name.contains(char::is_whitespace) => {
+            Err(field.problem("must be one program, with no arguments, such as zsh or /bin/sh"))
+        }
+        name => Ok(name),
+    }
 }
 
 fn search_folder(field: &Field, places: &Places) -> Read<PathBuf> {
@@ -137,6 +152,9 @@ fn inherit(entry: &Table, mut rule: CommandRule) -> Read<CommandRule> {
     entry.set("action", &mut rule.action, Field::choice)?;
     entry.set("reason", &mut rule.reason, |field| field.text().map(Some))?;
     entry.set("sandboxed", &mut rule.sandboxed, |field| field.flag().map(Some))?;
+    entry.set("changes", &mut rule.allows_changes, |field| {
+        field.one_of(&[("allow", true), ("confirm", false)])
+    })?;
     entry.set("default-working-directory", &mut rule.directory, |field| field.text().map(Some))?;
     rule.env.extend(entry.list("env", variable)?);
     Ok(rule)

@@ -3,9 +3,10 @@
 
 use std::sync::OnceLock;
 
-use globset::{Candidate, Glob, GlobBuilder, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
 
-use super::Ruling;
+use super::folding::fold;
+use super::rules::Ruling;
 use crate::base::Platform;
 
 /// One glob of a file rule or a path grant.
@@ -14,9 +15,42 @@ pub(crate) struct FileRule {
     pub pattern: String,
     pub action: Ruling,
     pub reason: Option<String>,
+    as_written: LazyGlobs,
+    /// For the folded path. Only rules that restrict have them.
+    folded: Option<LazyGlobs>,
+}
+
+#[derive(Debug)]
+struct LazyGlobs {
     globs: Vec<Glob>,
-    landmark: String,
+    required_text: String,
     compiled: OnceLock<Result<GlobSet, globset::Error>>,
+}
+
+impl LazyGlobs {
+    fn new(patterns: &[String]) -> Result<Self, String> {
+        let build = |text: &String| {
+            GlobBuilder::new(text)
+                .literal_separator(true)
+                .case_insensitive(crate::sys::PLATFORM != Platform::Linux)
+                .build()
+                .map_err(|error| error.kind().to_string())
+        };
+        Ok(Self {
+            globs: patterns.iter().map(build).collect::<Result<_, _>>()?,
+            required_text: required_text(&patterns[0]),
+            compiled: OnceLock::new(),
+        })
+    }
+
+    /// There is no answer if a glob is too large to compile.
+    fn matches(&self, path: &str, ascii_lowercase_path: &str) -> Option<bool> {
+        if !ascii_lowercase_path.contains(&self.required_text) {
+            return Some(false);
+        }
+        let set = self.compiled.get_or_init(|| GlobSet::new(&self.globs));
+        Some(set.as_ref().ok()?.is_match(path))
+    }
 }
 
 impl FileRule {
@@ -53,21 +87,14 @@ impl FileRule {
             Some(folder) => is_literal(folder).then(|| folder.to_owned()),
             None => (is_literal(last) || pattern.ends_with('/')).then(|| format!("{body}/**")),
         };
-        let landmark = landmark(&body);
-        let globs = std::iter::once(body).chain(companion).map(|text| {
-            GlobBuilder::new(&text)
-                .literal_separator(true)
-                .case_insensitive(crate::sys::PLATFORM != Platform::Linux)
-                .build()
-                .map_err(|error| error.kind().to_string())
-        });
+        let patterns: Vec<String> = std::iter::once(body).chain(companion).collect();
+        let folded: Vec<String> = patterns.iter().map(|text| fold(text)).collect();
         Ok(Self {
             pattern: pattern.to_owned(),
             action,
             reason,
-            globs: globs.collect::<Result<_, _>>()?,
-            landmark,
-            compiled: OnceLock::new(),
+            as_written: LazyGlobs::new(&patterns)?,
+            folded: if action == Ruling::Allow { None } else { LazyGlobs::new(&folded).ok() },
         })
     }
 
@@ -76,13 +103,13 @@ impl FileRule {
         format!("filesystem.rules[{}]", self.pattern)
     }
 
-    fn matches(&self, folded_path: &str, candidate: &Candidate) -> bool {
-        folded_path.contains(&self.landmark)
-            && match self.compiled.get_or_init(|| GlobSet::new(&self.globs)) {
-                Ok(set) => set.is_match_candidate(candidate),
-                // A glob too large to compile must not open anything up.
-                Err(_) => self.action != Ruling::Allow,
-            }
+    /// A glob too large to compile must not open anything up.
+    fn matches(&self, path: &str, ascii_lowercase: &str, folded: &str) -> bool {
+        self.as_written.matches(path, ascii_lowercase).unwrap_or(self.action != Ruling::Allow)
+            || self
+                .folded
+                .as_ref()
+                .is_some_and(|globs| globs.matches(folded, folded) != Some(false))
     }
 }
 
@@ -93,13 +120,13 @@ pub(crate) struct FileRules(pub Vec<FileRule>);
 impl FileRules {
     /// The last rule that matches a workspace-relative path.
     pub(crate) fn last_match(&self, path: &str) -> Option<&FileRule> {
-        let (folded, candidate) = (path.to_ascii_lowercase(), Candidate::new(path));
-        self.0.iter().rfind(|rule| rule.matches(&folded, &candidate))
+        let (ascii_lowercase, folded) = (path.to_ascii_lowercase(), fold(path));
+        self.0.iter().rfind(|rule| rule.matches(path, &ascii_lowercase, &folded))
     }
 }
 
 /// The longest piece of plain text that every match of a glob holds, in lower case.
-fn landmark(glob: &str) -> String {
+fn required_text(glob: &str) -> String {
     let before = glob.split(['[', '{']).next().unwrap_or_default();
     let after = glob.rsplit([']', '}']).next().filter(|_| before != glob).unwrap_or_default();
     let pieces = [before, after].into_iter().flat_map(|text| text.split(['*', '?']));
@@ -149,6 +176,18 @@ mod tests {
     }
 
     #[test]
+    fn a_rule_that_restricts_ignores_letter_case_and_composition() {
+        for action in [Ruling::Deny, Ruling::Confirm] {
+            assert!(matches("src/locked/**", action, "SRC/Locked/a"));
+            assert!(matches("Café/**", action, "CAFE\u{301}/a"));
+            assert!(matches("cafe\u{301}", action, "docs/café/a"));
+            assert!(matches("*.[A-Z]", action, "a.c"));
+            assert!(!matches("café/**", action, "cafe/a"));
+        }
+        assert!(!matches("café/**", Ruling::Allow, "CAFÉ/a"));
+    }
+
+    #[test]
     fn a_glob_that_could_never_match_is_refused() {
         for pattern in ["/etc/**", "~/x", "../x", "C:/x", "!src/**", r"src\**", "", "src/[a"] {
             assert!(FileRule::new(pattern, Ruling::Deny, None).is_err(), "{pattern}");
@@ -156,7 +195,7 @@ mod tests {
     }
 
     #[test]
-    fn the_landmark_never_changes_an_answer() {
+    fn the_required_text_never_changes_an_answer() {
         let pieces = ["a", "B", "/", "*", "**/", "/**", "?", "[ab]", "{a,b/c}", ".x"];
         let names = ["a", "B", "b/c", "ab", "a.x", "Ba"];
         let paths: Vec<String> = names
@@ -172,9 +211,12 @@ mod tests {
             let Ok(rule) = FileRule::new(&pattern, Ruling::Deny, None) else {
                 continue;
             };
-            let set = GlobSet::new(&rule.globs).unwrap();
+            let set = GlobSet::new(&rule.as_written.globs).unwrap();
             for path in paths.iter().filter(|path| set.is_match(path)) {
-                assert!(path.to_ascii_lowercase().contains(&rule.landmark), "{pattern} on {path}");
+                assert!(
+                    path.to_ascii_lowercase().contains(&rule.as_written.required_text),
+                    "{pattern} on {path}"
+                );
                 matched += 1;
             }
         }

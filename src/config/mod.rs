@@ -4,8 +4,10 @@
 mod execution;
 mod field;
 mod file_rules;
+mod folding;
 mod mapping;
 mod places;
+mod profile;
 mod rules;
 pub(crate) mod scripts;
 mod sections;
@@ -25,8 +27,10 @@ use std::time::{Duration, SystemTime};
 
 pub(crate) use self::field::suggest;
 pub(crate) use self::file_rules::{FileRule, FileRules};
+pub(crate) use self::folding::fold;
 pub(crate) use self::mapping::Mappings;
 pub(crate) use self::places::{Route, passes_through, resolve_path};
+pub(crate) use self::profile::Profile;
 pub(crate) use self::rules::{CommandRule, Ruling, is_path, program_name, without_suffix};
 pub(crate) use self::settings::*;
 pub(crate) use self::substitute::is_name;
@@ -183,6 +187,7 @@ impl Config {
         let logins = settings.execution.servers.iter().filter_map(Server::secret_file).cloned();
         settings.sources = own.chain(per_user_dir()).chain(logins).collect();
         settings.tools.profile = self.overrides.profile.unwrap_or(settings.tools.profile);
+        settings.tools.profile.apply(&mut settings);
         settings.tools.results = self.overrides.results.unwrap_or(settings.tools.results);
         if let Some(text) = std::env::var_os(TTL_VARIABLE).filter(|text| !text.is_empty()) {
             let seconds = field::whole_number(&text.to_string_lossy(), &sections::TTL_SECONDS)

@@ -34,6 +34,8 @@ pub(crate) struct CommandRule {
     /// Variables that the agent may supply.
     pub env: Vec<String>,
     pub sandboxed: Option<bool>,
+    /// `changes: allow`: what it changes needs no person where the file rules say `confirm`.
+    pub allows_changes: bool,
     pub directory: Option<String>,
 }
 

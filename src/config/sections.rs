@@ -2,6 +2,7 @@
 //! The whole file is checked before any of it is used.
 
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::execution;
@@ -9,7 +10,7 @@ use super::field::{Field, Read, suggest};
 use super::file_rules::FileRule;
 use super::places::Places;
 use super::settings::{
-    Approval, Audit, Filesystem, Retention, Sandbox, Secrets, Settings, ToolFilter, Tools,
+    Adjustments, Approval, Audit, Filesystem, Git, Retention, Sandbox, Settings, ToolFilter, Tools,
 };
 use super::substitute::{Lookup, substitute};
 use super::yaml::{self, Problem};
@@ -80,6 +81,7 @@ pub(super) fn read(
         "approval",
         "filesystem",
         "execution",
+        "git",
         "sandbox",
         "audit",
         "retention",
@@ -87,7 +89,8 @@ pub(super) fn read(
     let mut settings = Settings::default();
     root.set("tools", &mut settings.tools, |field| tools(field, tool_names))?;
     root.set("approval", &mut settings.approval, |field| approval(field, places))?;
-    root.set("filesystem", &mut settings.filesystem, filesystem)?;
+    root.set("filesystem", &mut settings.filesystem, |field| filesystem(field, places))?;
+    root.set("git", &mut settings.git, git)?;
     root.set("execution", &mut settings.execution, |field| execution::read(field, places))?;
     root.set("sandbox", &mut settings.sandbox, |field| sandbox(field, places))?;
     root.set("audit", &mut settings.audit, audit)?;
@@ -153,11 +156,21 @@ fn approval(field: &Field, places: &Places) -> Read<Approval> {
     Ok(approval)
 }
 
-fn filesystem(field: &Field) -> Read<Filesystem> {
-    let table = field.table(&["default-action", "rules", "secrets"])?;
-    let mut filesystem = Filesystem::default();
+fn filesystem(field: &Field, places: &Places) -> Read<Filesystem> {
+    let table = field.table(&[
+        "default-action",
+        "rules",
+        "secrets",
+        "controls",
+        "disposable",
+        "readable",
+    ])?;
+    let readable = table.list("readable", |field| readable_folder(field, places))?;
+    let mut filesystem = Filesystem { readable, ..Filesystem::default() };
     table.set("default-action", &mut filesystem.default_action, Field::choice)?;
-    table.set("secrets", &mut filesystem.secrets, secrets)?;
+    table.set("secrets", &mut filesystem.secrets, adjustments)?;
+    table.set("controls", &mut filesystem.controls, adjustments)?;
+    table.set("disposable", &mut filesystem.disposable, adjustments)?;
     table.list("rules", |field| {
         let rule = field.table(&["paths", "action", "reason"])?;
         let (action, reason) =
@@ -174,7 +187,20 @@ fn filesystem(field: &Field) -> Read<Filesystem> {
     Ok(filesystem)
 }
 
-fn secrets(field: &Field) -> Read<Secrets> {
+fn readable_folder(field: &Field, places: &Places) -> Read<PathBuf> {
+    let (text, folder) = (field.text()?, field.path(places.workspace)?);
+    if !Path::new(&text).starts_with("~") && !Path::new(&text).has_root() {
+        return Err(field.problem("must be an absolute path, or start with ~/"));
+    }
+    Ok(folder)
+}
+
+fn git(field: &Field) -> Read<Git> {
+    let changes = field.table(&["changes"])?.optional("changes", Field::choice)?;
+    Ok(Git { changes: changes.unwrap_or_default() })
+}
+
+fn adjustments(field: &Field) -> Read<Adjustments> {
     let table = field.table(&["add", "except"])?;
     let glob = |field: &Field| {
         let text = field.text()?;
@@ -182,7 +208,7 @@ fn secrets(field: &Field) -> Read<Secrets> {
             .map_err(|why| field.problem(format!("is not a usable glob: {why}")))?;
         Ok(text)
     };
-    Ok(Secrets { add: table.list("add", glob)?, except: table.list("except", glob)? })
+    Ok(Adjustments { add: table.list("add", glob)?, except: table.list("except", glob)? })
 }
 
 fn sandbox(field: &Field, places: &Places) -> Read<Sandbox> {

@@ -8,6 +8,7 @@ use clap::ValueEnum;
 
 use super::file_rules::FileRules;
 use super::mapping::Mappings;
+use super::profile::Profile;
 use super::rules::{CommandRules, Ruling};
 use super::target::{HOST, Server};
 
@@ -18,6 +19,7 @@ pub(crate) struct Settings {
     pub approval: Approval,
     pub filesystem: Filesystem,
     pub execution: Execution,
+    pub git: Git,
     pub sandbox: Sandbox,
     pub audit: Audit,
     pub retention: Retention,
@@ -39,6 +41,13 @@ impl Settings {
 #[derive(Debug)]
 pub(crate) struct Tools {
     pub profile: Profile,
+    pub listed: ToolSet,
+    /// Whether tools are listed as `git.status`, each with an `_approved` twin that resumes it.
+    pub dotted_names: bool,
+    /// Whether a long command answers with a handle, and its output can be paged.
+    pub gives_handles: bool,
+    /// A file of up to this size is read whole, even past `max_result_bytes`.
+    pub whole_read_bytes: Option<u64>,
     pub results: ResultForm,
     pub wait: Duration,
     pub max_result_bytes: usize,
@@ -49,6 +58,10 @@ impl Default for Tools {
     fn default() -> Self {
         Self {
             profile: Profile::default(),
+            listed: ToolSet::All,
+            dotted_names: false,
+            gives_handles: true,
+            whole_read_bytes: None,
             results: ResultForm::default(),
             wait: Duration::from_secs(45),
             max_result_bytes: 40_000,
@@ -57,15 +70,14 @@ impl Default for Tools {
     }
 }
 
-/// Which tools are served.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Profile {
-    /// Every tool
-    #[default]
-    Full,
-    /// The twelve tools of the Python ToolHub, under their dotted names
-    Toolhub,
-    /// Only tools that change and run nothing
+/// Which tools are listed, before the filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ToolSet {
+    All,
+    /// Those that no other tool covers, with short descriptions.
+    Agent,
+    /// Those of the Python ToolHub.
+    Classic,
     ReadOnly,
 }
 
@@ -112,12 +124,22 @@ pub(crate) enum Headless {
 pub(crate) struct Filesystem {
     pub default_action: Ruling,
     pub rules: FileRules,
-    pub secrets: Secrets,
+    pub secrets: Adjustments,
+    pub controls: Adjustments,
+    pub disposable: Adjustments,
+    /// Absolute folders outside the workspace that the reading tools and the sandbox may read.
+    pub readable: Vec<PathBuf>,
 }
 
-/// Globs that adjust the built-in list of secret files. Each is known to parse.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Secrets {
+#[derive(Debug, Default)]
+pub(crate) struct Git {
+    /// What becomes of a command's changes to `HEAD`, refs and the index.
+    pub changes: Ruling,
+}
+
+/// Globs that adjust a built-in list of paths. Each is known to parse.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Adjustments {
     pub add: Vec<String>,
     pub except: Vec<String>,
 }
@@ -130,6 +152,8 @@ pub(crate) struct Execution {
     pub default_timeout: Duration,
     pub max_timeout: Duration,
     pub sandboxed: bool,
+    /// The name or absolute path of the program that runs local shell lines, if it is not bash.
+    pub shell: Option<String>,
     /// Absolute directories, searched before the server's own PATH.
     pub path: Vec<PathBuf>,
     pub env_pass: Vec<String>,
@@ -157,6 +181,7 @@ impl Default for Execution {
             default_timeout: Duration::from_secs(30 * 60),
             max_timeout: Duration::from_secs(2 * 60 * 60),
             sandboxed: true,
+            shell: None,
             path: Vec::new(),
             env_pass: Vec::new(),
             commands: CommandRules::default(),
