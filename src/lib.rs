@@ -29,6 +29,9 @@ mod secrets;
 #[allow(clippy::disallowed_methods)]
 mod store;
 
+#[allow(clippy::disallowed_methods)]
+mod git_change;
+
 mod change;
 
 mod command;

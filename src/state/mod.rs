@@ -5,6 +5,7 @@ mod binding;
 mod document;
 mod lock;
 mod roots;
+pub(crate) mod upgrade;
 
 use std::fs::{self, File};
 use std::io::{self, Write};

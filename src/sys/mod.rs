@@ -15,6 +15,7 @@ mod tests;
 pub(crate) mod tree;
 #[cfg(unix)]
 mod unix;
+pub(crate) mod watch;
 #[cfg(windows)]
 mod windows;
 

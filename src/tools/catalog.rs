@@ -4,21 +4,22 @@
 use super::resuming::RESUME;
 use super::{Kind, Tool};
 use crate::base::{abridge, nearest};
-use crate::config::{Profile, Settings, ToolFilter};
+use crate::config::{Settings, ToolFilter, ToolSet};
 
 pub(crate) struct Catalog {
     listed: Vec<&'static Tool>,
-    classic: bool,
+    dotted_names: bool,
 }
 
 impl Catalog {
     pub(crate) fn new(settings: &Settings) -> Self {
-        let profile = settings.tools.profile;
+        let listed = settings.tools.listed;
         let offered = || {
-            super::all().filter(move |tool| match profile {
-                Profile::Full => true,
-                Profile::Toolhub => tool.classic,
-                Profile::ReadOnly => tool.kind() == Kind::Reads,
+            super::all().filter(move |tool| match listed {
+                ToolSet::All => true,
+                ToolSet::Agent => !is_covered_by_another(tool),
+                ToolSet::Classic => tool.classic,
+                ToolSet::ReadOnly => tool.kind() == Kind::Reads,
             })
         };
         let chosen = |tool: &&Tool| match &settings.tools.filter {
@@ -26,7 +27,7 @@ impl Catalog {
             ToolFilter::Only(names) => names.iter().any(|name| name == tool.name),
             ToolFilter::Except(names) => names.iter().all(|name| name != tool.name),
         };
-        let mut catalog = Self { listed: Vec::new(), classic: profile == Profile::Toolhub };
+        let mut catalog = Self { listed: Vec::new(), dotted_names: settings.tools.dotted_names };
         let needed = |tool: &&Tool| offered().filter(chosen).any(|user| catalog.needs(user, tool));
         catalog.listed = offered().filter(|tool| chosen(tool) || needed(tool)).collect();
         catalog
@@ -58,12 +59,12 @@ impl Catalog {
 
     /// A tool's name as it is listed.
     pub(crate) fn spell(&self, name: &str) -> String {
-        if self.classic { dotted(name) } else { name.to_owned() }
+        if self.dotted_names { dotted(name) } else { name.to_owned() }
     }
 
     /// The tool, spelt with underscores, that resumes the requests of the tool `asker`.
     pub(crate) fn resume_tool(&self, asker: &str) -> String {
-        if self.classic { format!("{asker}_approved") } else { RESUME.to_owned() }
+        if self.dotted_names { format!("{asker}_approved") } else { RESUME.to_owned() }
     }
 
     /// Whether a call to `user` may need `tool` to finish.
@@ -75,6 +76,13 @@ impl Catalog {
             Kind::Reads | Kind::Resumes | Kind::Stops => false,
         }
     }
+}
+
+/// `toolhub_resume` covers the three older resume tools, `execute_command` covers `shell_run`, and
+/// any call at all shows that the server is alive.
+fn is_covered_by_another(tool: &Tool) -> bool {
+    tool.kind() == Kind::Resumes && tool.name != RESUME
+        || matches!(tool.name, "shell_run" | "toolhub_ping")
 }
 
 /// `git_status` as `git.status`. A name that starts with no family's has one spelling.

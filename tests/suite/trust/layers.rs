@@ -19,6 +19,7 @@ const ROWS: &[&[&str]] = &[
     &["workspace"],
     &["secrets"],
     &["store"],
+    &["git_change"],
     &["change", "command"],
     &["action"],
     &["policy", "approvals", "audit", "journal"],

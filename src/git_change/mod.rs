@@ -1,0 +1,1 @@
+//! A change to HEAD, refs and the index.
