@@ -3,56 +3,65 @@
 //! The lines are written here from git's porcelain form. Its plain one would also show earlier
 //! names of the file, which may lie outside the workspace.
 
+use serde::Serialize;
 use time::{OffsetDateTime, UtcOffset};
 
-use super::index::Index;
-use super::output::{Recorder, Records};
-use super::task::Task;
-use super::{Scope, revision};
-use crate::action::git::{Blame, Span, unquote};
+use super::output::RawText;
+use super::process::require_success;
+use super::revision;
+use super::scope::Scope;
+use super::sink::Records;
+use crate::action::git::{Blame, unquote};
 use crate::base::{Answer, Code, Result, ToolError};
 
 /// No line of the answer is shorter, which bounds how many are worth asking git for.
 const SHORTEST_LINE: usize = 25;
 
-pub(super) fn answer(scope: Scope, blame: Blame) -> Result<Task<Answer>> {
+#[derive(Serialize)]
+struct BlameResult {
+    #[serde(flatten)]
+    text: RawText,
+    withheld: u64,
+}
+
+pub(super) fn answer(scope: &Scope, blame: &Blame) -> Result<Answer> {
     scope.refuse_secret()?;
-    check_file(&scope, blame.revision.is_none())?;
+    check_file(scope, blame.revision.is_none())?;
     let fitting = u32::try_from(scope.budget() / SHORTEST_LINE + 1).unwrap_or(u32::MAX);
     let (first, wanted) = (blame.start_line, blame.max_lines.unwrap_or(fitting).min(fitting));
-    revision::span(&scope, blame.revision.map(Span::One))?.then(move |id| {
-        // One line more than is wanted shows whether there is more.
-        let range = format!("-L{first},+{}", wanted + 1);
-        let options = ["blame", "--line-porcelain", "--no-textconv", &range];
-        let call = scope.git_on_path(options.into_iter().chain(id.as_deref()));
-        let lines = Records::new(Lines {
-            scope: scope.clone(),
-            next: first.into(),
-            end: u64::from(first) + u64::from(wanted),
-            origin: Origin::default(),
-            page: Page::default(),
-        });
-        let ran = match id {
-            Some(_) => call.attempt(lines)?,
-            // A file that is staged but not committed is known only to the index.
-            None => Index::of(&scope.repository)?.then(|index| index.read(call, lines))?,
-        };
-        ran.map(move |ran| {
-            let said = ran.complaint.as_deref().unwrap_or_default();
-            if first == 1 && said.contains("has only 0 lines") {
-                return ran.output.recorder.into_answer();
-            }
-            match explain(&scope, said) {
-                Some(error) => Err(error),
-                None => ran.succeeded()?.recorder.into_answer(),
-            }
-        })
-    })
+    let id = blame.revision.as_ref().map(|name| revision::commit(scope, name)).transpose()?;
+    // One line more than is wanted shows whether there is more.
+    let range = format!("-L{first},+{}", wanted + 1);
+    let options = ["blame", "--line-porcelain", "--no-textconv", &range];
+    let mut command = scope.git_on_path(options.into_iter().chain(id.as_deref()));
+    let index;
+    if id.is_none() {
+        // A file that is staged but not committed is known only to the index.
+        index = scope.repository.index(scope.cancel)?;
+        command = index.attach(command);
+    }
+    let mut lines = BlameReader {
+        scope,
+        next: first.into(),
+        end: u64::from(first) + u64::from(wanted),
+        origin: LineOrigin::default(),
+        page: BlamePage::default(),
+    };
+    let complaint =
+        command.attempt(&mut Records::new(b'\n', |line| lines.record(line)), scope.cancel)?;
+    let said = complaint.as_deref().unwrap_or_default();
+    if first != 1 || !said.contains("has only 0 lines") {
+        if let Some(error) = explain(scope, said) {
+            return Err(error);
+        }
+        require_success(complaint)?;
+    }
+    lines.into_answer()
 }
 
 /// git would read the working file through a linked folder, and wait for ever on a FIFO.
 fn check_file(scope: &Scope, is_working_file: bool) -> Result<()> {
-    let (root, path) = (scope.session.view.workspace.root(), &scope.place.path);
+    let (root, path) = (scope.view.workspace.root(), &scope.place.path);
     let not_a_file =
         || Code::NotAFile.error(format!("{path} is not a file. git_blame takes one file."));
     if scope.place.pathspec.is_none() || path.is_root() {
@@ -66,7 +75,7 @@ fn check_file(scope: &Scope, is_working_file: bool) -> Result<()> {
             "There is no file {path}, or it lies behind a link. Give its real path, or a `revision`."
         ))
     })?;
-    (found.is_file() || found.is_symlink()).then_some(()).ok_or_else(not_a_file)
+    if found.is_file() || found.is_symlink() { Ok(()) } else { Err(not_a_file()) }
 }
 
 fn explain(scope: &Scope, complaint: &str) -> Option<ToolError> {
@@ -75,23 +84,26 @@ fn explain(scope: &Scope, complaint: &str) -> Option<ToolError> {
         let message = format!("`start_line` is past the end: {path} has {}.", lines.trim_end());
         return Some(Code::InvalidArguments.error(message));
     }
-    let is_unknown = complaint.contains("no such path") || complaint.contains("no such ref");
-    is_unknown
-        .then(|| Code::NotFound.error(format!("git has no history of {path} at that revision.")))
+    if complaint.contains("no such path") || complaint.contains("no such ref") {
+        return Some(
+            Code::NotFound.error(format!("git has no history of {path} at that revision.")),
+        );
+    }
+    None
 }
 
-struct Lines {
-    scope: Scope,
+struct BlameReader<'a> {
+    scope: &'a Scope<'a>,
     /// The number of the line to come, and of the first that is not wanted.
     next: u64,
     end: u64,
-    origin: Origin,
-    page: Page,
+    origin: LineOrigin,
+    page: BlamePage,
 }
 
 /// What git has said about the line to come.
 #[derive(Default)]
-struct Origin {
+struct LineOrigin {
     id: String,
     author: String,
     seconds: i64,
@@ -101,7 +113,7 @@ struct Origin {
 }
 
 #[derive(Default)]
-struct Page {
+struct BlamePage {
     raw: String,
     more: bool,
     cut: bool,
@@ -110,9 +122,7 @@ struct Page {
     withheld: u64,
 }
 
-impl Recorder for Lines {
-    const END: u8 = b'\n';
-
+impl BlameReader<'_> {
     fn record(&mut self, record: &[u8]) -> bool {
         if let Some(content) = record.strip_prefix(b"\t") {
             return self.add(content);
@@ -134,11 +144,9 @@ impl Recorder for Lines {
         }
         true
     }
-}
 
-impl Lines {
     fn add(&mut self, content: &[u8]) -> bool {
-        let Origin { id, author, seconds, zone, is_secret } = std::mem::take(&mut self.origin);
+        let LineOrigin { id, author, seconds, zone, is_secret } = std::mem::take(&mut self.origin);
         let offset = UtcOffset::from_whole_seconds(zone / 100 * 3600 + zone % 100 * 60);
         let time = OffsetDateTime::from_unix_timestamp(seconds).ok();
         let time = time.and_then(|time| time.checked_to_offset(offset.ok()?));
@@ -164,25 +172,19 @@ impl Lines {
     }
 
     fn into_answer(self) -> Result<Answer> {
-        let Page { raw, more, cut, binary, lossy, withheld } = self.page;
+        let BlamePage { raw, more, cut, binary, lossy, withheld } = self.page;
         if binary {
             let path = &self.scope.place.path;
             return Err(Code::BinaryFile
                 .error(format!("To git, {path} is binary, so it has no lines to blame.")));
         }
-        let mut answer = self.scope.answer().with("raw", raw).with("truncated", more || cut);
-        if more {
-            answer = answer.with("next_line", self.next);
-        }
-        if lossy {
-            answer = answer.with("lossy", true);
-        }
+        let next_line = if more { Some(self.next) } else { None };
+        let text = RawText { raw, truncated: more || cut, next_line, next_byte: None, lossy };
+        let mut message = None;
         if cut {
-            answer = answer.with(
-                "message",
-                "This line was cut. git_show or filesystem_read_file has all of it.",
-            );
+            message =
+                Some("This line was cut. git_show or filesystem_read_file has all of it.".into());
         }
-        Ok(answer.with("withheld", withheld))
+        Ok(self.scope.answer(BlameResult { text, withheld }, message))
     }
 }

@@ -4,104 +4,122 @@
 //! The copy may only skip work. It is made anew when the real index changes, and a refreshed one is
 //! kept only if every time recorded in it is too old to be given to a later change.
 
-use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use memchr::memmem;
 
-use super::output::{Recorder, Records};
-use super::private::{self, Temporary};
-use super::program::Call;
-use super::repository::Repository;
-use super::task::{Ran, Sink, Task};
-use crate::base::Result;
+use super::private_dir::{COPY_MTIME_SECONDS, PrivateGitDir};
+use super::process::GitCommand;
+use super::temporary::{self, TemporaryPath};
+use crate::base::{Cancel, Result};
 use crate::sys::files::FileStamp;
 
-/// The modification time of private files that never change, by which they can be told in an index.
-const FROZEN_SECONDS: u32 = 0x2b5e_91c6;
+#[derive(Default)]
+pub(super) struct IndexCache(Mutex<Option<IndexCopy>>);
 
-pub(super) fn frozen_time() -> SystemTime {
-    UNIX_EPOCH + Duration::from_secs(FROZEN_SECONDS.into())
-}
-
-pub(super) struct Index {
-    /// The paths of the submodules, in order.
-    pub gitlinks: Vec<Vec<u8>>,
+#[derive(Clone)]
+struct IndexCopy {
     /// Never changed in place, so that any number of processes can share it.
-    file: RefCell<Rc<Temporary>>,
+    file: Arc<TemporaryPath>,
+    gitlinks: Arc<[Vec<u8>]>,
+    /// The stamp of the real index.
     source: Option<FileStamp>,
 }
 
-impl Index {
-    /// A copy of the index as it is now.
-    pub(super) fn of(repository: &Rc<Repository>) -> Result<Task<Rc<Self>>> {
-        let (real, seen) = (repository.git_dir.join("index"), SystemTime::now());
+/// The copy that one call uses.
+pub(super) struct Index<'a> {
+    copy: IndexCopy,
+    /// Where a refreshed copy goes, unless the real index is too new for its stamp to be relied on.
+    cache: Option<&'a IndexCache>,
+    private: &'a PrivateGitDir,
+}
+
+impl IndexCache {
+    pub(super) fn current<'a>(
+        &'a self,
+        git_dir: &Path,
+        private: &'a PrivateGitDir,
+        cancel: &Cancel,
+    ) -> Result<Index<'a>> {
+        let (real, seen) = (git_dir.join("index"), SystemTime::now());
         let source = FileStamp::at(&real);
-        if let Some(known) = repository.index.borrow().as_ref().filter(|k| k.source == source) {
-            return Ok(Task::Done(known.clone()));
+        let cached = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some(copy) = cached.filter(|copy| copy.source == source) {
+            return Ok(Index { copy, cache: Some(self), private });
         }
-        let file = repository.private.reserve("index");
-        // The copy keeps the time, by which git knows which entries are too recent to trust.
-        private::copy(&real, file.path(), None)
-            .and_then(|()| copy_shared_parts(repository))
-            .map_err(private::unwritable)?;
-        let call = repository.git(["ls-files", "--stage", "-z"]);
-        let listing =
-            call.env("GIT_INDEX_FILE", file.path()).run(Records::new(Gitlinks::default()))?;
-        let repository = repository.clone();
-        listing.map(move |listing| {
-            let file = RefCell::new(Rc::new(file));
-            let index = Rc::new(Self { gitlinks: listing.recorder.0, file, source });
-            let is_settled = source.is_none_or(|stamp| stamp.is_reliable(seen));
-            repository.index.replace(is_settled.then(|| index.clone()));
-            Ok(index)
-        })
+        let file = private.folder.reserve("index");
+        // The copy keeps the mtime, by which git knows which entries are too recent to trust.
+        temporary::copy(&real, file.path(), None)
+            .and_then(|()| copy_shared_parts(git_dir, private.folder.path()))
+            .map_err(temporary::unwritable)?;
+        let mut gitlinks = Vec::new();
+        let list = private.git(["ls-files", "--stage", "-z"]).env("GIT_INDEX_FILE", file.path());
+        list.records(cancel, |record| {
+            gitlinks.extend(gitlink_path(record));
+            true
+        })?;
+        let copy = IndexCopy { file: file.into(), gitlinks: gitlinks.into(), source };
+        let cache = Some(self).filter(|_| source.is_none_or(|stamp| stamp.is_reliable(seen)));
+        let index = Index { copy, cache, private };
+        index.keep(index.copy.clone());
+        Ok(index)
+    }
+}
+
+impl Index<'_> {
+    /// The paths of the submodules, in order.
+    pub(super) fn gitlinks(&self) -> &[Vec<u8>] {
+        &self.copy.gitlinks
     }
 
-    /// Runs a command that only reads the index.
-    pub(super) fn read<S: Sink>(&self, call: Call, sink: S) -> Result<Task<Ran<S>>> {
-        let file = self.file.borrow().clone();
-        call.env("GIT_INDEX_FILE", file.path()).attempt(sink)?.map(move |ran| {
-            drop(file);
-            Ok(ran)
-        })
+    /// Lets a command read this index. It must have ended before the index is dropped.
+    pub(super) fn attach(&self, command: GitCommand) -> GitCommand {
+        command.env("GIT_INDEX_FILE", self.copy.file.path())
     }
 
-    /// Runs a command that may refresh the index, which git does by replacing the file.
-    pub(super) fn refresh<S: Sink>(
-        self: Rc<Self>,
-        repository: &Repository,
-        call: Call,
-        sink: S,
-    ) -> Result<Task<S>> {
-        let (current, next) = (self.file.borrow().clone(), repository.private.reserve("index"));
-        fs::hard_link(current.path(), next.path())
-            .or_else(|_| private::copy(current.path(), next.path(), None))
-            .map_err(private::unwritable)?;
-        let written = |file: &Temporary| fs::metadata(file.path()).and_then(|m| m.modified()).ok();
-        let (began, before) = (SystemTime::now(), written(&next));
-        let call = call.env("GIT_INDEX_FILE", next.path()).env("GIT_OPTIONAL_LOCKS", "1");
-        call.run(sink)?.map(move |sink| {
-            if written(&next) != before && has_recent_time(next.path(), began).is_ok_and(|has| !has)
-            {
-                self.file.replace(Rc::new(next));
-            }
-            Ok(sink)
-        })
+    /// Gives `each` the records of `git status --porcelain`, for as long as it returns true. git may
+    /// refresh the index meanwhile, which it does by replacing the file.
+    pub(super) fn status(
+        &self,
+        pathspec: Option<&str>,
+        cancel: &Cancel,
+        each: impl FnMut(&[u8]) -> bool,
+    ) -> Result<()> {
+        let (current, next) = (self.copy.file.path(), self.private.folder.reserve("index"));
+        fs::hard_link(current, next.path())
+            .or_else(|_| temporary::copy(current, next.path(), None))
+            .map_err(temporary::unwritable)?;
+        let mtime = || fs::metadata(next.path()).and_then(|found| found.modified()).ok();
+        let (began, before) = (SystemTime::now(), mtime());
+        (self.private.git(["status", "--porcelain=v1", "-z", "--ignore-submodules=dirty", "--"]))
+            .args(pathspec)
+            .env("GIT_INDEX_FILE", next.path())
+            .env("GIT_OPTIONAL_LOCKS", "1")
+            .records(cancel, each)?;
+        if mtime() != before && has_recent_time(next.path(), began).is_ok_and(|has| !has) {
+            self.keep(IndexCopy { file: next.into(), ..self.copy.clone() });
+        }
+        Ok(())
+    }
+
+    fn keep(&self, copy: IndexCopy) {
+        if let Some(IndexCache(cache)) = self.cache {
+            *cache.lock().unwrap_or_else(PoisonError::into_inner) = Some(copy);
+        }
     }
 }
 
 /// A split index keeps most entries in files that git looks for in its own directory.
-fn copy_shared_parts(repository: &Repository) -> io::Result<()> {
-    for entry in fs::read_dir(&repository.git_dir)? {
+fn copy_shared_parts(git_dir: &Path, private: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(git_dir)? {
         let entry = entry?;
-        let copy = repository.private.path().join(entry.file_name());
+        let copy = private.join(entry.file_name());
         if entry.file_name().as_encoded_bytes().starts_with(b"sharedindex.") && !copy.exists() {
-            private::copy(&entry.path(), &copy, None)?;
+            temporary::copy(&entry.path(), &copy, None)?;
         }
     }
     Ok(())
@@ -124,7 +142,7 @@ fn has_recent_time(index: &Path, began: SystemTime) -> io::Result<bool> {
         let is_last = file.by_ref().take(1 << 18).read_to_end(&mut window)? == 0;
         let whole = if is_last { window.len() } else { window.len().saturating_sub(RECORD) };
         let is_live = |at: usize| {
-            at < whole && window.get(at + 8..at + RECORD) != Some(&FROZEN_SECONDS.to_be_bytes())
+            at < whole && window.get(at + 8..at + RECORD) != Some(&COPY_MTIME_SECONDS.to_be_bytes())
         };
         let found =
             recent.clone().any(|s| memmem::find_iter(&window, &s.to_be_bytes()).any(is_live));
@@ -135,20 +153,9 @@ fn has_recent_time(index: &Path, began: SystemTime) -> io::Result<bool> {
     }
 }
 
-#[derive(Default)]
-struct Gitlinks(Vec<Vec<u8>>);
-
-impl Recorder for Gitlinks {
-    const END: u8 = 0;
-
-    /// Reads `MODE ID STAGE<tab>PATH`.
-    fn record(&mut self, record: &[u8]) -> bool {
-        if record.starts_with(b"160000 ")
-            && let Some(tab) = memchr::memchr(b'\t', record)
-            && record[..tab].ends_with(b" 0")
-        {
-            self.0.push(record[tab + 1..].to_vec());
-        }
-        true
-    }
+/// Reads `MODE ID STAGE<tab>PATH`.
+fn gitlink_path(record: &[u8]) -> Option<Vec<u8>> {
+    let record = record.strip_prefix(b"160000 ")?;
+    let (details, path) = record.split_at(memchr::memchr(b'\t', record)? + 1);
+    Some(path.to_vec()).filter(|_| details.ends_with(b" 0\t"))
 }

@@ -1,53 +1,71 @@
 //! `git_log`: one page of the commits that touch a path.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::output::{Recorder, Records};
-use super::task::Task;
-use super::{Scope, revision};
+use super::process::require_success;
+use super::revision;
+use super::scope::Scope;
+use super::sink::Records;
 use crate::action::git::{Log, Span};
 use crate::base::{Answer, Code, Result};
-use crate::workspace::page::{Items, Json, Window, as_json, with_paging};
+use crate::workspace::page::{Items, Window, as_json};
 
 /// A name or subject that is longer is cut.
 const FIELD_BYTES: usize = 500;
 
-pub(super) fn answer(scope: Scope, log: Log) -> Result<Task<Answer>> {
-    let Log { span, grep, max_results, skip } = log;
-    let commits = Commits(Items::new(Window { skip: 0, most: max_results, bytes: scope.budget() }));
-    let span = span.filter(|span| !matches!(span, Span::One(one) if one.as_str() == "HEAD"));
-    if span.is_none() && scope.repository.head.is_none() {
-        return Ok(Task::Done(commits.add_to(scope.answer(), skip)));
-    }
-    revision::span(&scope, span)?.then(move |ids| {
-        let options =
-            ["log", "-z", "--format=%H%n%aI%n%aN%n%s", "--no-show-signature", "--extended-regexp"];
-        let call = scope.repository.git(options);
-        let call =
-            call.args([format!("--skip={skip}"), format!("--max-count={}", max_results + 1)]);
-        let call = call.args(grep.map(|pattern| format!("--grep={pattern}"))).args(ids);
-        let listing = call.arg("--").args(&scope.place.pathspec).attempt(Records::new(commits))?;
-        listing.map(move |ran| {
-            let said = ran.complaint.as_deref().unwrap_or_default();
-            if let Some(cause) = said.trim_end().strip_prefix("fatal: command line, ") {
-                return Err(
-                    Code::InvalidArguments.error(format!("`grep` is no valid regex: {cause}."))
-                );
-            }
-            let commits = ran.succeeded()?.recorder;
-            let is_empty = skip == 0 && commits.0.kept.is_empty();
-            let answer = commits.add_to(scope.answer(), skip);
-            Ok(if is_empty { scope.explain_nothing(answer) } else { answer })
-        })
-    })
+#[derive(Default, Serialize)]
+struct LogResult {
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_skip: Option<usize>,
+    commits: Vec<LoggedCommit>,
 }
 
-struct Commits(Items<Json>);
+#[derive(Serialize)]
+struct LoggedCommit {
+    id: String,
+    author: String,
+    date: String,
+    subject: String,
+}
 
-impl Recorder for Commits {
-    const END: u8 = 0;
+pub(super) fn answer(scope: &Scope, log: Log) -> Result<Answer> {
+    let Log { span, grep, max_results, skip } = log;
+    let span = span.filter(|span| !matches!(span, Span::One(one) if one.as_str() == "HEAD"));
+    if span.is_none() && scope.repository.location.head.is_none() {
+        return Ok(scope.answer(LogResult::default(), None));
+    }
+    let options =
+        ["log", "-z", "--format=%H%n%aI%n%aN%n%s", "--no-show-signature", "--extended-regexp"];
+    let list = (scope.repository.git(options))
+        .args([format!("--skip={skip}"), format!("--max-count={}", max_results + 1)])
+        .args(grep.map(|pattern| format!("--grep={pattern}")))
+        .args(revision::span(scope, span.as_ref())?)
+        .arg("--")
+        .args(&scope.place.pathspec);
+    let mut page = Items::new(Window { skip: 0, most: max_results, bytes: scope.budget() });
+    let add = |record: &[u8]| {
+        let commit = LoggedCommit::parse(record);
+        let (_, bytes) = as_json(&commit);
+        page.offer(|| (commit, bytes)).is_continue()
+    };
+    let complaint = list.attempt(&mut Records::new(0, add), scope.cancel)?;
+    let said = complaint.as_deref().unwrap_or_default().trim_end();
+    if let Some(cause) = said.strip_prefix("fatal: command line, ") {
+        return Err(Code::InvalidArguments.error(format!("`grep` is no valid regex: {cause}.")));
+    }
+    require_success(complaint)?;
+    let message =
+        if skip == 0 && page.kept.is_empty() { scope.missing_path_message() } else { None };
+    let next_skip = page.next_skip().map(|listed| skip as usize + listed);
+    Ok(scope.answer(
+        LogResult { truncated: next_skip.is_some(), next_skip, commits: page.kept },
+        message,
+    ))
+}
 
-    fn record(&mut self, record: &[u8]) -> bool {
+impl LoggedCommit {
+    fn parse(record: &[u8]) -> Self {
         let text = String::from_utf8_lossy(record);
         let mut fields =
             text.splitn(4, '\n').map(|field| match field.floor_char_boundary(FIELD_BYTES) {
@@ -56,14 +74,6 @@ impl Recorder for Commits {
             });
         let [id, date, author, subject] =
             std::array::from_fn(|_| fields.next().unwrap_or_default());
-        let commit = json!({"id": id, "author": author, "date": date, "subject": subject});
-        self.0.offer(|| as_json(commit)).is_continue()
-    }
-}
-
-impl Commits {
-    fn add_to(self, answer: Answer, skip: u32) -> Answer {
-        let answer = answer.with_list("commits", &self.0.kept);
-        with_paging(answer, self.0.next_skip().map(|listed| skip as usize + listed))
+        Self { id, author, date, subject }
     }
 }

@@ -1,85 +1,26 @@
-//! The ways of taking git's output: whole, by records, or as one page of text. Each is bounded.
+//! One page of git's output, as text.
 
 use encoding_rs::{CoderResult, Decoder};
-use memchr::memchr;
+use serde::Serialize;
 
-use super::task::Sink;
+use super::sink::Sink;
 use crate::action::git::Start;
-use crate::base::limits::{FILE_BYTES, MIB};
-use crate::base::{Answer, Code, Result};
 use crate::workspace::page::{Paged, Pager};
 
-/// All of an output that is a list of names or settings.
-#[derive(Default)]
-pub(super) struct Whole(Vec<u8>);
-
-impl Sink for Whole {
-    fn push(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn is_full(&self) -> bool {
-        self.0.len() > FILE_BYTES
-    }
+/// The `raw` field of an answer, and where the next page starts.
+#[derive(Default, Serialize)]
+pub(super) struct RawText {
+    pub raw: String,
+    pub truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_line: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_byte: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lossy: bool,
 }
 
-impl Whole {
-    pub(super) fn into_bytes(self) -> Result<Vec<u8>> {
-        if self.is_full() {
-            return Err(Code::LimitExceeded.error(format!(
-                "git listed more than {} MiB of names. Narrow the call with `path`.",
-                FILE_BYTES / MIB
-            )));
-        }
-        Ok(self.0)
-    }
-
-    pub(super) fn into_text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.into_bytes()?).into_owned())
-    }
-}
-
-/// Takes an output one record at a time.
-pub(super) trait Recorder: 'static {
-    /// The byte that ends a record.
-    const END: u8;
-
-    /// Returns whether more are wanted.
-    fn record(&mut self, record: &[u8]) -> bool;
-}
-
-/// Splits an output for a [`Recorder`]. A record that no answer could hold loses its end.
-pub(super) struct Records<R> {
-    pub recorder: R,
-    partial: Vec<u8>,
-    wanted: bool,
-}
-
-impl<R> Records<R> {
-    pub(super) fn new(recorder: R) -> Self {
-        Self { recorder, partial: Vec::new(), wanted: true }
-    }
-}
-
-impl<R: Recorder> Sink for Records<R> {
-    fn push(&mut self, mut bytes: &[u8]) {
-        while self.wanted {
-            let end = memchr(R::END, bytes);
-            let room = 2 * MIB - self.partial.len();
-            self.partial.extend_from_slice(&bytes[..end.unwrap_or(bytes.len()).min(room)]);
-            let Some(end) = end else { return };
-            self.wanted = self.recorder.record(&self.partial);
-            self.partial.clear();
-            bytes = &bytes[end + 1..];
-        }
-    }
-
-    fn is_full(&self) -> bool {
-        !self.wanted
-    }
-}
-
-/// One page of an output, as the `raw` field.
+/// Collects a [`RawText`].
 pub(super) struct RawPage {
     decoder: Decoder,
     decoded: String,
@@ -110,18 +51,16 @@ impl RawPage {
         }
     }
 
-    pub(super) fn add_to(mut self, answer: Answer) -> Answer {
+    pub(super) fn finish(mut self) -> RawText {
         self.decode(&[], true);
         let Paged { text, next_line, next_byte } = self.pager.finish();
-        let lossy = self.lossy && text.contains(char::REPLACEMENT_CHARACTER);
-        let mut answer =
-            answer.with("raw", text).with("truncated", next_line.or(next_byte).is_some());
-        for (name, next) in [("next_line", next_line), ("next_byte", next_byte)] {
-            if let Some(next) = next {
-                answer = answer.with(name, next);
-            }
+        RawText {
+            lossy: self.lossy && text.contains(char::REPLACEMENT_CHARACTER),
+            raw: text,
+            truncated: next_line.or(next_byte).is_some(),
+            next_line,
+            next_byte,
         }
-        if lossy { answer.with("lossy", true) } else { answer }
     }
 }
 

@@ -9,13 +9,13 @@ use std::collections::VecDeque;
 
 use encoding_rs::UTF_8;
 use memchr::memchr;
+use serde::Serialize;
 
-use super::Scope;
-use super::output::RawPage;
+use super::output::{RawPage, RawText};
+use super::scope::Scope;
+use super::sink::Sink;
 use super::submodules::Gitlink;
-use super::task::Sink;
 use crate::action::git::{Start, unquote};
-use crate::base::Answer;
 
 /// The options of every command that prints a patch.
 pub(super) const OPTIONS: [&str; 5] = [
@@ -27,30 +27,32 @@ pub(super) const OPTIONS: [&str; 5] = [
 ];
 
 /// What a whole patch amounts to. Withheld files count too.
-#[derive(Default)]
-struct Totals {
-    files: u64,
+#[derive(Default, Serialize)]
+pub(super) struct PatchResult {
+    pub files: u64,
     additions: u64,
     deletions: u64,
     binary: bool,
+    #[serde(flatten)]
+    pub text: RawText,
     withheld: u64,
 }
 
-pub(super) struct Patch {
-    scope: Scope,
+pub(super) struct PatchFilter<'a> {
+    scope: &'a Scope<'a>,
     page: RawPage,
     /// One line of counts stands for each file's patch.
     stat: bool,
     /// Submodules with edits inside, in path order. Git was told not to look for those.
     dirty: VecDeque<Gitlink>,
-    line: Line,
+    line: PartialLine,
     header: Vec<Vec<u8>>,
-    file: Option<File>,
-    totals: Totals,
+    file: Option<PatchedFile>,
+    totals: PatchResult,
 }
 
 /// What is being done with the line that the last chunk ended in.
-enum Line {
+enum PartialLine {
     Start,
     Held(Vec<u8>),
     Passed,
@@ -58,7 +60,7 @@ enum Line {
 
 /// The file whose hunks are going by.
 #[derive(Default)]
-struct File {
+struct PatchedFile {
     label: String,
     secret: bool,
     binary: bool,
@@ -80,21 +82,22 @@ const NAMING: [(&[u8], &[u8]); 9] = [
     (b"+++ ", b"b/"),
 ];
 
-impl Sink for Patch {
+impl Sink for PatchFilter<'_> {
     fn push(&mut self, mut bytes: &[u8]) {
         while let Some(&first) = bytes.first() {
             let end = memchr(b'\n', bytes);
             let (part, rest) = bytes.split_at(end.map_or(bytes.len(), |at| at + 1));
             bytes = rest;
-            if matches!(self.line, Line::Start) {
+            if matches!(self.line, PartialLine::Start) {
                 self.line = self.begin_line(first);
             }
             match &mut self.line {
-                Line::Held(held) => held.extend_from_slice(part),
+                PartialLine::Held(held) => held.extend_from_slice(part),
                 _ => self.pass(part),
             }
             if end.is_some()
-                && let Line::Held(line) = std::mem::replace(&mut self.line, Line::Start)
+                && let PartialLine::Held(line) =
+                    std::mem::replace(&mut self.line, PartialLine::Start)
             {
                 self.take_line(line);
             }
@@ -102,10 +105,10 @@ impl Sink for Patch {
     }
 }
 
-impl Patch {
-    pub(super) fn new(scope: Scope, start: Start, stat: bool, dirty: Vec<Gitlink>) -> Self {
+impl<'a> PatchFilter<'a> {
+    pub(super) fn new(scope: &'a Scope<'a>, start: Start, stat: bool, dirty: Vec<Gitlink>) -> Self {
         let page = RawPage::new(UTF_8.new_decoder_without_bom_handling(), start, scope.budget());
-        let (line, totals) = (Line::Start, Totals::default());
+        let (line, totals) = (PartialLine::Start, PatchResult::default());
         Self {
             scope,
             page,
@@ -125,29 +128,26 @@ impl Patch {
         self.add_dirty_submodules(None);
     }
 
-    pub(super) fn add_to(mut self, answer: Answer) -> Answer {
+    pub(super) fn finish(mut self) -> PatchResult {
         self.flush();
-        let Totals { files, additions, deletions, binary, withheld } = self.totals;
-        let answer = answer.with("files", files).with("additions", additions);
-        let answer = answer.with("deletions", deletions).with("binary", binary);
-        self.page.add_to(answer).with("withheld", withheld)
+        PatchResult { text: self.page.finish(), ..self.totals }
     }
 
-    fn begin_line(&mut self, first: u8) -> Line {
+    fn begin_line(&mut self, first: u8) -> PartialLine {
         if first == b'@' {
             self.open_file();
         }
         if !self.header.is_empty() || matches!(first, b'd' | b'*') {
-            return Line::Held(Vec::new());
+            return PartialLine::Held(Vec::new());
         }
         if let Some(file) = &mut self.file {
             file.additions += u64::from(first == b'+');
             file.deletions += u64::from(first == b'-');
             if file.dirty && first == b'+' {
-                return Line::Held(Vec::new());
+                return PartialLine::Held(Vec::new());
             }
         }
-        Line::Passed
+        PartialLine::Passed
     }
 
     fn take_line(&mut self, line: Vec<u8>) {
@@ -187,7 +187,7 @@ impl Patch {
             names.iter().map(|name| self.scope.place.placement.shown(name)).collect();
         let name = names.last().map(Vec::as_slice).unwrap_or_default();
         self.add_dirty_submodules(Some(name));
-        let file = File {
+        let file = PatchedFile {
             label: match shown.as_slice() {
                 [from, .., to] if from != to => format!("{from} => {to}"),
                 _ => shown.last().cloned().unwrap_or_default(),
@@ -195,7 +195,7 @@ impl Patch {
             secret: shown.is_empty() || shown.iter().any(|path| self.scope.is_secret(path)),
             binary: details.iter().any(|line| line.starts_with(b"Binary files ")),
             dirty: self.dirty.pop_front_if(|link| link.path == name).is_some(),
-            ..File::default()
+            ..PatchedFile::default()
         };
         if !self.stat {
             self.page.push(&self.relocate(title, &spelt));
@@ -237,7 +237,8 @@ impl Patch {
                 "diff --git a/{label} b/{label}\n--- a/{label}\n+++ b/{label}\n@@ -1 +1 @@\n\
                  -Subproject commit {id}\n+Subproject commit {id}-dirty\n"
             );
-            self.file = Some(File { label, additions: 1, deletions: 1, ..File::default() });
+            self.file =
+                Some(PatchedFile { label, additions: 1, deletions: 1, ..PatchedFile::default() });
             self.pass(section.as_bytes());
             self.close_file();
         }

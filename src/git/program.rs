@@ -1,13 +1,11 @@
 //! The git program: where it is, whether it is new enough, and what every call to it starts from.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::output::Whole;
-use super::task::{self, Ran, Sink, Task};
-use crate::base::{Code, Result};
+use super::process::GitCommand;
+use crate::base::{Cancel, Code, Result};
 use crate::command::{child_environment, find_program};
-use crate::sys::{Input, Launch};
 use crate::workspace::View;
 
 /// The oldest version that is tested. Before 2.32, git cannot be told to ignore the global file.
@@ -36,16 +34,6 @@ pub(super) struct Program {
     env: Vec<(OsString, OsString)>,
 }
 
-/// One git command line, not yet started.
-#[derive(Clone)]
-pub(super) struct Call {
-    program: PathBuf,
-    args: Vec<OsString>,
-    cwd: PathBuf,
-    env: Vec<(OsString, OsString)>,
-    input: Option<Vec<u8>>,
-}
-
 impl Program {
     pub(super) fn find(view: &View) -> Result<Self> {
         let mut env = child_environment(&view.settings);
@@ -56,14 +44,12 @@ impl Program {
     }
 
     /// git in `folder`, where it reads the real git directory. Only for looking up names.
-    pub(super) fn git<'a>(&self, folder: &Path, args: impl IntoIterator<Item = &'a str>) -> Call {
-        Call {
-            program: self.path.clone(),
-            args: ALWAYS_FIRST.into_iter().chain(args).map(OsString::from).collect(),
-            cwd: folder.to_owned(),
-            env: self.env.clone(),
-            input: None,
-        }
+    pub(super) fn git<'a>(
+        &self,
+        folder: &Path,
+        args: impl IntoIterator<Item = &'a str>,
+    ) -> GitCommand {
+        GitCommand::new(&self.path, folder, self.env.clone()).args(ALWAYS_FIRST).args(args)
     }
 
     pub(super) fn variable(&self, wanted: &str) -> Option<PathBuf> {
@@ -71,54 +57,17 @@ impl Program {
     }
 
     /// The version, provided that it is new enough.
-    pub(super) fn version(&self, folder: &Path) -> Result<Task<String>> {
-        self.git(folder, ["version"]).text()?.map(|said| {
-            let version = said.trim().trim_start_matches("git version ");
-            let mut numbers = version.split('.').map(|part| part.parse().unwrap_or(0));
-            if numbers.next().zip(numbers.next()) >= Some(OLDEST) {
-                return Ok(version.to_owned());
-            }
-            let (major, minor) = OLDEST;
-            Err(Code::GitFailed.error(format!(
-                "The git tools need git {major}.{minor} or newer, and this is {version:.40}. \
+    pub(super) fn version(&self, folder: &Path, cancel: &Cancel) -> Result<String> {
+        let said = self.git(folder, ["version"]).text(cancel)?;
+        let version = said.trim().trim_start_matches("git version ");
+        let mut numbers = version.split('.').map(|part| part.parse().unwrap_or(0));
+        if numbers.next().zip(numbers.next()) >= Some(OLDEST) {
+            return Ok(version.to_owned());
+        }
+        let (major, minor) = OLDEST;
+        Err(Code::GitFailed.error(format!(
+            "The git tools need git {major}.{minor} or newer, and this is {version:.40}. \
                  Install a newer git; `execution.path` can say where it is."
-            )))
-        })
-    }
-}
-
-impl Call {
-    pub(super) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
-        self.args([arg])
-    }
-
-    pub(super) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
-        self
-    }
-
-    pub(super) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.env.push((name.into(), value.as_ref().to_owned()));
-        self
-    }
-
-    pub(super) fn input(self, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { input: Some(bytes.into()), ..self }
-    }
-
-    /// Runs it, and leaves a failure for the caller to judge.
-    pub(super) fn attempt<S: Sink>(self, sink: S) -> Result<Task<Ran<S>>> {
-        let Self { program, args, cwd, env, input } = self;
-        let input = input.map_or(Input::Null, Input::Bytes);
-        task::start(Launch { program, args, cwd, env, input, ..Launch::default() }, sink)
-    }
-
-    pub(super) fn run<S: Sink>(self, sink: S) -> Result<Task<S>> {
-        self.attempt(sink)?.map(Ran::succeeded)
-    }
-
-    /// Runs a command whose output is short.
-    pub(super) fn text(self) -> Result<Task<String>> {
-        self.run(Whole::default())?.map(Whole::into_text)
+        )))
     }
 }

@@ -1,82 +1,86 @@
 //! `git_show`: a commit with its diff, or a file as it was at a commit.
 
 use encoding_rs::UTF_8;
+use serde::Serialize;
 
-use super::output::{RawPage, Whole};
-use super::patch::{self, Patch};
-use super::task::{Sink, Task};
-use super::{Scope, revision};
+use super::output::{RawPage, RawText};
+use super::patch::{self, PatchFilter, PatchResult};
+use super::revision;
+use super::scope::Scope;
+use super::sink::Sink;
 use crate::action::git::{Revision, Start};
 use crate::base::{Answer, Code, Result};
 use crate::workspace::text::{Form, HEAD_BYTES};
 
-pub(super) fn answer(scope: Scope, revision: Revision, start: Start) -> Result<Task<Answer>> {
-    revision::commit(&scope, &revision)?.then(move |id| {
-        let answer = scope.answer().with("id", id.as_str());
-        let Some(path) = scope.place.pathspec.as_ref().filter(|_| !scope.place.path.is_root()) else {
-            return commit(scope, &id, start, answer);
-        };
-        // It prints `MODE TYPE ID SIZE<tab>PATH`.
-        let entry = scope.repository.git(["ls-tree", "--long", "-z", &id, "--", path]);
-        entry.run(Whole::default())?.then(move |entry| {
-            match entry.into_text()?.split_whitespace().collect::<Vec<_>>().as_slice() {
-                [_, "blob", blob, size, ..] => file(scope, blob, size, start, answer),
-                [] => Err(Code::NotFound.error(format!(
-                    "{} does not exist at {}. git_log with this `path` lists the commits that touch it.",
-                    scope.place.path,
-                    revision.as_str()
-                ))),
-                _ => commit(scope, &id, start, answer),
-            }
-        })
-    })
+#[derive(Serialize)]
+struct ShownCommit<'a> {
+    id: &'a str,
+    #[serde(flatten)]
+    patch: PatchResult,
 }
 
-fn commit(scope: Scope, id: &str, start: Start, answer: Answer) -> Result<Task<Answer>> {
+#[derive(Serialize)]
+struct ShownFile<'a> {
+    id: &'a str,
+    size: u64,
+    #[serde(flatten)]
+    text: RawText,
+}
+
+pub(super) fn answer(scope: &Scope, revision: &Revision, start: Start) -> Result<Answer> {
+    let id = revision::commit(scope, revision)?;
+    if scope.place.pathspec.is_none() || scope.place.path.is_root() {
+        return commit(scope, &id, start);
+    }
+    // It prints `MODE TYPE ID SIZE<tab>PATH`.
+    let entry = scope.git_on_path(["ls-tree", "--long", "-z", &id]).text(scope.cancel)?;
+    match entry.split_whitespace().collect::<Vec<_>>().as_slice() {
+        [_, "blob", blob, size, ..] => file(scope, &id, blob, size.parse().unwrap_or(0), start),
+        [] => Err(Code::NotFound.error(format!(
+            "{} does not exist at {}. git_log with this `path` lists the commits that touch it.",
+            scope.place.path,
+            revision.as_str()
+        ))),
+        _ => commit(scope, &id, start),
+    }
+}
+
+fn commit(scope: &Scope, id: &str, start: Start) -> Result<Answer> {
     // A merge must name the file as each parent had it, or a renamed secret would go unnoticed.
     let options =
         ["show", "--format=medium", "--no-show-signature", "--cc", "--combined-all-paths"];
-    let call = scope.git_on_path(options.into_iter().chain(patch::OPTIONS).chain([id]));
-    call.run(Patch::new(scope, start, false, Vec::new()))?.map(move |patch| {
-        let answer = patch.add_to(answer);
-        let is_empty = matches!(start, Start::Line(1)) && answer.text("raw") == Some("");
-        Ok(match is_empty {
-            true => answer.with("message", "That commit changes nothing under this path."),
-            false => answer,
-        })
-    })
+    let show = scope.git_on_path(options.into_iter().chain(patch::OPTIONS).chain([id]));
+    let mut filter = PatchFilter::new(scope, start, false, Vec::new());
+    show.run(&mut filter, scope.cancel)?;
+    let patch = filter.finish();
+    let mut message = None;
+    if matches!(start, Start::Line(1)) && patch.text.raw.is_empty() {
+        message = Some("That commit changes nothing under this path.".into());
+    }
+    Ok(scope.answer(ShownCommit { id, patch }, message))
 }
 
-fn file(
-    scope: Scope,
-    blob: &str,
-    size: &str,
-    start: Start,
-    answer: Answer,
-) -> Result<Task<Answer>> {
+fn file(scope: &Scope, id: &str, blob: &str, size: u64, start: Start) -> Result<Answer> {
     scope.refuse_secret()?;
-    let size: u64 = size.parse().unwrap_or_default();
-    let content = Content {
-        head: Vec::new(),
-        page: RawPage::new(UTF_8.new_decoder(), start, scope.budget()),
-    };
-    scope.repository.git(["cat-file", "blob", blob]).run(content)?.map(move |content| {
-        if Form::of(&content.head, None).is_binary(&content.head) {
-            let path = &scope.place.path;
-            return Err(Code::BinaryFile
-                .error(format!("{path} is binary ({size} bytes) at that revision.")));
-        }
-        Ok(content.page.add_to(answer.with("size", size)))
-    })
+    let page = RawPage::new(UTF_8.new_decoder(), start, scope.budget());
+    let mut content = BlobPage { head: Vec::new(), page };
+    scope.repository.git(["cat-file", "blob", blob]).run(&mut content, scope.cancel)?;
+    if Form::of(&content.head, None).is_binary(&content.head) {
+        let path = &scope.place.path;
+        return Err(
+            Code::BinaryFile.error(format!("{path} is binary ({size} bytes) at that revision."))
+        );
+    }
+    Ok(scope.answer(ShownFile { id, size, text: content.page.finish() }, None))
 }
 
 /// A page of a file, and enough of its start to tell whether it is text.
-struct Content {
+struct BlobPage {
     head: Vec<u8>,
     page: RawPage,
 }
 
-impl Sink for Content {
+impl Sink for BlobPage {
     fn push(&mut self, bytes: &[u8]) {
         self.head.extend(bytes.iter().take(HEAD_BYTES - self.head.len()));
         self.page.push(bytes);

@@ -2,79 +2,92 @@
 
 use std::collections::VecDeque;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::Scope;
-use super::index::Index;
 use super::names::Placement;
-use super::output::{Recorder, Records};
+use super::operation::Operation;
 use super::repository::{Repository, Upstream};
+use super::scope::Scope;
 use super::submodules::{self, Counting, Gitlink};
-use super::task::Task;
 use crate::base::{Answer, Result};
-use crate::workspace::page::{Items, Json, Window, as_json, with_paging};
+use crate::workspace::page::{Items, Window, as_json};
 
-pub(super) const ARGS: [&str; 4] = ["status", "--porcelain=v1", "-z", "--ignore-submodules=dirty"];
-
-/// The file in the git directory that shows each kind of operation to be under way.
-const OPERATIONS: [(&str, &str); 7] = [
-    ("rebase-merge", "rebase"),
-    ("rebase-apply/applying", "am"),
-    ("rebase-apply", "rebase"),
-    ("MERGE_HEAD", "merge"),
-    ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ("REVERT_HEAD", "revert"),
-    ("BISECT_LOG", "bisect"),
-];
-
-pub(super) fn answer(scope: Scope, skip: usize) -> Result<Task<Answer>> {
-    Index::of(&scope.repository)?.then(move |index| {
-        let (pathspec, counting) = (scope.place.pathspec.as_deref(), Counting::UntrackedToo);
-        let dirty =
-            submodules::dirty(&scope.session, &scope.repository, &index, pathspec, counting)?;
-        dirty.then(move |dirty| {
-            let bytes = scope.budget().saturating_sub(heading(&scope.repository).len());
-            let entries = Records::new(Entries {
-                placement: scope.place.placement.clone(),
-                dirty: dirty.into(),
-                renamed: None,
-                count: 0,
-                page: Items::new(Window { skip, most: usize::MAX, bytes: bytes.max(1) }),
-            });
-            let status = index.refresh(&scope.repository, scope.git_on_path(ARGS), entries)?;
-            status.map(move |entries| Ok(describe(&scope, entries.recorder)))
-        })
-    })
+#[derive(Serialize)]
+struct StatusResult<'a> {
+    branch: Option<&'a str>,
+    head: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    upstream: Option<&'a str>,
+    #[serde(flatten)]
+    distance: Option<Distance>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operation: Option<Operation>,
+    clean: bool,
+    count: usize,
+    raw: String,
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_skip: Option<usize>,
+    entries: Vec<StatusEntry>,
 }
 
-fn describe(scope: &Scope, mut entries: Entries) -> Answer {
-    entries.add_dirty_submodules(None);
-    let Entries { count, page, .. } = entries;
-    let Repository { branch, head, upstream, git_dir, .. } = &*scope.repository;
-    let mut answer = scope.answer().with("branch", branch.clone()).with("head", head.clone());
-    if let Some(upstream) = upstream {
-        answer = answer.with("upstream", upstream.name.as_str());
-        if let Some((ahead, behind)) = upstream.distance {
-            answer = answer.with("ahead", ahead).with("behind", behind);
-        }
-    }
-    if let Some((_, operation)) = OPERATIONS.iter().find(|(file, _)| git_dir.join(file).exists()) {
-        answer = answer.with("operation", *operation);
-    }
+#[derive(Serialize)]
+struct Distance {
+    ahead: u64,
+    behind: u64,
+}
+
+#[derive(Serialize)]
+struct StatusEntry {
+    code: String,
+    path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<String>,
+}
+
+pub(super) fn answer(scope: &Scope, skip: usize) -> Result<Answer> {
+    let repository = &*scope.repository;
+    let index = repository.index(scope.cancel)?;
+    let heading = heading(repository);
+    let bytes = scope.budget().saturating_sub(heading.len()).max(1);
+    let mut status = StatusPage {
+        placement: scope.place.placement.clone(),
+        dirty: submodules::dirty(scope, &index, Counting::UntrackedToo)?.into(),
+        renamed: None,
+        count: 0,
+        page: Items::new(Window { skip, most: usize::MAX, bytes }),
+    };
+    index.status(scope.place.pathspec.as_deref(), scope.cancel, |record| status.record(record))?;
+    status.add_dirty_submodules(None);
+
+    let StatusPage { count, page, .. } = status;
     let next_skip = page.next_skip();
-    let (listed, lines): (Vec<_>, String) = page.kept.into_iter().unzip();
-    answer = answer.with("clean", count == 0).with("count", count).with_list("entries", &listed);
-    answer = with_paging(answer.with("raw", heading(&scope.repository) + &lines), next_skip);
-    if count == 0 {
-        scope.explain_nothing(answer)
-    } else {
-        name_skipped_filters(&scope.repository, answer)
-    }
+    let (entries, lines): (Vec<_>, String) = page.kept.into_iter().unzip();
+    let upstream = repository.upstream.as_ref();
+    let result = StatusResult {
+        branch: repository.branch.as_deref(),
+        head: repository.location.head.as_deref(),
+        upstream: upstream.map(|upstream| upstream.name.as_str()),
+        distance: upstream
+            .and_then(|up| up.distance)
+            .map(|(ahead, behind)| Distance { ahead, behind }),
+        operation: Operation::under_way(scope)?,
+        clean: count == 0,
+        count,
+        raw: heading + &lines,
+        truncated: next_skip.is_some(),
+        next_skip,
+        entries,
+    };
+    let message =
+        if count == 0 { scope.missing_path_message() } else { scope.skipped_filters_message() };
+    Ok(scope.answer(result, message))
 }
 
 /// The line that `git status --porcelain --branch` opens with.
-fn heading(Repository { branch, head, upstream, .. }: &Repository) -> String {
-    let unborn = if head.is_none() { "No commits yet on " } else { "" };
+fn heading(Repository { branch, location, upstream, .. }: &Repository) -> String {
+    let unborn = if location.head.is_none() { "No commits yet on " } else { "" };
     let tracking = upstream.as_ref().map(|Upstream { name, distance, .. }| match distance {
         None => format!("...{name} [gone]"),
         Some((0, 0)) => format!("...{name}"),
@@ -86,34 +99,17 @@ fn heading(Repository { branch, head, upstream, .. }: &Repository) -> String {
     format!("## {unborn}{branch}{}\n", tracking.unwrap_or_default())
 }
 
-/// Warns that files may only seem to have changed.
-pub(super) fn name_skipped_filters(repository: &Repository, answer: Answer) -> Answer {
-    if repository.skipped_filters.is_empty() {
-        return answer;
-    }
-    let names = repository.skipped_filters.join(", ");
-    answer.with(
-        "message",
-        format!(
-            "Filters that only this repository defines were not run ({names:.200}), so files that \
-             use them may look changed when they are not."
-        ),
-    )
-}
-
-struct Entries {
+struct StatusPage {
     placement: Placement,
     dirty: VecDeque<Gitlink>,
     /// The code and new name of a rename, whose old name is the next record.
     renamed: Option<([u8; 2], Vec<u8>)>,
     count: usize,
     /// Each entry, and its line of `raw`.
-    page: Items<(Json, String)>,
+    page: Items<(StatusEntry, String)>,
 }
 
-impl Recorder for Entries {
-    const END: u8 = 0;
-
+impl StatusPage {
     fn record(&mut self, record: &[u8]) -> bool {
         if let Some((code, path)) = self.renamed.take() {
             self.add(code, &path, Some(record));
@@ -131,9 +127,7 @@ impl Recorder for Entries {
         }
         true
     }
-}
 
-impl Entries {
     /// Adds the dirty submodules that sort before `next`.
     fn add_dirty_submodules(&mut self, next: Option<&[u8]>) {
         while let Some(link) = self.dirty.pop_front_if(|link| link.sorts_before(next)) {
@@ -144,15 +138,14 @@ impl Entries {
     fn add(&mut self, code: [u8; 2], path: &[u8], from: Option<&[u8]>) {
         self.count += 1;
         let _ = self.page.offer(|| {
-            let (code, path) = (String::from_utf8_lossy(&code), self.placement.shown(path));
-            let mut entry = json!({"code": code, "path": path});
-            let mut names = one_word(&path);
-            if let Some(from) = from.map(|from| self.placement.shown(from)) {
-                names = format!("{} -> {names}", one_word(&from));
-                entry["from"] = from.into();
-            }
-            let ((entry, bytes), line) = (as_json(entry), format!("{code} {names}\n"));
-            let bytes = bytes + line.len();
+            let entry = StatusEntry {
+                code: String::from_utf8_lossy(&code).into(),
+                path: self.placement.shown(path),
+                from: from.map(|from| self.placement.shown(from)),
+            };
+            let from = entry.from.as_ref().map(|from| one_word(from) + " -> ").unwrap_or_default();
+            let line = format!("{} {from}{}\n", entry.code, one_word(&entry.path));
+            let bytes = as_json(&entry).1 + line.len();
             ((entry, line), bytes)
         });
     }

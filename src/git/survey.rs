@@ -1,18 +1,17 @@
-//! Questions for the sandbox and for `doctor`. They block, so they are for rare use.
+//! Questions for the sandbox and for `doctor`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::output::{Recorder, Records};
 use super::place::Place;
 use super::program::Program;
-use crate::base::Result;
+use crate::base::{Cancel, Result};
 use crate::state::StateRoot;
 use crate::workspace::{RelPath, View};
 
 /// The version of git, provided that it is new enough.
 pub(crate) fn version(view: &View) -> Result<String> {
-    Program::find(view)?.version(view.workspace.root())?.wait()
+    Program::find(view)?.version(view.workspace.root(), &Cancel::default())
 }
 
 /// Those of `paths` that are in the index of the repository that holds each. A repository that a
@@ -41,9 +40,8 @@ pub(crate) fn tracked_among(
 pub(crate) fn tracked_secrets(view: &View) -> Result<Vec<String>> {
     let secrets_in = |folder| {
         let Place { top, pathspec, placement, .. } = Place::of(view.workspace.root(), folder)?;
-        let judge = view.clone();
         tracked(view, &top, pathspec, move |name| {
-            Some(placement.shown(name)).filter(|path| judge.guards().is_secret(path))
+            Some(placement.shown(name)).filter(|path| view.guards().is_secret(path))
         })
     };
     let mut found = secrets_in(RelPath::root())?;
@@ -58,23 +56,13 @@ fn tracked(
     view: &View,
     top: &Path,
     pathspec: Option<String>,
-    pick: impl FnMut(&[u8]) -> Option<String> + 'static,
+    mut pick: impl FnMut(&[u8]) -> Option<String>,
 ) -> Result<Vec<String>> {
-    let call =
-        Program::find(view)?.git(top, ["ls-files", "--deduplicate", "-z", "--"]).args(pathspec);
-    Ok(call.run(Records::new(Sieve { pick, found: Vec::new() }))?.wait()?.recorder.found)
-}
-
-struct Sieve<F> {
-    pick: F,
-    found: Vec<String>,
-}
-
-impl<F: FnMut(&[u8]) -> Option<String> + 'static> Recorder for Sieve<F> {
-    const END: u8 = 0;
-
-    fn record(&mut self, name: &[u8]) -> bool {
-        self.found.extend((self.pick)(name));
+    let list = Program::find(view)?.git(top, ["ls-files", "--deduplicate", "-z", "--"]);
+    let mut found = Vec::new();
+    list.args(pathspec).records(&Cancel::default(), |name| {
+        found.extend(pick(name));
         true
-    }
+    })?;
+    Ok(found)
 }

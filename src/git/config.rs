@@ -1,4 +1,4 @@
-//! Decides which of git's settings are carried into the private directory.
+//! Decides which of git's settings are copied into the private git directory.
 //!
 //! It is an allow-list. A repository may say how its files are compared; only the user may name a
 //! program; and nobody may change the form of the output.
@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 /// Settings that name no program. A `*` stands for any subsection.
-const INERT: &[&str] = &[
+const HARMLESS: &[&str] = &[
     "core.abbrev",
     "core.attributesfile",
     "core.autocrlf",
@@ -60,9 +60,9 @@ autoRefreshIndex = false
 ";
 
 #[derive(Default)]
-pub(super) struct Carried {
+pub(super) struct SafeGitConfig {
     /// The text of the private configuration file.
-    pub config: String,
+    pub text: String,
     /// Every file that the settings came from, or would if it existed.
     pub sources: BTreeSet<PathBuf>,
     /// Filters that only the repository defines, and that are therefore not run.
@@ -71,10 +71,10 @@ pub(super) struct Carried {
     pub tracking: BTreeSet<String>,
 }
 
-impl Carried {
+impl SafeGitConfig {
     /// Reads the output of `git config --list -z --show-scope --show-origin`, run in `top`.
     pub(super) fn from_listing(listing: &str, top: &Path, workspace: &Path) -> Self {
-        let mut carried = Self { config: FIXED.to_owned(), ..Self::default() };
+        let mut safe = Self { text: FIXED.to_owned(), ..Self::default() };
         let (mut own_filters, mut user_filters) = (BTreeSet::new(), BTreeSet::new());
         let fields: Vec<&str> = listing.split('\0').collect();
         for [scope, origin, setting] in fields.as_chunks().0 {
@@ -91,13 +91,13 @@ impl Carried {
                 matches!(*scope, "system" | "global")
                     && dunce::canonicalize(&file).is_ok_and(|file| !file.starts_with(workspace))
             };
-            let is_carried = match (section, subsection, name) {
+            let is_safe = match (section, subsection, name) {
                 ("include" | "includeif", _, "path") => {
-                    carried.sources.extend(included(&file, value));
+                    safe.sources.extend(included(&file, value));
                     false
                 }
                 ("branch", Some(branch), "merge") => {
-                    carried.tracking.insert(branch.to_owned());
+                    safe.tracking.insert(branch.to_owned());
                     false
                 }
                 ("filter", Some(filter), "clean" | "process") => {
@@ -106,19 +106,18 @@ impl Carried {
                 }
                 ("filter" | "lfs", ..) => is_users(),
                 ("extensions", None, "objectformat") => *scope == "local",
-                (_, Some(_), _) => INERT.contains(&format!("{section}.*.{name}").as_str()),
-                (_, None, _) => INERT.contains(&key),
+                (_, Some(_), _) => HARMLESS.contains(&format!("{section}.*.{name}").as_str()),
+                (_, None, _) => HARMLESS.contains(&key),
             };
-            if is_carried {
+            if is_safe {
                 let subsection = subsection.map(|text| format!(" {}", quoted(text)));
                 let (subsection, value) = (subsection.unwrap_or_default(), quoted(value));
-                let _ = writeln!(carried.config, "[{section}{subsection}]\n{name} = {value}");
+                let _ = writeln!(safe.text, "[{section}{subsection}]\n{name} = {value}");
             }
-            carried.sources.insert(file);
+            safe.sources.insert(file);
         }
-        carried.skipped_filters =
-            own_filters.difference(&user_filters).map(|&f| f.into()).collect();
-        carried
+        safe.skipped_filters = own_filters.difference(&user_filters).map(|&f| f.into()).collect();
+        safe
     }
 }
 

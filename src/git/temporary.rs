@@ -13,31 +13,31 @@ use crate::sys::files;
 const FOLDER: &str = "git";
 
 /// A path that belongs to this process for as long as it holds the lock beside it.
-pub(super) struct Area {
-    place: Temporary,
+pub(super) struct CacheFolder {
+    folder: TemporaryPath,
     _lock: Lock,
-    _lock_file: Temporary,
+    _lock_file: TemporaryPath,
 }
 
 /// A path that is removed, with all that it holds, when dropped. It need not exist.
-pub(super) struct Temporary(PathBuf);
+pub(super) struct TemporaryPath(PathBuf);
 
-impl Area {
+impl CacheFolder {
     /// Claims a new name, at which there is nothing yet.
     pub(super) fn claim(state: &StateRoot, kind: &str) -> Result<Self> {
         for left in names(state)?.filter(|name| !state.is_locked(&lock_of(name))) {
-            drop([&left, &lock_of(&left)].map(|name| Temporary(state.join(name))));
+            drop([&left, &lock_of(&left)].map(|name| TemporaryPath(state.join(name))));
         }
         let name = format!("{FOLDER}/{}", new_id(kind));
         Ok(Self {
             _lock: state.lock(&lock_of(&name))?,
-            _lock_file: Temporary(state.join(&lock_of(&name))),
-            place: Temporary(state.join(&name)),
+            _lock_file: TemporaryPath(state.join(&lock_of(&name))),
+            folder: TemporaryPath(state.join(&name)),
         })
     }
 
-    pub(super) fn reserve(&self, kind: &str) -> Temporary {
-        self.place.reserve(kind)
+    pub(super) fn reserve(&self, kind: &str) -> TemporaryPath {
+        self.folder.reserve(kind)
     }
 }
 
@@ -51,7 +51,7 @@ fn lock_of(name: &str) -> String {
     format!("{name}.lock")
 }
 
-impl Temporary {
+impl TemporaryPath {
     pub(super) fn path(&self) -> &Path {
         &self.0
     }
@@ -62,7 +62,7 @@ impl Temporary {
     }
 }
 
-impl Drop for Temporary {
+impl Drop for TemporaryPath {
     fn drop(&mut self) {
         // Whatever stays is swept later.
         let _ = fs::remove_file(&self.0).or_else(|_| fs::remove_dir_all(&self.0));

@@ -1,0 +1,61 @@
+//! A git directory of our own, which shares a repository's objects and working tree but has only
+//! the configuration that we wrote.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::location::Location;
+use super::process::GitCommand;
+use super::program::Program;
+use super::temporary::{self, TemporaryPath};
+use crate::sys::files;
+
+/// The mtime of the copied files, which never change. It tells their records in an index from
+/// those of files that might.
+pub(super) const COPY_MTIME_SECONDS: u32 = 0x2b5e_91c6;
+
+pub(super) struct PrivateGitDir {
+    pub folder: TemporaryPath,
+    command: GitCommand,
+}
+
+impl PrivateGitDir {
+    pub(super) fn create(
+        folder: TemporaryPath,
+        program: &Program,
+        location: &Location,
+        config: &str,
+    ) -> io::Result<Self> {
+        let path = folder.path();
+        for name in ["refs", "info"] {
+            files::create_private_dir(&path.join(name))?;
+        }
+        let head = location.head.as_deref().unwrap_or("ref: refs/heads/unborn");
+        writeln!(temporary::create(&path.join("HEAD"))?, "{head}")?;
+        temporary::create(&path.join("config"))?.write_all(config.as_bytes())?;
+        let mtime: SystemTime = UNIX_EPOCH + Duration::from_secs(COPY_MTIME_SECONDS.into());
+        for (source, name) in copied_files(location) {
+            temporary::copy(&source.join(name), &path.join(name), Some(mtime))?;
+        }
+        let command = (program.git(&location.top, []).env("GIT_DIR", path))
+            .env("GIT_WORK_TREE", &location.top)
+            .env("GIT_OBJECT_DIRECTORY", location.common_dir.join("objects"))
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        Ok(Self { folder, command })
+    }
+
+    /// git in this directory, with no index.
+    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitCommand {
+        self.command.clone().args(args)
+    }
+}
+
+/// The files that are copied, each with the real git directory that holds it.
+pub(super) fn copied_files(location: &Location) -> impl Iterator<Item = (&Path, &str)> {
+    let shared = ["shallow", "info/exclude", "info/attributes"];
+    // Blame needs MERGE_HEAD to credit the lines that a merge is bringing in.
+    let own = ["info/sparse-checkout", "MERGE_HEAD"].map(|name| (&*location.git_dir, name));
+    shared.map(|name| (&*location.common_dir, name)).into_iter().chain(own)
+}
