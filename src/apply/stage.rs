@@ -11,9 +11,6 @@ use crate::base::{Code, Result, ToolError};
 use crate::change::{Change, Disk, Node, PathChange, split};
 use crate::sys::replace::{self, Access};
 
-/// Files are written in batches and then flushed, so that the disk works on several at once.
-const BATCH: usize = 64;
-
 /// Where an entry's new file or link waits.
 pub(super) struct Staged<'a> {
     pub folder: &'a str,
@@ -31,7 +28,8 @@ pub(super) fn stage<'a>(
     change_id: &str,
     disk: &mut Disk,
 ) -> Result<Vec<Option<Staged<'a>>>> {
-    let (mut all, mut unflushed, mut linked) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut all, mut linked) = (Vec::new(), HashSet::new());
+    let mut unflushed = replace::FlushBatch::new(change.steps().count());
     for (index, entry) in change.steps().enumerate() {
         if entry.after.is_absent() || entry.after.is_folder() {
             all.push(None);
@@ -51,16 +49,13 @@ pub(super) fn stage<'a>(
                 let file =
                     replace::create_file(&folder, &staged.name, *access).map_err(failed(entry))?;
                 fill(&file, content.bytes(), *access, entry, disk)?;
-                unflushed.push((file, entry));
+                unflushed.add(file).map_err(failed(entry))?;
             }
             Node::Absent | Node::Folder(_) => {}
         }
         all.push(Some(staged));
-        if unflushed.len() == BATCH {
-            flush(&mut unflushed)?;
-        }
     }
-    flush(&mut unflushed)?;
+    unflushed.finish().map_err(|error| ToolError::io("Cannot write the new files", &error))?;
     Ok(all)
 }
 
@@ -106,11 +101,6 @@ fn fill(
         replace::copy_attributes(&old, file);
     }
     replace::set_mode(file, access).map_err(failed(entry))
-}
-
-fn flush(files: &mut Vec<(File, &PathChange)>) -> Result<()> {
-    files.iter().skip(1).for_each(|(file, _)| replace::start_flush(file));
-    files.drain(..).try_for_each(|(file, entry)| file.sync_all().map_err(failed(entry)))
 }
 
 pub(super) fn failed(entry: &PathChange) -> impl Fn(io::Error) -> ToolError {

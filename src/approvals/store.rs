@@ -95,7 +95,8 @@ impl Store {
     pub(super) fn keep_payload(&self, request: &Request, payload: &[u8]) -> Result<()> {
         let name = payload_name(&request.request_id);
         let mut file = self.state.create(&name)?;
-        if let Err(error) = file.write_all(payload).and_then(|()| file.sync_all()) {
+        if let Err(error) = file.write_all(payload).and_then(|()| crate::sys::replace::flush(&file))
+        {
             let _ = self.state.remove(&name);
             return Err(failed("write", &name)(error));
         }

@@ -192,6 +192,33 @@ impl<'a> Disk<'a> {
             && self.open(other).is_ok_and(|found| !found.is_absent())
     }
 
+    /// Whether the folder at `path`, or the one that it would be made in, ignores letter case.
+    /// Nothing may be written to find out, so an existing name is tried in the other case.
+    pub(super) fn ignores_case(&mut self, mut path: &str) -> bool {
+        loop {
+            if let Ok(Some(folder)) = self.folder(path) {
+                let children = self.children(path).unwrap_or_default();
+                let probe = children.iter().find_map(|child| {
+                    let name = split(child).1;
+                    let cases = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+                    let other = cases.into_iter().find(|other| other != name)?;
+                    let is_listed = children.iter().any(|child| split(child).1 == other);
+                    Some(!is_listed && folder.symlink_metadata(other).is_ok())
+                });
+                if let Some(answer) = probe {
+                    return answer;
+                }
+                if replace::claims_to_ignore_case(&folder) {
+                    return true;
+                }
+            }
+            if path.is_empty() {
+                return false;
+            }
+            path = split(path).0;
+        }
+    }
+
     fn is_spelt_as(&mut self, path: &str) -> bool {
         let parent = split(path).0;
         let listed = self.children(parent).is_ok_and(|all| all.iter().any(|child| child == path));

@@ -12,6 +12,7 @@ mod edit;
 mod nearest;
 mod node;
 pub(crate) mod patch;
+mod quoting;
 mod replace;
 mod report;
 mod sections;
@@ -29,6 +30,7 @@ pub(crate) use diff::FileDiff;
 pub(crate) use disk::{Disk, conflict, parents, split};
 pub(crate) use edit::{Edit, Operation, Write};
 pub(crate) use node::{Content, Node};
+pub(crate) use quoting::unquote;
 pub(crate) use replace::Replacement;
 pub(crate) use undo::UndoData;
 
@@ -89,6 +91,10 @@ impl<Before, After> PathChange<Before, After> {
 }
 
 impl Change {
+    fn of_renames(origin: ChangeOrigin, renames: Vec<Rename>) -> Self {
+        Self { origin, entries: Vec::new(), renames }
+    }
+
     pub(crate) fn origin(&self) -> &ChangeOrigin {
         &self.origin
     }

@@ -34,6 +34,14 @@ pub(super) fn replace(document: &Document, replacement: &Replacement) -> Result<
     if count == 0 {
         return Err(no_match(document, &haystack, &old_lf, &new_lf));
     }
+    if haystack.is_inserted_already(&old_lf, &new_lf) {
+        return Err(Code::AlreadyApplied.error(format!(
+            "{} has new_text already, on {}, so this would insert the same text twice. If that is \
+             meant, put the existing copy in old_text too.",
+            document.path,
+            haystack.places(&new_lf)
+        )));
+    }
     if count > 1 && !all {
         return Err(Code::AmbiguousMatch.error(format!(
             "old_text matches more than once in {}, on {}. Add surrounding text until it matches \
@@ -130,6 +138,28 @@ impl<'a> Haystack<'a> {
         }
     }
 
+    /// Whether `new` only adds to `old`, and every `old` is part of a `new` already. Added spaces
+    /// and brackets do not count, since a second one of those is often meant.
+    fn is_inserted_already(&self, old: &str, new: &str) -> bool {
+        let Some((head, tail)) = new.split_once(old) else {
+            return false;
+        };
+        if !head.chars().chain(tail.chars()).any(char::is_alphanumeric) {
+            return false;
+        }
+        let mut copies = memmem::find_iter(&self.text, new)
+            .filter(|&at| {
+                let (before, after) = (&self.text[..at], &self.text[at + new.len()..]);
+                ends_here(head.bytes(), before.iter().copied().rev())
+                    && ends_here(tail.bytes().rev(), after.iter().copied())
+            })
+            .peekable();
+        memmem::find_iter(&self.text, old).all(|start| {
+            while copies.next_if(|copy| copy + new.len() < start + old.len()).is_some() {}
+            copies.peek().is_some_and(|&copy| copy <= start)
+        })
+    }
+
     fn places(&self, needle: &'a str) -> String {
         let (mut line, mut counted) = (1, 0);
         nearest::list_lines(self.starts(needle).map(|start| {
@@ -137,6 +167,19 @@ impl<'a> Haystack<'a> {
             counted = start;
             line
         }))
+    }
+}
+
+/// Whether inserted text is whole where it stands, rather than part of a longer word or line.
+/// `inserted` runs inwards from its outer edge, and `beyond` runs outwards from there.
+fn ends_here(mut inserted: impl Iterator<Item = u8>, mut beyond: impl Iterator<Item = u8>) -> bool {
+    let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
+    match inserted.next() {
+        None | Some(b'\n') => true,
+        Some(_) if inserted.any(|byte| byte == b'\n') => {
+            beyond.find(|byte| !b" \t".contains(byte)).is_none_or(|byte| byte == b'\n')
+        }
+        Some(edge) => !(is_word(edge) && beyond.next().is_some_and(is_word)),
     }
 }
 

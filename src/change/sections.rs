@@ -114,7 +114,9 @@ impl<'a> Sections<'a> {
             return std::iter::once(0..self.texts.len()).collect();
         };
         holders.sort_unstable();
-        let reach = count_newlines(&replacement.old_text) + 1;
+        // Telling whether an insertion is in place already takes as many lines as it has.
+        let Replacement { old_text, new_text, .. } = replacement;
+        let reach = count_newlines(old_text).max(count_newlines(new_text)) + 1;
         let mut spans: Vec<Range<usize>> = Vec::new();
         for holder in holders {
             let start = holder - holding(self.texts[..holder].iter().rev(), reach);

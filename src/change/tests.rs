@@ -107,7 +107,10 @@ proptest! {
             |text| utf16(&text.replace('\n', "\r\n")),
         ];
         for form in forms {
-            prop_assert_eq!(replaced(&form(&file), &old, &new, all).ok(), expected.as_deref().map(form));
+            match replaced(&form(&file), &old, &new, all) {
+                Err(error) if error.code == Code::AlreadyApplied => prop_assert!(file.contains(&new)),
+                result => prop_assert_eq!(result.ok(), expected.as_deref().map(form)),
+            }
         }
     }
 

@@ -17,6 +17,7 @@ use crate::config::Retention;
 use crate::state::{Lock, StateRoot};
 use segment::Segment;
 
+const LOCK: &str = "changes.lock";
 const FOLDER: &str = "changes";
 const CURRENT: &str = "changes/current.log";
 
@@ -108,7 +109,12 @@ impl Journal {
 
     /// Held from working a change out until it is made, so that processes take turns.
     pub(crate) fn lock(&mut self) -> Result<Lock> {
-        self.state.lock("changes.lock")
+        self.state.lock(LOCK)
+    }
+
+    /// As [`Self::lock`], but it never waits.
+    pub(crate) fn try_lock(&mut self) -> Result<Option<Lock>> {
+        self.state.try_lock(LOCK)
     }
 
     /// Whether a change is under way or was cut short. It needs no lock, and creates nothing.

@@ -139,7 +139,7 @@ impl Segment {
     }
 
     pub(super) fn flush(&self) -> Result<()> {
-        self.file.sync_data().map_err(|error| self.unwritable(error))
+        crate::sys::replace::flush_data(&self.file).map_err(|error| self.unwritable(error))
     }
 
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {

@@ -23,6 +23,8 @@ pub(super) struct Draft<'a> {
     slots: BTreeMap<String, Slot>,
     /// The spelling first used for each path in lower case.
     spellings: HashMap<String, String>,
+    /// The paths that steps have added, by folder and folded name.
+    new_names: HashMap<(String, String), Vec<String>>,
     bytes: usize,
 }
 
@@ -34,8 +36,8 @@ struct Slot {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(view: &'a View) -> Self {
-        let (slots, spellings) = Default::default();
-        Self { view, disk: Disk::new(view), slots, spellings, bytes: 0 }
+        let (slots, spellings, new_names) = Default::default();
+        Self { view, disk: Disk::new(view), slots, spellings, new_names, bytes: 0 }
     }
 
     /// Checks a path that a tool was given.
@@ -105,9 +107,7 @@ impl<'a> Draft<'a> {
         match self.slots.get(first) {
             Some(other) if self.disk.is_alias(path, first) => match other.entry.after {
                 Node::Absent => Ok(true),
-                _ => Err(Code::InvalidPath.error(format!(
-                    "{path} and {first} are one file here, since letter case is ignored. Spell it one way."
-                ))),
+                _ => Err(one_file(path, first)),
             },
             _ => Ok(false),
         }
@@ -217,6 +217,13 @@ pub(super) fn withheld(path: &RelPath) -> ToolError {
     Code::SecretFile.error(format!(
         "{path} is a secret file, so it cannot be matched against, hashed or moved. Ask the person \
          to make this change, or to list the file under filesystem.secrets.except."
+    ))
+}
+
+fn one_file(path: &str, other: &str) -> ToolError {
+    Code::InvalidPath.error(format!(
+        "{path} and {other} are one file here, since letter case or Unicode composition is \
+         ignored. Spell it one way."
     ))
 }
 

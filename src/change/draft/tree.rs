@@ -1,13 +1,24 @@
 //! The steps of a draft that add, move and remove names. None overwrites, goes through a link, or
 //! makes a name that could not be, or that the agent cannot have meant.
 
-use super::{Draft, too_many};
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Draft, one_file, too_many};
 use crate::base::limits::FILES_IN_CHANGE;
 use crate::base::{Code, Result, ToolError};
 use crate::change::disk::through_link;
 use crate::change::{Node, PathChange, parents, split};
+use crate::config::fold;
 use crate::sys::replace::Access;
 use crate::workspace::RelPath;
+
+/// One path of a tree that is being moved.
+pub(crate) struct LiftedNode {
+    /// Its path below the top of the tree: empty, or with a slash in front.
+    suffix: String,
+    node: Node,
+    from: Option<RelPath>,
+}
 
 impl Draft<'_> {
     /// Puts something new at `path`, making missing folders if `make_parents`.
@@ -31,6 +42,7 @@ impl Draft<'_> {
             )));
         }
         self.disk.check_name(split(path.as_str()).1)?;
+        self.check_no_new_alias(path)?;
         match self.near_name(path) {
             Some(near) => Err(Code::AlreadyExists.error(format!(
                 "{path} would be a twin of `{near}`, which looks the same but is spelt with other \
@@ -38,6 +50,21 @@ impl Draft<'_> {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// Refuses a name that the disk would take for another one that this change adds.
+    fn check_no_new_alias(&mut self, path: &RelPath) -> Result<()> {
+        let path = path.as_str();
+        let (folder, name) = split(path);
+        let spellings = self.new_names.entry((folder.to_owned(), fold(name))).or_default();
+        for other in spellings.iter().filter(|other| *other != path) {
+            let is_added = self.slots.get(other).is_some_and(|slot| !slot.entry.after.is_absent());
+            if is_added && (other.nfc().eq(path.nfc()) || self.disk.ignores_case(folder)) {
+                return Err(one_file(path, other));
+            }
+        }
+        spellings.push(path.to_owned());
+        Ok(())
     }
 
     pub(crate) fn ensure_parent(&mut self, path: &RelPath, make: bool) -> Result<()> {
@@ -82,20 +109,49 @@ impl Draft<'_> {
                 Code::InvalidPath.error(format!("{from} cannot be moved onto or into itself."))
             );
         }
-        let mut moved = Vec::new();
-        for path in self.tree(from)? {
+        let lifted = self.lift(from)?;
+        self.put_down(lifted, to)
+    }
+
+    /// The first half of a move: takes `top` away, with all that it holds.
+    pub(crate) fn lift(&mut self, top: &RelPath) -> Result<Vec<LiftedNode>> {
+        let mut lifted = Vec::new();
+        for path in self.tree(top)? {
             let PathChange { before, after, from: earlier, .. } = self.slot(&path)?.entry.clone();
             if !after.is_folder() {
                 self.check_not_secret(&path)?;
             }
-            let new_path =
-                RelPath::parse(&format!("{to}{}", &path.as_str()[from.as_str().len()..]))?;
             self.set(&path, Node::Absent, None)?;
-            moved.push((new_path, after, earlier.or((!before.is_absent()).then_some(path))));
+            lifted.push(LiftedNode {
+                suffix: path.as_str()[top.as_str().len()..].to_owned(),
+                node: after,
+                from: if before.is_absent() { earlier } else { earlier.or(Some(path)) },
+            });
         }
+        Ok(lifted)
+    }
+
+    /// The second half of a move.
+    pub(crate) fn put_down(&mut self, lifted: Vec<LiftedNode>, to: &RelPath) -> Result<()> {
         self.ensure_parent(to, true)?;
         self.check_free(to)?;
-        moved.into_iter().try_for_each(|(path, node, from)| self.set(&path, node, from))
+        for LiftedNode { suffix, node, from } in lifted {
+            self.set(&RelPath::parse(&format!("{to}{suffix}"))?, node, from)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes `path` if it is a folder from which earlier steps have taken every file.
+    pub(crate) fn delete_if_emptied(&mut self, path: &RelPath) -> Result<()> {
+        if !self.get(path)?.is_folder() {
+            return Ok(());
+        }
+        for inner in self.tree(path)? {
+            if !self.get(&inner)?.is_folder() {
+                return Ok(());
+            }
+        }
+        self.delete(path)
     }
 
     /// `top`, which must exist, and everything under it, each folder before what it holds.

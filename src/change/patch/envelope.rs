@@ -33,7 +33,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, files: &mut Vec<FilePatch<'a>>) 
 
 fn read_file<'a>(reader: &mut Reader<'a>) -> Result<FilePatch<'a>> {
     let start = reader.number();
-    let mut named = |prefix| reader.take(prefix).map(|name| name.trim().to_owned());
+    let mut named = |prefix| reader.take_exact(prefix).map(|name| name.trim_start().to_owned());
     let (target, body) = if let Some(name) = named("*** Add File:") {
         (Target::Create(name), Body::NewFile)
     } else if let Some(name) = named("*** Delete File:") {
@@ -53,7 +53,9 @@ fn read_file<'a>(reader: &mut Reader<'a>) -> Result<FilePatch<'a>> {
         && reader.has_names(0)
         && reader.starts(2, "@@")
         && (0..2).all(|ahead| {
-            let before = reader.peek(ahead).and_then(|line| line.strip_suffix(name)?.get(4..));
+            let before = reader
+                .peek(ahead)
+                .and_then(|line| line.trim_end().strip_suffix(name.trim_end())?.get(4..));
             before.is_some_and(|prefix| matches!(prefix.trim_end_matches('/'), "" | "a" | "b"))
         })
     {
@@ -64,5 +66,5 @@ fn read_file<'a>(reader: &mut Reader<'a>) -> Result<FilePatch<'a>> {
     if hunks.is_empty() && matches!(target, Target::Modify(_)) {
         return Err(reader.refuse_line(start, "is followed by no hunk."));
     }
-    Ok(FilePatch { target, deletes: false, executable: None, hunks })
+    Ok(FilePatch { target, has_exact_names: false, deletes: false, executable: None, hunks })
 }

@@ -11,7 +11,7 @@ mod unified;
 
 use super::document::Document;
 use super::draft::Draft;
-use super::{Change, ChangeOrigin, Node};
+use super::{Change, ChangeOrigin, Node, parents};
 use crate::base::{Code, Result};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
@@ -22,6 +22,8 @@ use reader::Reader;
 #[derive(Debug)]
 pub(crate) struct FilePatch<'a> {
     target: Target,
+    /// Whether git's header vouches for spaces at the ends of the names.
+    has_exact_names: bool,
     /// Whether the file goes although the patch gives it a new name, as from `diff -N`.
     deletes: bool,
     executable: Option<bool>,
@@ -71,6 +73,7 @@ impl Change {
         let files = parse(patch)?;
         let mut draft = Draft::new(view);
         let only = path.map(|path| draft.resolve(path)).transpose()?;
+        let mut blocked = Vec::new();
         for (index, file) in files.iter().enumerate() {
             let (old, new) = file.paths(&mut draft, only.as_ref())?;
             if expected_hash.is_some() && only.is_none() && files.len() > 1 {
@@ -80,7 +83,24 @@ impl Change {
                 ));
             }
             draft.expect_hash(&old, expected_hash.filter(|_| index == 0))?;
-            file.apply(&mut draft, &old, &new)?;
+            if !file.is_blocked(&mut draft, &old, &new) {
+                file.apply(&mut draft, &old, &new)?;
+            } else if matches!(file.target, Target::Rename(..)) {
+                let lifted = draft.lift(&old)?;
+                blocked.push((file, old, new, Some(lifted)));
+            } else {
+                blocked.push((file, old, new, None));
+            }
+        }
+        for (file, old, new, lifted) in blocked {
+            draft.delete_if_emptied(&new)?;
+            match lifted {
+                Some(lifted) => {
+                    draft.put_down(lifted, &new)?;
+                    file.apply_hunks(&mut draft, &new)?;
+                }
+                None => file.apply(&mut draft, &old, &new)?,
+            }
         }
         draft.finish(ChangeOrigin::Patch)
     }
@@ -100,6 +120,7 @@ impl FilePatch<'_> {
                 (old, new)
             }
         };
+        let (old, new) = (self.meant_name(draft, old), self.meant_name(draft, new));
         let (mut old, mut new) = (draft.resolve(old)?, draft.resolve_file(new)?);
         if let Some(meant) = self.without_label(draft, &old, &new) {
             (old, new) = (meant.clone(), meant);
@@ -121,6 +142,34 @@ impl FilePatch<'_> {
             }
         }
         Ok((old, new))
+    }
+
+    /// Spaces around a name are a slip, unless git wrote them or a file has just that name.
+    fn meant_name<'n>(&self, draft: &mut Draft, name: &'n str) -> &'n str {
+        let mut exists = || {
+            draft
+                .resolve(name)
+                .and_then(|path| draft.get(&path))
+                .is_ok_and(|node| !node.is_absent())
+        };
+        if name == name.trim() || self.has_exact_names || exists() { name } else { name.trim() }
+    }
+
+    /// Whether a folder stands where this puts a file, or a file where it needs a folder. Git lists
+    /// files by name, so what clears the way may come later in the patch.
+    fn is_blocked(&self, draft: &mut Draft, old: &RelPath, new: &RelPath) -> bool {
+        let holds = |draft: &mut Draft, path: &str, is_kind: fn(&Node) -> bool| {
+            RelPath::parse(path).and_then(|path| draft.get(&path)).is_ok_and(|node| is_kind(&node))
+        };
+        let adds_file = match self.target {
+            Target::Create(_) | Target::Copy(..) => true,
+            Target::Rename(..) => holds(draft, old.as_str(), |node| node.content().is_some()),
+            _ => false,
+        };
+        adds_file
+            && (holds(draft, new.as_str(), Node::is_folder)
+                || parents(new.as_str())
+                    .any(|parent| holds(draft, parent, |node| node.content().is_some())))
     }
 
     /// The one file that is meant, when neither name exists because it starts with a label rather
@@ -154,8 +203,6 @@ impl FilePatch<'_> {
     }
 
     fn apply(&self, draft: &mut Draft, old: &RelPath, new: &RelPath) -> Result<()> {
-        let with_mode =
-            |access: Access| self.executable.map_or(access, |wanted| access.executable(wanted));
         match self.target {
             Target::Delete(_) => return self.delete(draft, old),
             _ if self.deletes => return self.delete(draft, old),
@@ -175,17 +222,25 @@ impl FilePatch<'_> {
                 let bytes = self.patched(new.as_str(), b"")?;
                 return draft.create(
                     new,
-                    Node::File(bytes.into(), with_mode(Access::NEW_FILE)),
+                    Node::File(bytes.into(), self.with_mode(Access::NEW_FILE)),
                     true,
                 );
             }
             _ => {}
         }
+        self.apply_hunks(draft, new)
+    }
+
+    fn with_mode(&self, access: Access) -> Access {
+        self.executable.map_or(access, |wanted| access.executable(wanted))
+    }
+
+    fn apply_hunks(&self, draft: &mut Draft, new: &RelPath) -> Result<()> {
         if self.hunks.is_empty() && self.executable.is_none() {
             return Ok(());
         }
         let (content, access) = draft.readable_file(new)?;
-        draft.rewrite(new, self.patched(new.as_str(), content.bytes())?, with_mode(access))
+        draft.rewrite(new, self.patched(new.as_str(), content.bytes())?, self.with_mode(access))
     }
 
     /// A patch deletes one file. If it spells the file out, it must spell out all of it.

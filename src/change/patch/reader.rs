@@ -50,9 +50,14 @@ impl<'a> Reader<'a> {
 
     /// Takes the next line if it opens with `prefix`, and returns the rest of it.
     pub(super) fn take(&mut self, prefix: &str) -> Option<&'a str> {
+        self.take_exact(prefix).map(str::trim_end)
+    }
+
+    /// As [`Self::take`], but it keeps trailing spaces, which may be part of a file's name.
+    pub(super) fn take_exact(&mut self, prefix: &str) -> Option<&'a str> {
         let rest = self.peek(0)?.strip_prefix(prefix)?;
         self.advance();
-        Some(rest.trim_end())
+        Some(rest.trim_end_matches('\r'))
     }
 
     /// The number of the next line, from 1.

@@ -7,8 +7,8 @@ use regex::Regex;
 use super::hunk::{self, Body, Sign};
 use super::reader::Reader;
 use super::{FilePatch, Target};
-use crate::action::git;
 use crate::base::Result;
+use crate::change::quoting;
 
 const NO_FILE: &str = "/dev/null";
 /// What `diff -N` gives as the date of a missing file, in any time zone.
@@ -30,18 +30,29 @@ struct Headers {
 pub(super) fn read<'a>(reader: &mut Reader<'a>, first: bool) -> Result<FilePatch<'a>> {
     let start = reader.number();
     let mut headers = Headers::default();
-    if let Some(both) = reader.take("diff --git ") {
-        headers.names = git_names(both);
+    let mut has_exact_names = false;
+    if let Some(both) = reader.take_exact("diff --git ") {
+        let exact = git_names(both).filter(|(old, new)| old.get(2..) == new.get(2..));
+        has_exact_names = exact.is_some() || both.ends_with('"');
+        headers.names = exact.or_else(|| git_names(both.trim_end()));
         while headers.read_extended(reader)? {}
+        if let (Some(from), Some(to)) = (&headers.from, &headers.to) {
+            has_exact_names |= both == format!("a/{from} b/{to}");
+        }
     }
     let (mut unnamed, mut dated_as_gone) = (false, false);
     if reader.has_names(0) {
-        let mut header = |prefix| split_date(reader.take(prefix).unwrap_or_default());
+        let mut header = |prefix| split_date(reader.take_exact(prefix).unwrap_or_default());
         let ((old, _), (new, date)) = (header("--- "), header("+++ "));
         let (Some(old), Some(new)) = (file_name(old), file_name(new)) else {
             return Err(
                 reader.refuse_line(start, "starts a header whose file name cannot be read.")
             );
+        };
+        // Pasting can strip the spaces that end a name here, and leave them on git's own line.
+        let (old, new) = match headers.names.take().filter(|_| has_exact_names) {
+            Some((git_old, git_new)) => (fuller(old, git_old), fuller(new, git_new)),
+            None => (old, new),
         };
         headers.created |= old == NO_FILE;
         headers.deleted |= new == NO_FILE;
@@ -73,13 +84,13 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, first: bool) -> Result<FilePatch
     }
     let deletes =
         dated_as_gone && hunks.iter().all(|hunk| hunk.side(Sign::Removed).next().is_none());
-    Ok(FilePatch { target, deletes, executable, hunks })
+    Ok(FilePatch { target, has_exact_names, deletes, executable, hunks })
 }
 
 impl Headers {
     /// Reads one of git's extended header lines, if one is next.
     fn read_extended(&mut self, reader: &mut Reader) -> Result<bool> {
-        let line = reader.peek(0).unwrap_or_default().trim_end();
+        let line = reader.peek(0).unwrap_or_default().trim_end_matches('\r');
         let after =
             |prefixes: &[&str]| prefixes.iter().find_map(|prefix| line.strip_prefix(prefix));
         if after(&["GIT binary patch", "Binary files "]).is_some() {
@@ -125,6 +136,11 @@ impl Headers {
     }
 }
 
+/// Git's spelling of `name`, if the two differ only in trailing spaces.
+fn fuller(name: String, by_git: String) -> String {
+    if name.trim_end() == by_git.trim_end() { by_git } else { name }
+}
+
 /// Drops git's `a/` and `b/`, which are folders unless both names have theirs or that is all
 /// that sets them apart.
 fn without_prefixes<'n>(old: &'n str, new: &'n str) -> (&'n str, &'n str) {
@@ -155,19 +171,20 @@ fn split_date(header: &str) -> (&str, &str) {
     });
     let by_spaces = || {
         let date = header.contains(':').then(|| DATED.find(header))??;
-        Some((&header[..date.start()], date.as_str().trim_start()))
+        Some((header[..date.start()].trim_end(), date.as_str().trim_start()))
     };
     header.split_once('\t').or_else(by_spaces).unwrap_or((header, ""))
 }
 
 /// A name on a `---` or `+++` line, where models give /dev/null a prefix too.
 fn file_name(name: &str) -> Option<String> {
-    let name = unquote(name)?;
-    let is_none = matches!(&*name, "dev/null" | "a/dev/null" | "b/dev/null");
+    let name = unquote(name.trim_start())?;
+    let is_none = matches!(name.trim_end(), NO_FILE | "dev/null" | "a/dev/null" | "b/dev/null");
     Some(if is_none { NO_FILE.to_owned() } else { name })
 }
 
 /// A name without its C-style quoting.
 fn unquote(name: &str) -> Option<String> {
-    String::from_utf8(git::unquote(name.trim().as_bytes())?.into_owned()).ok()
+    let name = if name.starts_with('"') { name.trim_end() } else { name };
+    String::from_utf8(quoting::unquote(name.as_bytes())?.into_owned()).ok()
 }
