@@ -1,7 +1,7 @@
 //! The gate: judge, ask, consume, revalidate. Nothing changes or runs without the [`Permit`] that
 //! comes out of it.
 
-mod notice;
+pub(crate) mod notice;
 mod permit;
 mod record;
 
