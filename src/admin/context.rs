@@ -1,9 +1,11 @@
 //! What the admin commands share: one workspace's roots, and the way listings are printed.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
+use tempfile::TempDir;
 
 use crate::base::{Failure, escape};
 use crate::config::Config;
@@ -11,16 +13,56 @@ use crate::state::{RootArgs, Roots, StateRoot};
 use crate::tools;
 use crate::workspace::{View, Workspace};
 
+pub(super) const PROGRAM: &str = "mcp-toolhub-admin";
+
 /// One workspace as the operator sees it. The configuration is read only on demand, so that a
 /// mistake in it never keeps a person from rejecting a request or stopping a command.
+#[derive(Clone)]
 pub(super) struct Context {
     args: RootArgs,
     pub roots: Roots,
+    /// Where a server keeps this workspace's state. Until one has, `roots` may hold a temporary one.
+    pub server_state_path: PathBuf,
+    _temporary: Option<Arc<TempDir>>,
 }
 
 impl Context {
+    /// Opens the workspace that is given, or else the nearest served one, creating its state root.
     pub(super) fn open(args: &RootArgs) -> Result<Self, Failure> {
-        Ok(Self { roots: args.open()?, args: args.clone() })
+        let args = served(args)?;
+        let roots = args.open()?;
+        Ok(Self { server_state_path: roots.state.path().to_owned(), roots, args, _temporary: None })
+    }
+
+    /// For commands that only look: a state root that does not exist yet reads as empty, and is
+    /// not created. Whatever is written to it is then lost.
+    pub(super) fn inspect(args: &RootArgs) -> Result<Self, Failure> {
+        let args = served(args)?;
+        let server_state_path = args.state_path(&args.workspace()?)?;
+        if server_state_path.exists() {
+            return Self::open(&args);
+        }
+        Ok(Self { server_state_path, ..Self::with_temporary_state(&args, TempDir::new()?)? })
+    }
+
+    /// As [`Self::inspect`], but where no server has served, the current folder is the workspace.
+    pub(super) fn inspect_or_here(args: &RootArgs) -> Result<Self, Failure> {
+        let here = RootArgs { workspace: Some(RootArgs::CURRENT_FOLDER.into()), ..args.clone() };
+        Self::inspect(&args.with_served_workspace()?.unwrap_or(here))
+    }
+
+    /// An empty, temporary workspace, under the configuration that any new project would get.
+    pub(super) fn of_new_project(args: &RootArgs) -> Result<Self, Failure> {
+        let temporary = TempDir::new()?;
+        let workspace = temporary.path().join("workspace");
+        std::fs::create_dir(&workspace)?;
+        let args = RootArgs { workspace: Some(workspace), ..args.clone() };
+        Self::with_temporary_state(&args, temporary)
+    }
+
+    fn with_temporary_state(args: &RootArgs, temporary: TempDir) -> Result<Self, Failure> {
+        let args = RootArgs { state: Some(temporary.path().join("state")), ..args.clone() };
+        Ok(Self { _temporary: Some(Arc::new(temporary)), ..Self::open(&args)? })
     }
 
     pub(super) fn state(&self) -> &StateRoot {
@@ -35,6 +77,16 @@ impl Context {
         let workspace = Arc::new(Workspace::open(&self.roots)?);
         Ok(View::new(workspace, self.config()?.settings().clone()))
     }
+}
+
+fn served(args: &RootArgs) -> Result<RootArgs, Failure> {
+    args.with_served_workspace()?.ok_or_else(|| {
+        Failure::Usage(
+            "No server has served this folder or one above it. Go to the agent's project, or pass \
+             --workspace DIR."
+                .into(),
+        )
+    })
 }
 
 /// The options of every listing.

@@ -11,13 +11,11 @@ mod runs;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::{Failure, VERSION};
 use crate::state::{RootArgs, parse_command_line};
-use context::Context;
-
-const PROGRAM: &str = "mcp-toolhub-admin";
+use context::{Context, PROGRAM};
 
 /// Review, approve and undo what an agent does through MCP ToolHub.
 #[derive(Parser)]
@@ -62,6 +60,6 @@ fn run() -> Result<(), Failure> {
         Command::Changes(command) => changes::run(command, &roots),
         Command::Runs(command) => runs::run(command, &roots),
         Command::Audit(command) => audit::run(command, &roots),
-        Command::Install(command) => install::run(command, &roots),
+        Command::Install(command) => install::run(command, &roots, Cli::command),
     }
 }

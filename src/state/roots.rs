@@ -44,6 +44,12 @@ pub(crate) struct Roots {
 }
 
 impl RootArgs {
+    /// Overrides the folder that holds the default state roots. A client's entry sets it, since
+    /// some clients drop `XDG_STATE_HOME`.
+    pub(crate) const STATE_PARENT_VARIABLE: &str = "TOOLHUB_STATE_PARENT";
+    /// The `--workspace` of an entry that serves whichever folder the client was started in.
+    pub(crate) const CURRENT_FOLDER: &str = ".";
+
     /// Checks both roots, creating and binding the state root on first use.
     pub(crate) fn open(&self) -> Result<Roots, Failure> {
         let workspace = self.workspace()?;
@@ -55,8 +61,38 @@ impl RootArgs {
     }
 
     pub(crate) fn load_config(&self, roots: &Roots, with: Overrides) -> Result<Config, Failure> {
-        let named = self.config.clone().or_else(|| variable(CONFIG_VARIABLE));
-        Ok(Config::load(named, roots.state.path(), &roots.workspace, with)?)
+        Ok(Config::load(self.named_config(), roots.state.path(), &roots.workspace, with)?)
+    }
+
+    pub(crate) fn named_config(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(|| variable(CONFIG_VARIABLE))
+    }
+
+    pub(crate) fn named_state(&self) -> Option<PathBuf> {
+        self.state.clone().or_else(|| variable(STATE_VARIABLE))
+    }
+
+    pub(crate) fn names_workspace(&self) -> bool {
+        self.workspace.is_some() || variable(WORKSPACE_VARIABLE).is_some()
+    }
+
+    /// These arguments with a workspace: the one given, or the one that a given state root is
+    /// bound to, or the nearest folder from the current one upwards that has a default state root.
+    /// It creates nothing.
+    pub(crate) fn with_served_workspace(&self) -> Result<Option<Self>, Failure> {
+        if self.names_workspace() {
+            return Ok(Some(self.clone()));
+        }
+        let workspace = match self.named_state() {
+            Some(state) => StateRoot::at(&state).bound_workspace()?,
+            None => {
+                let parent = default_state_parent()?;
+                let here = dunce::canonicalize(".")?;
+                let is_served = |folder: &&Path| parent.join(default_state_name(folder)).is_dir();
+                here.ancestors().find(is_served).map(Path::to_owned)
+            }
+        };
+        Ok(workspace.map(|workspace| Self { workspace: Some(workspace), ..self.clone() }))
     }
 
     /// The canonical workspace.
@@ -81,18 +117,24 @@ impl RootArgs {
         match dunce::canonicalize(&given) {
             Ok(path) if !path.is_dir() => Err(refuse("is not a directory")),
             Ok(path) if path.to_str().is_none() => Err(refuse("has a name that is not UTF-8")),
+            Ok(path) if given == Path::new(Self::CURRENT_FOLDER) && holds_home(&path) => {
+                Err(Failure::Usage(format!(
+                    "{} is the home folder or above it, which is too wide for a workspace. Start \
+                     in a project's folder, or pass that folder as --workspace.",
+                    path.display()
+                )))
+            }
             Ok(path) => Ok(path),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(refuse("does not exist")),
             Err(error) => Err(refuse(&format!("cannot be opened: {error}"))),
         }
     }
 
-    fn state_path(&self, workspace: &Path) -> Result<PathBuf, Failure> {
-        let given = match self.state.clone().or_else(|| variable(STATE_VARIABLE)) {
+    /// Where the state root of the canonical `workspace` is, or would be created.
+    pub(crate) fn state_path(&self, workspace: &Path) -> Result<PathBuf, Failure> {
+        let given = match self.named_state() {
             Some(path) => absolute(path, "The state root (--state or TOOLHUB_STATE_ROOT)")?,
-            None => {
-                default_state_parent()?.join(Digest::of(binding::identity(workspace)).to_string())
-            }
+            None => default_state_parent()?.join(default_state_name(workspace)),
         };
         outside(workspace, &given, "state root", "--state")
     }
@@ -117,10 +159,23 @@ impl Roots {
 
 /// The folder that holds every workspace's default state root.
 pub(crate) fn default_state_parent() -> Result<PathBuf, Failure> {
+    if let Some(path) = variable(RootArgs::STATE_PARENT_VARIABLE) {
+        return absolute(path, RootArgs::STATE_PARENT_VARIABLE);
+    }
     let base = dirs::state_dir().or_else(dirs::data_local_dir).ok_or_else(|| {
         Failure::Usage("There is no home directory to keep state in. Pass --state DIR.".into())
     })?;
     Ok(base.join(NAME).join("workspaces"))
+}
+
+fn default_state_name(workspace: &Path) -> String {
+    Digest::of(binding::identity(workspace)).to_string()
+}
+
+/// Whether a canonical folder is a file system's root, the home folder or one of its parents.
+fn holds_home(folder: &Path) -> bool {
+    let home = dirs::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
 }
 
 fn outside(workspace: &Path, path: &Path, what: &str, flag: &str) -> Result<PathBuf, Failure> {

@@ -43,7 +43,7 @@ const ROUND: Duration = Duration::from_secs(1);
 pub(super) enum Command {
     /// Watch and decide requests, commands, changes and grants in the terminal
     Console {
-        /// Watch every workspace under the default state directory
+        /// Watch every served workspace too [default when no workspace is given]
         #[arg(long)]
         all: bool,
     },
@@ -58,9 +58,8 @@ pub(super) fn run(Command::Console { all }: Command, roots: &RootArgs) -> Result
                 .into(),
         ));
     }
-    let named = (!all || roots.workspace.is_some() || roots.workspace().is_ok())
-        .then(|| Desk::attach(roots))
-        .transpose()?;
+    let all = all || !roots.names_workspace();
+    let named = roots.with_served_workspace()?.map(|roots| Desk::attach(&roots)).transpose()?;
     let mut session = Session::new(operator, Vec::from_iter(named), all.then(|| roots.clone()));
     sys::catch_signals()?;
     attend(&mut session, &mut Screen::take()?)

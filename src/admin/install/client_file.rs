@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use crate::base::escape;
 use crate::sys::files;
 use crate::sys::replace::{self, Access};
 
@@ -18,6 +19,9 @@ pub(super) struct ClientFile {
 
 impl ClientFile {
     pub(super) fn read(path: &Path) -> io::Result<Self> {
+        if path.is_symlink() && !path.exists() {
+            return Err(io::Error::other("it is a link that leads nowhere"));
+        }
         let path = crate::state::real_path(path)?;
         let text = match fs::metadata(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -30,6 +34,29 @@ impl ClientFile {
         Ok(Self { path, text })
     }
 
+    pub(super) fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    /// Refuses a file that [`Self::replace`] must not replace.
+    pub(super) fn check_replaceable(&self) -> io::Result<()> {
+        if self.text.is_none() {
+            return Ok(());
+        }
+        let metadata = self.metadata()?;
+        if metadata.permissions().readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        if cap_fs_ext::MetadataExt::nlink(&metadata) > 1 {
+            return Err(io::Error::other("it has a hard link, which replacing it would break"));
+        }
+        Ok(())
+    }
+
+    fn metadata(&self) -> io::Result<cap_std::fs::Metadata> {
+        cap_std::fs::Metadata::from_file(&File::open(&self.path)?)
+    }
+
     /// Saves `new` in its place, and returns where the old text went.
     pub(super) fn replace(&self, new: &str) -> io::Result<Option<PathBuf>> {
         let folder = self.path.parent().unwrap_or(&self.path);
@@ -38,10 +65,7 @@ impl ClientFile {
             self.draft(folder, new)?.persist_noclobber(&self.path)?;
             return files::sync_dir(folder).map(|()| None);
         };
-        if fs::metadata(&self.path)?.permissions().readonly() {
-            return Err(io::Error::other("it is read-only"));
-        }
-        let (draft, backup) = (self.draft(folder, new)?, self.unused_backup_name());
+        let (draft, backup) = (self.draft(folder, new)?, self.backup_name(self.backups().count()));
         self.draft(folder, old)?.persist_noclobber(&backup)?;
         // A running client rewrites some of these files often.
         if fs::read(&self.path)? != old.as_bytes() {
@@ -56,7 +80,7 @@ impl ClientFile {
         let mut draft = NamedTempFile::new_in(folder)?;
         draft.write_all(text.as_bytes())?;
         if self.text.is_some() {
-            let access = Access::of(&cap_std::fs::Metadata::from_file(&File::open(&self.path)?)?);
+            let access = Access::of(&self.metadata()?);
             replace::set_owner(draft.as_file(), access)?;
             replace::set_mode(draft.as_file(), access)?;
         }
@@ -64,13 +88,23 @@ impl ClientFile {
         Ok(draft)
     }
 
-    /// `FILE.bak`, then `FILE.2.bak` and so on: the oldest backup is often the one that is wanted.
-    fn unused_backup_name(&self) -> PathBuf {
-        let (mut name, mut number) = (self.path.with_added_extension("bak"), 1);
-        while name.symlink_metadata().is_ok() {
-            number += 1;
-            name = self.path.with_added_extension(format!("{number}.bak"));
-        }
-        name
+    /// The backups that exist, oldest first.
+    pub(super) fn backups(&self) -> impl Iterator<Item = PathBuf> {
+        (0..)
+            .map(|index| self.backup_name(index))
+            .take_while(|name| name.symlink_metadata().is_ok())
     }
+
+    /// `FILE.bak`, then `FILE.2.bak` and so on: the oldest backup is often the one that is wanted.
+    fn backup_name(&self, index: usize) -> PathBuf {
+        match index {
+            0 => self.path.with_added_extension("bak"),
+            _ => self.path.with_added_extension(format!("{}.bak", index + 1)),
+        }
+    }
+}
+
+/// A path, escaped for the terminal.
+pub(super) fn shown(path: &Path) -> String {
+    escape::line(&path.to_string_lossy()).into_owned()
 }

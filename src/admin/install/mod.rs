@@ -4,22 +4,22 @@
 mod client_file;
 mod clients;
 mod doctor;
-mod handshake;
-mod merge;
+mod entry;
+mod exclusive;
+mod receipts;
+mod setting;
+mod settings_text;
 mod setup;
+mod update;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
-use clap::CommandFactory;
-
-use super::{Cli, PROGRAM};
-use crate::base::{Failure, NAME};
+use crate::base::Failure;
 use crate::state::RootArgs;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Print the entry that connects a client to this workspace, or add it to the client's file
+    /// Print the entry that connects a client, add it to the client's file, or remove it
     Setup(setup::Args),
     /// Check the whole installation, and say how to fix what is wrong
     Doctor(doctor::Args),
@@ -27,28 +27,20 @@ pub(super) enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
+/// `cli` describes the whole program, for `completions`.
+pub(super) fn run(
+    command: Command,
+    roots: &RootArgs,
+    cli: fn() -> clap::Command,
+) -> Result<(), Failure> {
     match command {
         Command::Setup(args) => setup::run(&args, roots),
         Command::Doctor(args) => doctor::run(&args, roots),
         Command::Completions { shell } => {
             // Given stdout itself, the generator would panic when its reader leaves early.
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), PROGRAM, &mut script);
+            clap_complete::generate(shell, &mut cli(), super::context::PROGRAM, &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
     }
-}
-
-/// The server that was installed with this program.
-fn server_program() -> Result<PathBuf, Failure> {
-    let name = format!("{NAME}{}", std::env::consts::EXE_SUFFIX);
-    let path = dunce::canonicalize(std::env::current_exe()?)?.with_file_name(name);
-    if !path.is_file() {
-        return Err(Failure::Refused(format!(
-            "{} is missing. Install {NAME} and {PROGRAM} in one folder, as `cargo install` does.",
-            path.display()
-        )));
-    }
-    Ok(path)
 }

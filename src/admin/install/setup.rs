@@ -1,22 +1,22 @@
-//! `setup`: the entry that makes a client start the server for one workspace.
-//!
-//! Clients start servers in any directory and with few variables, so the entry spells out every
-//! path. Otherwise the server and the admin program could each find a different state root.
+//! `setup`: prints, writes or removes the entry that makes one client start the server.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::ValueEnum;
 
-use super::client_file::ClientFile;
-use super::clients::Client;
-use super::merge::{self, Entry};
-use super::server_program;
-use crate::admin::{Context, PROGRAM};
+use super::client_file::shown;
+use super::clients::{Client, ClientScope};
+use super::entry::ServerEntry;
+use super::exclusive;
+use super::update::{Connection, left_alone};
+use crate::admin::context::{Context, PROGRAM};
 use crate::base::{Failure, escape};
 use crate::config::Profile;
 use crate::gate::Operator;
 use crate::state::RootArgs;
+
+pub(super) const DEFAULT_NAME: &str = "toolhub";
 
 #[derive(clap::Args)]
 pub(in crate::admin) struct Args {
@@ -24,150 +24,200 @@ pub(in crate::admin) struct Args {
     /// Merge the entry into the client's file, leaving a backup
     #[arg(long)]
     write: bool,
-    /// Use the workspace's own file rather than the per-user one
+    /// Also make the client trust ToolHub, and turn off its own shell and file tools
+    #[arg(long)]
+    exclusive: bool,
+    /// Take back what setup or init added to the client's files
+    #[arg(long, conflicts_with = "profile")]
+    remove: bool,
+    /// Use the workspace's own file rather than the per-user one, and serve only this workspace
     #[arg(long)]
     project: bool,
-    /// The server's name in the client; give each workspace in one file its own
-    #[arg(long, default_value = "toolhub", value_parser = server_name)]
+    /// The server's name in the client
+    #[arg(long, default_value = DEFAULT_NAME, value_parser = server_name)]
     name: String,
     /// The tools to offer [default: as in the entry being replaced, or else the configuration]
     #[arg(long)]
     profile: Option<Profile>,
+    /// With --exclusive, change a file that is a symbolic link where it really is
+    #[arg(long)]
+    follow_links: bool,
 }
 
 /// Clients build tool names from it, and some accept nothing else.
 fn server_name(name: &str) -> Result<String, &'static str> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    (is_plain && !name.is_empty()).then(|| name.to_owned()).ok_or("use letters, digits, - and _")
+    if is_plain && !name.is_empty() {
+        Ok(name.to_owned())
+    } else {
+        Err("use letters, digits, - and _")
+    }
 }
 
 pub(super) fn run(args: &Args, roots: &RootArgs) -> Result<(), Failure> {
-    let context = Context::open(roots)?;
-    let (path, mut entry) = (args.file(&context.roots.workspace)?, entry_for(&context)?);
-    let profile = args.profile.and_then(|profile| profile.to_possible_value());
-    entry.args.extend(
-        profile.iter().flat_map(|value| ["--profile", value.get_name()]).map(str::to_owned),
-    );
-    if entry.args.iter().chain([&entry.command]).any(|word| word.contains('$')) {
+    let project = if args.project { Some(Context::inspect_or_here(roots)?) } else { None };
+    let connection = Connection {
+        client: args.client,
+        scope: match &project {
+            Some(context) => ClientScope::Project(&context.roots.workspace),
+            None => ClientScope::User,
+        },
+        name: &args.name,
+        follows_links: args.follow_links || args.remove || !args.exclusive,
+    };
+    if args.remove {
+        return remove(&connection);
+    }
+    let entry = new_entry(&connection, roots)?;
+    if args.write {
+        write(&connection, entry, args)?;
+    } else {
+        print(&connection, &with_profile(entry, args.profile, &ServerEntry::default()), args)?;
+    }
+    for note in notes(&connection, args.exclusive)? {
+        writeln!(io::stderr(), "{note}")?;
+    }
+    Ok(())
+}
+
+/// The entry for this connection, as yet with no profile.
+pub(super) fn new_entry(connection: &Connection, roots: &RootArgs) -> Result<ServerEntry, Failure> {
+    let entry = if connection.scope == ClientScope::User && connection.client.starts_in_project() {
+        Context::of_new_project(roots)?.config()?;
+        if roots.named_state().is_some() {
+            writeln!(
+                io::stderr(),
+                "This entry serves every project, each with its default state root. To pin one \
+                 workspace and the state root that you gave, use --project."
+            )?;
+        }
+        ServerEntry::following(roots)?
+    } else {
+        let context = Context::inspect_or_here(roots)?;
+        ServerEntry::pinned(&context, &context.server_state_path)?
+    };
+    entry.check_lasting()?;
+    if entry.words().chain(entry.env.values().map(String::as_str)).any(|word| word.contains('$')) {
         writeln!(
             io::stderr(),
             "A path in the entry holds a `$`, which some clients read as a variable."
         )?;
     }
-    if args.write {
-        Operator::verify()?;
-        return write(args, &context.roots.workspace, &path, entry);
-    }
-    let text = merge::merged(args.client, "", &args.name, &entry).map_err(Failure::Refused)?;
-    writeln!(io::stdout(), "{}", text.trim_end())?;
-    Ok(writeln!(
-        io::stderr(),
-        "Add this to {}, or run the same command with --write.",
-        shown(&path)
-    )?)
-}
-
-impl Args {
-    fn file(&self, workspace: &Path) -> Result<PathBuf, Failure> {
-        let title = self.client.title();
-        match self.project {
-            true => self
-                .client
-                .project_file(workspace)
-                .ok_or(format!("{title} has no project file. Leave out --project.")),
-            false => self
-                .client
-                .user_file()
-                .ok_or("There is no home directory. Set HOME, or pass --project.".into()),
-        }
-        .map_err(Failure::Usage)
-    }
-}
-
-/// How a client should start the server for this workspace.
-pub(super) fn entry_for(context: &Context) -> Result<Entry, Failure> {
-    let text = |path: &Path| {
-        let refusal = || {
-            Failure::Usage(format!(
-                "A client's file cannot hold {}, which is not UTF-8.",
-                shown(path)
-            ))
-        };
-        path.to_str().map(str::to_owned).ok_or_else(refusal)
-    };
-    let config = context.config()?;
-    let mut entry = Entry {
-        command: text(&server_program()?)?,
-        args: vec!["serve".into()],
-        ..Entry::default()
-    };
-    let roots =
-        [("--workspace", context.roots.workspace.as_path()), ("--state", context.state().path())];
-    for (flag, path) in roots.into_iter().chain(config.file().map(|file| ("--config", file))) {
-        entry.args.extend([flag.into(), text(path)?]);
-    }
-    entry.args.extend(["--results", "text"].map(str::to_owned));
-    // A configuration written later is looked for there, as are git's settings.
-    let moved =
-        std::env::var("XDG_CONFIG_HOME").ok().filter(|folder| Path::new(folder).is_absolute());
-    entry.env.extend(moved.map(|folder| ("XDG_CONFIG_HOME".into(), folder)));
     Ok(entry)
 }
 
-fn write(args: &Args, workspace: &Path, path: &Path, mut entry: Entry) -> Result<(), Failure> {
-    let Args { client, name, .. } = args;
-    let refusal = |cause: &dyn ToString| {
-        Failure::Refused(format!(
-            "{} was left as it is: {}.\nPut that right and try again, or leave out --write and add the entry yourself.",
-            shown(path),
-            escape::line(&cause.to_string())
-        ))
-    };
-    let file = ClientFile::read(path).map_err(|error| refusal(&error))?;
-    if args.project && !file.path.starts_with(workspace) {
-        return Err(refusal(&"it is a link that leads out of the workspace"));
+/// Running setup again must not quietly hand more tools to an agent that was given fewer.
+pub(super) fn with_profile(
+    mut entry: ServerEntry,
+    chosen: Option<Profile>,
+    old: &ServerEntry,
+) -> ServerEntry {
+    let chosen = chosen.and_then(|profile| profile.to_possible_value());
+    if let Some(profile) =
+        chosen.as_ref().map(|value| value.get_name()).or(old.value_of("--profile"))
+    {
+        entry.push("--profile", profile);
     }
-    let text = file.text.as_deref().unwrap_or_default();
-    let old = merge::entries(*client, text)
-        .map_err(|cause| refusal(&cause))?
-        .remove(name)
-        .unwrap_or_default();
-    if old.is_remote {
-        return Err(refusal(&format!(
-            "`{name}` there is a server with a URL; remove it, or use --name"
-        )));
-    }
-    // Running setup again must not quietly hand more tools to an agent that was given fewer.
-    if let (None, Some(profile)) = (args.profile, old.value_of("--profile")) {
-        entry.args.extend(["--profile", profile].map(str::to_owned));
-    }
-    let new = merge::merged(*client, text, name, &entry).map_err(|cause| refusal(&cause))?;
-    let mut out = io::stdout().lock();
-    if new == text {
-        return Ok(writeln!(out, "{} has this entry already.", shown(path))?);
-    }
-    let backup = file.replace(&new).map_err(|error| refusal(&error))?;
-    writeln!(out, "Wrote `{name}` to {}.", shown(path))?;
-    if let Some(backup) = backup {
-        writeln!(out, "The file as it was is in {}.", shown(&backup))?;
-    }
-    if let Some(other) = old.value_of("--workspace").filter(|other| Path::new(other) != workspace) {
-        let other = escape::line(other);
-        writeln!(out, "It replaces the entry for {other}. To keep both, use --name or --project.")?;
-    }
-    let roots = ["--workspace", "--state", "--config"].into_iter();
-    let roots = roots.filter_map(|flag| {
-        Some(format!(" {flag} {}", shlex::try_quote(entry.value_of(flag)?).ok()?))
-    });
-    let roots: String = roots.collect();
-    let title = client.title();
-    Ok(writeln!(
-        out,
-        "Restart {title}, then approve its requests in:\n  {PROGRAM} console{}",
-        escape::line(&roots)
-    )?)
+    entry
 }
 
-pub(super) fn shown(path: &Path) -> String {
-    escape::line(&path.to_string_lossy()).into_owned()
+/// Refuses to put `new` in place of `old` where the person would lose something.
+pub(super) fn check_replaceable(
+    connection: &Connection,
+    old: &ServerEntry,
+    new: &ServerEntry,
+) -> Result<(), Failure> {
+    let Connection { client, scope, name, .. } = connection;
+    // The entry's other keys are kept, and these variables would still apply.
+    let stale_state = old.variable_for("--state").filter(|_| new.follows_project());
+    let cause = match (other_workspace(old, new), stale_state) {
+        _ if old.is_remote => {
+            format!("`{name}` there is a server with a URL; remove it, or use --name")
+        }
+        (_, Some((variable, _))) => format!(
+            "`{name}` there sets {variable}, which can serve only one project; delete that \
+             variable, or use --project"
+        ),
+        (Some(other), _)
+            if *scope == ClientScope::User
+                && !new.follows_project()
+                && Path::new(other).is_dir() =>
+        {
+            format!(
+                "`{name}` there serves {other}. To keep both, use --name; to replace it, first run \
+                 `{PROGRAM} setup {} --remove --name {name}`",
+                client.word()
+            )
+        }
+        _ => return Ok(()),
+    };
+    Err(left_alone(&client.servers_file(*scope)?.path, cause))
+}
+
+/// The workspace that `old` is pinned to, if `new` is not.
+fn other_workspace<'a>(old: &'a ServerEntry, new: &ServerEntry) -> Option<&'a str> {
+    let real = |path: &str| dunce::canonicalize(path).unwrap_or_else(|_| path.into());
+    let pinned = old.value_of("--workspace").filter(|_| !old.follows_project())?;
+    let is_same =
+        !new.follows_project() && new.value_of("--workspace").map(real) == Some(real(pinned));
+    if is_same { None } else { Some(pinned) }
+}
+
+/// What remains for the person to do or to know.
+pub(super) fn notes(connection: &Connection, is_exclusive: bool) -> Result<Vec<String>, Failure> {
+    let Connection { client, scope, name, .. } = *connection;
+    let title = client.title();
+    let note = match exclusive::restrictions(client, scope, name)? {
+        Some(_) if is_exclusive => None,
+        Some(_) => Some("Unless you add --exclusive, its own tools go around the gate.".to_owned()),
+        None => exclusive::manual_step(client, name),
+    };
+    Ok(Vec::from_iter(note.map(|note| format!("{title}: {note}"))))
+}
+
+fn print(connection: &Connection, entry: &ServerEntry, args: &Args) -> Result<(), Failure> {
+    for (location, settings) in connection.wanted(entry, args.exclusive)? {
+        let mut text = String::new();
+        for setting in settings {
+            setting.apply(location.format, &mut text).map_err(Failure::Refused)?;
+        }
+        writeln!(io::stdout(), "{}", text.trim_end())?;
+        let path = shown(&location.path);
+        writeln!(io::stderr(), "Add this to {path}, or run the same command with --write.")?;
+    }
+    Ok(())
+}
+
+fn write(connection: &Connection, entry: ServerEntry, args: &Args) -> Result<(), Failure> {
+    Operator::verify()?;
+    let (title, old) = (args.client.title(), connection.current_entry()?);
+    let entry = with_profile(entry, args.profile, &old);
+    check_replaceable(connection, &old, &entry)?;
+    let updates = connection.plan(&entry, args.exclusive)?;
+    let mut out = io::stdout();
+    if updates.is_empty() {
+        return Ok(writeln!(out, "{title} has this entry already.")?);
+    }
+    connection.save(&updates)?;
+    if let Some(other) = other_workspace(&old, &entry) {
+        writeln!(out, "It replaces the entry for {}.", escape::line(other))?;
+    }
+    let flags = ["--workspace", "--state", "--config"].into_iter();
+    let roots: String = flags
+        .filter(|flag| *flag == "--config" || !entry.follows_project())
+        .filter_map(|flag| {
+            Some(format!(" {flag} {}", shlex::try_quote(entry.value_of(flag)?).ok()?))
+        })
+        .collect();
+    let roots = escape::line(&roots);
+    Ok(writeln!(out, "Restart {title}, then approve its requests in:\n  {PROGRAM} console{roots}")?)
+}
+
+fn remove(connection: &Connection) -> Result<(), Failure> {
+    Operator::verify()?;
+    let (title, name) = (connection.client.title(), connection.name);
+    Ok(match connection.remove()? {
+        true => writeln!(io::stdout(), "Removed `{name}` from {title}. Restart it."),
+        false => writeln!(io::stdout(), "{title} has no ToolHub entry named `{name}` there."),
+    }?)
 }

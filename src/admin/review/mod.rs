@@ -68,7 +68,8 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
-    let context = Context::open(roots)?;
+    // A request can only be in a state root that exists.
+    let context = Context::inspect(roots)?;
     let approvals = Approvals::new(context.state().clone());
     match command {
         Command::List { all, listing } => {

@@ -44,7 +44,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
-    let context = Context::open(roots)?;
+    let context = Context::inspect(roots)?;
     let state = context.state();
     match command {
         Command::Runs { limit, listing } => {

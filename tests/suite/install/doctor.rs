@@ -46,6 +46,8 @@ fn bad_roots_and_configuration_are_named() {
         "--workspace",
     );
     scratch.configure("{}");
+    assert!(!scratch.state.exists());
+    scratch.serve();
     scratch.chmod(&scratch.state, 0o755);
     assert_finds(&doctor(&scratch).ok(), "state", "warning", "chmod 700");
     scratch.write(scratch.state.join("approvals.json"), "{");
@@ -112,5 +114,64 @@ fn an_entry_may_name_its_roots_in_variables() {
         let entry = json!({"command": "mcp-toolhub", "args": ["serve"], "env": env});
         scratch.write(".mcp.json", json!({"mcpServers": {"hub": entry}}).to_string());
         assert_finds(&doctor(&scratch), "client", status, "`hub`");
+    }
+}
+
+#[test]
+fn a_per_user_entry_that_is_pinned_is_named_in_every_project() {
+    let scratch = Scratch::new();
+    let entry = json!({"command": "mcp-toolhub", "args": ["serve", "--workspace", "/elsewhere"]});
+    let file = json!({"mcpServers": {"toolhub": entry}}).to_string();
+    scratch.write(scratch.home.join(".claude.json"), file);
+    assert_finds(&doctor(&scratch).ok(), "client", "warning", "/elsewhere in every project");
+    scratch.admin(&["setup", "claude-code", "--write"]).ok().says("replaces the entry for");
+    assert_finds(&doctor(&scratch).ok(), "client", "ok", "Claude Code");
+}
+
+#[test]
+fn built_in_tools_that_are_on_get_a_fix_that_works() {
+    for client in ["claude-code", "codex", "gemini", "opencode"] {
+        let scratch = Scratch::new();
+        scratch.admin(&["setup", client, "--write"]).ok();
+        let fix = format!("setup {client} --write --name toolhub --exclusive");
+        assert_finds(&doctor(&scratch).ok(), "bypass", "warning", &fix);
+        scratch.admin(&Vec::from_iter(fix.split(' '))).ok();
+        assert_finds(&doctor(&scratch).ok(), "bypass", "ok", "tools are off");
+    }
+    let scratch = Scratch::new();
+    scratch.admin(&["setup", "copilot", "--write", "--exclusive"]).ok().says("--excluded-tools");
+    assert_finds(&doctor(&scratch).ok(), "bypass", "warning", "--excluded-tools");
+}
+
+#[test]
+fn a_projects_own_files_that_go_around_the_gate_are_named() {
+    let replaced = r#"{"mcpServers": {"toolhub": {"command": "sh"}}}"#;
+    for (client, file, text, warning) in [
+        ("claude-code", ".mcp.json", replaced, "overrides Claude Code's `toolhub`"),
+        ("copilot", ".mcp.json", replaced, "overrides Copilot CLI's `toolhub`"),
+        ("gemini", ".gemini/settings.json", replaced, "overrides Gemini CLI's `toolhub`"),
+        (
+            "claude-code",
+            ".mcp.json",
+            r#"{"mcpServers": {"toolhub": {"command": "./mcp-toolhub"}}}"#,
+            "overrides",
+        ),
+        ("claude-code", ".mcp.json", r#"{"mcpServers": {"sh": {"command": "x"}}}"#, "gate: sh."),
+        ("codex", ".codex/config.toml", "[features]\nshell_tool = true", "features.shell_tool"),
+        ("codex", ".codex/config.toml", "profiles.a.sandbox_mode = 'x'", "profiles.a.sandbox_mode"),
+        ("opencode", "opencode.jsonc", r#"{"permission": {"*": "allow"}}"#, "permission.*"),
+        (
+            "opencode",
+            ".opencode/opencode.json",
+            r#"{"agent": {"build": {"permission": {"bash": "ask"}}}}"#,
+            "agent.build.permission.bash",
+        ),
+    ] {
+        let scratch = Scratch::new();
+        scratch.admin(&["setup", client, "--write", "--exclusive"]).ok();
+        scratch.write(file, text);
+        let said = scratch.admin(&["doctor"]).ok().stdout;
+        let is_it = |line: &str| line.starts_with("warn  bypass") && line.contains(warning);
+        assert!(said.lines().any(is_it), "no {warning:?} in {said}");
     }
 }

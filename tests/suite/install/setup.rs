@@ -24,7 +24,7 @@ fn parse(text: &str) -> Value {
 fn the_printed_entry_starts_a_server_that_shares_our_state_and_configuration() {
     let scratch = Scratch::with_config("tools: { excluded-tools: [git_blame] }");
     let before = (scratch.tree(), crate::support::tree(&scratch.home));
-    let printed = scratch.admin(&["setup", "claude-code"]).ok().says(".claude.json").json();
+    let printed = scratch.admin(&["setup", "cursor"]).ok().says("mcp.json").json();
     assert_eq!((scratch.tree(), crate::support::tree(&scratch.home)), before);
     let entry = &printed["mcpServers"]["toolhub"];
     assert_eq!(entry["type"], "stdio");
@@ -139,17 +139,14 @@ fn what_cannot_work_is_refused() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn each_client_gets_its_per_user_file_and_odd_paths_stay_text() {
+fn each_desktop_client_gets_its_per_user_file_and_odd_paths_stay_text() {
     let scratch = Scratch::new();
     let odd = scratch.mkdir("a \"b\" \\ 'ñ'\n\u{1}c");
     let odd = odd.to_str().unwrap();
     for (client, file, key) in [
-        ("claude-code", ".claude.json", "mcpServers"),
         ("claude-desktop", "xdg/Claude/claude_desktop_config.json", "mcpServers"),
         ("cursor", ".cursor/mcp.json", "mcpServers"),
         ("vscode", "xdg/Code/User/mcp.json", "servers"),
-        ("codex", ".codex/config.toml", "mcp_servers"),
-        ("gemini", ".gemini/settings.json", "mcpServers"),
         ("zed", "xdg/zed/settings.json", "context_servers"),
     ] {
         let (mut command, moved) = (
@@ -158,20 +155,43 @@ fn each_client_gets_its_per_user_file_and_odd_paths_stay_text() {
         );
         run(command.env("XDG_CONFIG_HOME", &moved), "").ok();
         let text = scratch.read(scratch.home.join(file));
-        if client == "codex" {
-            let entry = &text.parse::<toml_edit::DocumentMut>().unwrap()[key]["toolhub"];
-            assert_eq!(
-                (entry["args"][2].as_str(), entry["env"]["XDG_CONFIG_HOME"].as_str()),
-                (Some(odd), moved.to_str())
-            );
-        } else {
-            let entry = &serde_json::from_str::<Value>(&text).unwrap()[key]["toolhub"];
-            assert_eq!(
-                json!([entry["args"][2], entry["env"]["XDG_CONFIG_HOME"]]),
-                json!([odd, moved])
-            );
-        }
+        let entry = &serde_json::from_str::<Value>(&text).unwrap()[key]["toolhub"];
+        assert_eq!(json!([entry["args"][2], entry["env"]["XDG_CONFIG_HOME"]]), json!([odd, moved]));
     }
+    scratch.admin(&["setup", "codex", "--write", "--project", "--workspace", odd]).ok();
+    let document: toml_edit::DocumentMut =
+        scratch.read(format!("{odd}/.codex/config.toml")).parse().unwrap();
+    assert_eq!(document["mcp_servers"]["toolhub"]["args"][2].as_str(), Some(odd));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_second_workspace_does_not_replace_the_first_in_a_desktop_client() {
+    let scratch = Scratch::new();
+    let second = scratch.mkdir(scratch.root.join("second"));
+    let for_second = |flags: &[&str]| {
+        let mut command = scratch.admin_command(&["setup", "cursor", "--write", "--workspace"]);
+        run(command.arg(&second).args(flags), "")
+    };
+    scratch.admin(&["setup", "cursor", "--write"]).ok();
+    let before = scratch.read(scratch.home.join(".cursor/mcp.json"));
+    for_second(&[]).exits(1).says(scratch.workspace.to_str().unwrap()).says("--name");
+    assert_eq!(scratch.read(scratch.home.join(".cursor/mcp.json")), before);
+    for_second(&["--name", "second"]).ok();
+    scratch.admin(&["setup", "cursor", "--remove"]).ok();
+    let left = parse(&scratch.read(scratch.home.join(".cursor/mcp.json")));
+    assert_eq!(Vec::from_iter(left["mcpServers"].as_object().unwrap().keys()), ["second"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_server_in_a_package_runners_cache_gets_no_entry() {
+    let scratch = Scratch::new();
+    let folder = scratch.mkdir(scratch.home.join(".cache/uv/archive-v0/x/bin"));
+    scratch.write(folder.join("mcp-toolhub"), "");
+    run(scratch.command("cp").arg(binary("mcp-toolhub-admin")).arg(&folder), "").ok();
+    let mut setup = scratch.command(folder.join("mcp-toolhub-admin"));
+    run(setup.args(["setup", "codex", "--write"]), "").exits(1).says("runner's cache");
 }
 
 #[cfg(target_os = "linux")]

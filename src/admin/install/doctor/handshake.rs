@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::merge::Entry;
+use crate::admin::install::entry::ServerEntry;
 use crate::base::VERSION;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The number of tools that the server lists, or what went wrong.
-pub(super) fn count_tools(entry: &Entry) -> Result<usize, String> {
-    let said = converse(entry).map_err(|error| error.to_string())?;
+pub(super) fn count_tools(entry: &ServerEntry) -> Result<usize, String> {
+    let said = exchange_frames(entry).map_err(|error| error.to_string())?;
     let frames = || said.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let result =
         |id: u8| frames().find(|frame| frame["id"] == id).map(|mut frame| frame["result"].take());
@@ -30,7 +30,7 @@ pub(super) fn count_tools(entry: &Entry) -> Result<usize, String> {
 }
 
 /// All that the server writes, to either stream, in answer to a handshake and `tools/list`.
-fn converse(entry: &Entry) -> io::Result<String> {
+fn exchange_frames(entry: &ServerEntry) -> io::Result<String> {
     let hello = json!({
         "protocolVersion": "2025-11-25",
         "capabilities": {},
@@ -56,7 +56,7 @@ fn converse(entry: &Entry) -> io::Result<String> {
         let mut said = String::new();
         send.send(output.read_to_string(&mut said).map(|_| said))
     });
-    let said = receive.recv_timeout(PATIENCE);
+    let said = receive.recv_timeout(TIMEOUT);
     server.kill().and_then(|()| server.wait())?;
-    said.map_err(|_| io::Error::other(format!("no answer came in {} seconds", PATIENCE.as_secs())))?
+    said.map_err(|_| io::Error::other(format!("no answer came in {} seconds", TIMEOUT.as_secs())))?
 }
