@@ -1,0 +1,135 @@
+//! The change to one repository.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::values::{ByteString, Commit, Head, IndexEntry, Move, StashEntry};
+use crate::base::{Digest, Result};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RepositoryChange {
+    /// Present whenever the change depends on `HEAD`, even if both sides are the same.
+    pub head: Option<Move<Head>>,
+    /// By full name. A value is an object id, or `ref: NAME`.
+    pub refs: BTreeMap<String, Move<Option<String>>>,
+    /// Oldest first.
+    pub stash: Option<Move<Vec<StashEntry>>>,
+    /// By path from the top of the repository. A path in conflict has several entries.
+    pub index: BTreeMap<ByteString, Move<Vec<IndexEntry>>>,
+    /// git's records of what is under way, such as `MERGE_MSG`.
+    pub records: BTreeMap<String, Move<Option<ByteString>>>,
+    /// Packs in the content store, with the objects that either side needs, and their sizes.
+    pub packs: Vec<(Digest, u64)>,
+    pub reflog_message: String,
+    /// For the description: the newest commits that only that side has.
+    pub commits: Move<Vec<Commit>>,
+    /// For the description: the paths of `index` that differ from `HEAD` on that side.
+    pub staged: Move<BTreeSet<ByteString>>,
+}
+
+/// Whether a ref or record is one that any later git command overwrites, so that its value
+/// neither makes a conflict nor is a change by itself.
+pub(crate) fn is_incidental(name: &str) -> bool {
+    matches!(name, "ORIG_HEAD" | "AUTO_MERGE" | "COMMIT_EDITMSG" | "FETCH_HEAD")
+}
+
+impl RepositoryChange {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head.as_ref().is_none_or(|head| !head.is_change())
+            && self.stash.is_none()
+            && self.index.is_empty()
+            && self.refs.keys().chain(self.records.keys()).all(|name| is_incidental(name))
+    }
+
+    pub(super) fn control_reason(&self) -> Option<String> {
+        if let Some(name) = self.refs.keys().find(|name| name.starts_with("refs/replace/")) {
+            return Some(format!("{name} makes git show one object in place of another"));
+        }
+        let is_gitlink = |entries: &[IndexEntry]| entries.iter().any(IndexEntry::is_gitlink);
+        let hides = |Move { before, after }: &Move<Vec<IndexEntry>>| {
+            after.iter().any(|entry| entry.skip_worktree || entry.assume_unchanged)
+                || is_gitlink(after) && !is_gitlink(before)
+        };
+        let (path, _) = self.index.iter().find(|(_, entries)| hides(entries))?;
+        Some(format!("the index entry of {path} hides its changes from git"))
+    }
+
+    pub(super) fn reversed(&self) -> Self {
+        fn each<K: Clone + Ord, T: Clone>(all: &BTreeMap<K, Move<T>>) -> BTreeMap<K, Move<T>> {
+            all.iter().map(|(key, one)| (key.clone(), one.reversed())).collect()
+        }
+        Self {
+            head: self.head.as_ref().map(Move::reversed),
+            refs: each(&self.refs),
+            stash: self.stash.as_ref().map(Move::reversed),
+            index: each(&self.index),
+            records: each(&self.records),
+            packs: self.packs.clone(),
+            reflog_message: match self.reflog_message.strip_prefix("undo: ") {
+                Some(original) => original.to_owned(),
+                None => format!("undo: {}", self.reflog_message),
+            },
+            commits: self.commits.reversed(),
+            staged: self.staged.reversed(),
+        }
+    }
+
+    /// Fails with the name of what does not join up.
+    pub(super) fn append(&mut self, later: &Self) -> Result<(), String> {
+        for path in later.index.keys() {
+            if !self.index.contains_key(path) && later.staged.before.contains(path) {
+                self.staged.before.insert(path.clone());
+            }
+            self.staged.after.remove(path);
+        }
+        self.staged.after.extend(later.staged.after.iter().cloned());
+        append_one(&mut self.head, &later.head, "HEAD")?;
+        append_one(&mut self.stash, &later.stash, "the stash")?;
+        self.stash.take_if(|stash| !stash.is_change());
+        append_all(&mut self.refs, &later.refs, |name| is_incidental(name))?;
+        append_all(&mut self.records, &later.records, |name| is_incidental(name))?;
+        append_all(&mut self.index, &later.index, |_| false)?;
+        self.packs.extend(&later.packs);
+        self.reflog_message.clone_from(&later.reflog_message);
+        let Move { before, after } = &mut self.commits;
+        before.extend(later.commits.before.iter().cloned());
+        after.splice(..0, later.commits.after.iter().cloned());
+        let on_both: Vec<Commit> = after.iter().filter(|c| before.contains(c)).cloned().collect();
+        before.retain(|commit| !on_both.contains(commit));
+        after.retain(|commit| !on_both.contains(commit));
+        Ok(())
+    }
+}
+
+fn append_one<T: Clone + PartialEq>(
+    sum: &mut Option<Move<T>>,
+    later: &Option<Move<T>>,
+    name: &str,
+) -> Result<(), String> {
+    match (sum.as_mut(), later) {
+        (_, None) => {}
+        (None, _) => sum.clone_from(later),
+        (Some(sum), Some(later)) if sum.after == later.before => sum.after = later.after.clone(),
+        _ => return Err(name.to_owned()),
+    }
+    Ok(())
+}
+
+fn append_all<K: Clone + Ord + ToString, T: Clone + PartialEq>(
+    sum: &mut BTreeMap<K, Move<T>>,
+    later: &BTreeMap<K, Move<T>>,
+    may_differ: impl Fn(&K) -> bool,
+) -> Result<(), String> {
+    for (key, later) in later {
+        match sum.get_mut(key) {
+            None => drop(sum.insert(key.clone(), later.clone())),
+            Some(sum) if sum.after == later.before || may_differ(key) => {
+                sum.after = later.after.clone();
+            }
+            Some(_) => return Err(key.to_string()),
+        }
+    }
+    sum.retain(|_, one| one.is_change());
+    Ok(())
+}
