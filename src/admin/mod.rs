@@ -20,29 +20,29 @@ use context::{Context, PROGRAM};
 /// Review, approve and undo what an agent does through MCP ToolHub.
 #[derive(Parser)]
 #[command(name = PROGRAM, version = VERSION)]
-struct Cli {
+struct AdminCli {
     #[command(flatten)]
     roots: RootArgs,
     #[command(subcommand)]
-    command: Command,
+    command: AdminCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum AdminCommand {
     #[command(flatten)]
-    Review(review::Command),
+    Review(review::ReviewCommand),
     #[command(flatten)]
-    Console(console::Command),
+    Console(console::ConsoleCommand),
     #[command(flatten)]
     Rules(rules::Command),
     #[command(flatten)]
     Changes(changes::Command),
     #[command(flatten)]
-    Runs(runs::Command),
+    Runs(runs::RunsCommand),
     #[command(flatten)]
     Audit(audit::Command),
     #[command(flatten)]
-    Install(install::Command),
+    Install(install::InstallCommand),
 }
 
 /// Runs the admin program.
@@ -52,14 +52,14 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), Failure> {
-    let Cli { roots, command } = parse_command_line()?;
+    let AdminCli { roots, command } = parse_command_line()?;
     match command {
-        Command::Review(command) => review::run(command, &roots),
-        Command::Console(command) => console::run(command, &roots),
-        Command::Rules(command) => rules::run(command, &roots),
-        Command::Changes(command) => changes::run(command, &roots),
-        Command::Runs(command) => runs::run(command, &roots),
-        Command::Audit(command) => audit::run(command, &roots),
-        Command::Install(command) => install::run(command, &roots, Cli::command),
+        AdminCommand::Review(command) => review::run(command, &roots),
+        AdminCommand::Console(command) => console::run(command, &roots),
+        AdminCommand::Rules(command) => rules::run(command, &roots),
+        AdminCommand::Changes(command) => changes::run(command, &roots),
+        AdminCommand::Runs(command) => runs::run(command, &roots),
+        AdminCommand::Audit(command) => audit::run(command, &roots),
+        AdminCommand::Install(command) => install::run(command, &roots, AdminCli::command),
     }
 }

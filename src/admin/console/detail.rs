@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::desk::Desk;
-use super::list::Key;
+use super::list::ItemId;
+use super::watched::WatchedWorkspace;
 use crate::admin::review::{self, Document, Tone, to_the_second};
 use crate::base::Failure;
 use crate::job;
@@ -12,15 +12,15 @@ use crate::journal::Journal;
 /// How much of the end of a command's output is shown.
 const OUTPUT_BYTES: usize = 256 * 1024;
 
-pub(super) fn run(desk: &Desk, key: &Key) -> Result<Document, Failure> {
+pub(super) fn run(watched: &WatchedWorkspace, key: &ItemId) -> Result<Document, Failure> {
     let mut document = Document::default();
-    let Some(run) = desk.run(key) else {
+    let Some(run) = watched.run(key) else {
         return Ok(document);
     };
     document.push(Tone::Heading, format!("$ {}", run.summary));
     let sandbox = if run.sandboxed { "in the sandbox" } else { "not sandboxed" };
     document.push(Tone::Note, format!("{}, {}, {sandbox}", key.id, to_the_second(run.started_at)));
-    if output_size(desk, key) > OUTPUT_BYTES as u64 {
+    if output_size(watched, key) > OUTPUT_BYTES as u64 {
         document.push(
             Tone::Warning,
             format!(
@@ -29,7 +29,7 @@ pub(super) fn run(desk: &Desk, key: &Key) -> Result<Document, Failure> {
             ),
         );
     }
-    job::tail(desk.context.state(), &key.id, OUTPUT_BYTES)?
+    job::tail(watched.context.state(), &key.id, OUTPUT_BYTES)?
         .lines()
         .for_each(|line| document.push(Tone::Plain, line));
     if let Some(ending) = &run.ending {
@@ -38,21 +38,21 @@ pub(super) fn run(desk: &Desk, key: &Key) -> Result<Document, Failure> {
     Ok(document)
 }
 
-pub(super) fn output_size(desk: &Desk, key: &Key) -> u64 {
-    desk.context.state().stamp(&job::log_name(&key.id)).map_or(0, |stamp| stamp.size)
+pub(super) fn output_size(watched: &WatchedWorkspace, key: &ItemId) -> u64 {
+    watched.context.state().stamp(&job::log_name(&key.id)).map_or(0, |stamp| stamp.size)
 }
 
 /// A change, and what undoing it would do.
-pub(super) fn change(desk: &Desk, key: &Key) -> Document {
+pub(super) fn change(watched: &WatchedWorkspace, key: &ItemId) -> Document {
     let mut document = Document::default();
-    let Some(change) = desk.changes.iter().find(|change| change.change_id == key.id) else {
+    let Some(change) = watched.changes.iter().find(|change| change.change_id == key.id) else {
         return document;
     };
     document.field("Change", &change.change_id);
     document.field("Made", format!("{} by {}", to_the_second(change.created_at), change.tool));
     let undoing = || -> Result<_, Failure> {
-        let record = Journal::new(desk.context.state().clone()).find(Some(&key.id))?;
-        Ok(record.reversal()?.undo(&desk.context.view()?)?.diff())
+        let record = Journal::new(watched.context.state().clone()).find(Some(&key.id))?;
+        Ok(record.reversal()?.undo(&watched.context.view()?)?.diff())
     };
     match change.undone_by.as_ref().ok_or_else(undoing) {
         Ok(undo) => document.field("Undone by", undo),
@@ -67,9 +67,9 @@ pub(super) fn change(desk: &Desk, key: &Key) -> Document {
     document
 }
 
-pub(super) fn grant(desk: &Desk, key: &Key) -> Document {
+pub(super) fn grant(watched: &WatchedWorkspace, key: &ItemId) -> Document {
     let mut document = Document::default();
-    if let Some(grant) = desk.grants.iter().find(|grant| grant.id == key.id) {
+    if let Some(grant) = watched.grants.iter().find(|grant| grant.id == key.id) {
         document.field("Grant", &grant.id);
         document.field("Allows", &grant.scope);
         document.field("Made", to_the_second(grant.created_at));

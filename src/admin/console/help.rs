@@ -59,9 +59,9 @@ pub(super) fn keys() -> Document {
 /// The keys that matter most just now, the most useful first.
 pub(super) fn hints(model: &Model) -> Keys {
     let selected = model.list().selected();
-    let is_open = selected.is_some_and(|item| item.is_open);
+    let is_active = selected.is_some_and(|item| item.is_active);
     match (&model.overlay, model.tab) {
-        (Some(Overlay::Dialog { order: Some(_), .. }), _) => &[("y", "yes"), ("Esc", "cancel")],
+        (Some(Overlay::Dialog { action: Some(_), .. }), _) => &[("y", "yes"), ("Esc", "cancel")],
         (Some(Overlay::Dialog { .. }), _) => &[("Esc", "close"), ("↑↓", "scroll")],
         (Some(Overlay::Reason { .. }), _) => &[("Enter", "reject"), ("Esc", "cancel")],
         (Some(Overlay::Filter), _) => &[("Enter", "keep"), ("Esc", "clear")],
@@ -88,7 +88,7 @@ pub(super) fn hints(model: &Model) -> Keys {
             ("s", "sandbox"),
             ("g", "grant 1h"),
         ],
-        (_, Tab::Requests) if is_open => &[
+        (_, Tab::Requests) if is_active => &[
             ("a", "approve"),
             ("r", "reject"),
             ("s", "sandbox"),
@@ -98,14 +98,14 @@ pub(super) fn hints(model: &Model) -> Keys {
             ("Enter", "zoom"),
         ],
         (_, Tab::Requests) => &[("r", "reject"), ("PgDn", "scroll"), ("Enter", "zoom")],
-        (_, Tab::Runs) if is_open => &[
+        (_, Tab::Runs) if is_active => &[
             ("Esc Esc", "stop"),
             ("PgUp", "scroll"),
             ("End", "follow"),
             ("y", "copy"),
             ("Enter", "zoom"),
         ],
-        (_, Tab::Changes) if is_open => &[("u", "undo"), ("PgDn", "scroll"), ("Enter", "zoom")],
+        (_, Tab::Changes) if is_active => &[("u", "undo"), ("PgDn", "scroll"), ("Enter", "zoom")],
         (_, Tab::Runs | Tab::Changes) => &[("PgUp", "scroll"), ("y", "copy"), ("Enter", "zoom")],
         (_, Tab::Grants) => &[("r", "revoke")],
     }

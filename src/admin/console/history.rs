@@ -18,62 +18,66 @@ const MARGIN: usize = 200;
 
 #[derive(Default)]
 pub(super) struct History {
-    feeds: Vec<Feed>,
+    windows: Vec<LogWindow>,
     filter: Filter,
     /// Oldest first.
-    pub entries: VecDeque<Entry>,
+    pub entries: VecDeque<HistoryEntry>,
 }
 
-pub(super) struct Entry {
+pub(super) struct HistoryEntry {
     pub workspace: usize,
-    /// Where the line starts and ends, indexed by [`Side`].
+    /// Where the line starts and ends, indexed by [`LogEnd`].
     pub edges: [Position; 2],
     pub event: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Side {
+pub(super) enum LogEnd {
     Older,
     Newer,
 }
 
 /// One log, and how far the window reaches into it on each side.
-struct Feed {
+struct LogWindow {
     log: Log,
     edges: [Position; 2],
-    is_spent: [bool; 2],
+    is_exhausted: [bool; 2],
     stamp: Option<FileStamp>,
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Progress {
+pub(super) struct FillProgress {
     pub has_changed: bool,
     /// The deadline came first.
     pub is_searching: bool,
 }
 
-type Lines = Box<dyn Iterator<Item = Result<LogLine>>>;
+type LogLines = Box<dyn Iterator<Item = Result<LogLine>>>;
 
 impl History {
     /// An empty window at the oldest or newest end of the logs.
-    pub(super) fn at(end: Side, logs: impl Iterator<Item = Log>, filter: Filter) -> Result<Self> {
-        let feed = |log: Log| {
-            let edge = if end == Side::Older { log.start()? } else { log.end()? };
-            Ok(Feed { log, edges: [edge; 2], is_spent: [false; 2], stamp: None })
+    pub(super) fn at(end: LogEnd, logs: impl Iterator<Item = Log>, filter: Filter) -> Result<Self> {
+        let window = |log: Log| {
+            let edge = if end == LogEnd::Older { log.start()? } else { log.end()? };
+            Ok(LogWindow { log, edges: [edge; 2], is_exhausted: [false; 2], stamp: None })
         };
-        Ok(Self { feeds: logs.map(feed).collect::<Result<_>>()?, filter, entries: VecDeque::new() })
+        Ok(Self {
+            windows: logs.map(window).collect::<Result<_>>()?,
+            filter,
+            entries: VecDeque::new(),
+        })
     }
 
     /// Loads what is missing around the entry at `cursor`, and drops what is far from it.
-    pub(super) fn fill_around(&mut self, cursor: usize, deadline: Instant) -> Result<Progress> {
-        for feed in &mut self.feeds {
-            let stamp = feed.log.stamp();
-            feed.is_spent[Side::Newer as usize] &=
-                std::mem::replace(&mut feed.stamp, stamp) == stamp;
+    pub(super) fn fill_around(&mut self, cursor: usize, deadline: Instant) -> Result<FillProgress> {
+        for window in &mut self.windows {
+            let stamp = window.log.stamp();
+            window.is_exhausted[LogEnd::Newer as usize] &=
+                std::mem::replace(&mut window.stamp, stamp) == stamp;
         }
-        let mut progress = Progress::default();
+        let mut progress = FillProgress::default();
         for (side, held) in
-            [(Side::Newer, self.entries.len().saturating_sub(cursor)), (Side::Older, cursor)]
+            [(LogEnd::Newer, self.entries.len().saturating_sub(cursor)), (LogEnd::Older, cursor)]
         {
             self.extend(side, MARGIN.saturating_sub(held), deadline, &mut progress)?;
             for _ in 10 * MARGIN..held {
@@ -84,38 +88,42 @@ impl History {
         Ok(progress)
     }
 
-    fn drop_one(&mut self, side: Side) {
+    fn drop_one(&mut self, side: LogEnd) {
         let entry =
-            if side == Side::Older { self.entries.pop_front() } else { self.entries.pop_back() };
-        if let Some(Entry { workspace, edges, .. }) = entry {
-            let (feed, side) = (&mut self.feeds[workspace], side as usize);
-            (feed.edges[side], feed.is_spent[side]) = (edges[1 - side], false);
+            if side == LogEnd::Older { self.entries.pop_front() } else { self.entries.pop_back() };
+        if let Some(HistoryEntry { workspace, edges, .. }) = entry {
+            let (window, side) = (&mut self.windows[workspace], side as usize);
+            (window.edges[side], window.is_exhausted[side]) = (edges[1 - side], false);
         }
     }
 
     fn extend(
         &mut self,
-        side: Side,
+        side: LogEnd,
         count: usize,
         deadline: Instant,
-        progress: &mut Progress,
+        progress: &mut FillProgress,
     ) -> Result<()> {
-        let mut readers: Vec<Lines> = self.feeds.iter().map(|feed| feed.lines(side)).collect();
-        let mut heads: Vec<Option<Entry>> = self.feeds.iter().map(|_| None).collect();
+        let mut readers: Vec<LogLines> =
+            self.windows.iter().map(|window| window.lines(side)).collect();
+        let mut heads: Vec<Option<HistoryEntry>> = self.windows.iter().map(|_| None).collect();
         for _ in 0..count {
-            for (workspace, feed) in self.feeds.iter_mut().enumerate() {
-                while heads[workspace].is_none() && !feed.is_spent[side as usize] {
+            for (workspace, window) in self.windows.iter_mut().enumerate() {
+                while heads[workspace].is_none() && !window.is_exhausted[side as usize] {
                     let line = readers[workspace].next().transpose()?;
-                    let Some(line) = line.filter(|line| line.is_whole || side == Side::Older)
+                    let Some(line) = line.filter(|line| line.is_whole || side == LogEnd::Older)
                     else {
-                        feed.is_spent[side as usize] = true;
+                        window.is_exhausted[side as usize] = true;
                         break;
                     };
                     let edges = [line.start, line.end()];
-                    heads[workspace] =
-                        self.filter.select(&line).map(|event| Entry { workspace, edges, event });
+                    heads[workspace] = self.filter.select(&line).map(|event| HistoryEntry {
+                        workspace,
+                        edges,
+                        event,
+                    });
                     if heads[workspace].is_none() {
-                        feed.edges[side as usize] = edges[side as usize];
+                        window.edges[side as usize] = edges[side as usize];
                         if Instant::now() >= deadline {
                             progress.is_searching = true;
                             return Ok(());
@@ -123,36 +131,38 @@ impl History {
                     }
                 }
             }
-            let by_time = |a: &&mut Option<Entry>, b: &&mut Option<Entry>| time(a).cmp(&time(b));
+            let by_time = |a: &&mut Option<HistoryEntry>, b: &&mut Option<HistoryEntry>| {
+                time(a).cmp(&time(b))
+            };
             let found = heads.iter_mut().filter(|head| head.is_some());
             let next =
-                if side == Side::Older { found.max_by(by_time) } else { found.min_by(by_time) };
+                if side == LogEnd::Older { found.max_by(by_time) } else { found.min_by(by_time) };
             let Some(entry) = next.and_then(Option::take) else {
                 break;
             };
-            self.feeds[entry.workspace].edges[side as usize] = entry.edges[side as usize];
+            self.windows[entry.workspace].edges[side as usize] = entry.edges[side as usize];
             progress.has_changed = true;
             match side {
-                Side::Older => self.entries.push_front(entry),
-                Side::Newer => self.entries.push_back(entry),
+                LogEnd::Older => self.entries.push_front(entry),
+                LogEnd::Newer => self.entries.push_back(entry),
             }
         }
         Ok(())
     }
 }
 
-impl Feed {
+impl LogWindow {
     /// Nothing is opened until the first line is asked for.
-    fn lines(&self, side: Side) -> Lines {
+    fn lines(&self, side: LogEnd) -> LogLines {
         let edge = self.edges[side as usize];
         match side {
-            Side::Older => Box::new(self.log.before(edge)),
-            Side::Newer => Box::new(self.log.after(edge)),
+            LogEnd::Older => Box::new(self.log.before(edge)),
+            LogEnd::Newer => Box::new(self.log.after(edge)),
         }
     }
 }
 
-fn time(head: &Option<Entry>) -> Option<&str> {
+fn time(head: &Option<HistoryEntry>) -> Option<&str> {
     head.as_ref()?.event["timestamp"].as_str()
 }
 
@@ -168,7 +178,7 @@ mod tests {
     const EVENTS: usize = 6000;
 
     /// Two logs that hold the even and the odd numbers.
-    fn history(end: Side, words: &str) -> (History, [TempDir; 2]) {
+    fn history(end: LogEnd, words: &str) -> (History, [TempDir; 2]) {
         let folders = [0, 1].map(|first| {
             let folder = TempDir::new().unwrap();
             let line = |n| format!("{{\"timestamp\":\"{n:05}\",\"n\":{n}}}\n");
@@ -186,11 +196,11 @@ mod tests {
 
     #[test]
     fn the_window_slides_over_merged_logs_and_back_without_a_gap() {
-        let (mut history, _folders) = history(Side::Newer, "");
+        let (mut history, _folders) = history(LogEnd::Newer, "");
         let far = Instant::now() + Duration::from_secs(3600);
-        for (side, last) in [(Side::Older, 0), (Side::Newer, EVENTS - 1)] {
+        for (side, last) in [(LogEnd::Older, 0), (LogEnd::Newer, EVENTS - 1)] {
             loop {
-                let cursor = if side == Side::Older { 0 } else { history.entries.len() - 1 };
+                let cursor = if side == LogEnd::Older { 0 } else { history.entries.len() - 1 };
                 if !history.fill_around(cursor, far).unwrap().has_changed {
                     break;
                 }
@@ -205,7 +215,7 @@ mod tests {
 
     #[test]
     fn a_search_resumes_after_each_deadline() {
-        let (mut history, _folders) = history(Side::Older, "0012");
+        let (mut history, _folders) = history(LogEnd::Older, "0012");
         let mut turns = 0;
         while history.fill_around(0, Instant::now()).unwrap().is_searching {
             turns += 1;

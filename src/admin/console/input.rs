@@ -7,10 +7,10 @@ use ratatui::crossterm::event::{
 };
 
 use super::help;
-use super::history::Side;
-use super::list::{Key, Mood};
-use super::model::{Model, Order, Overlay, TABS, Tab};
-use super::pager::{Move, SIDE_STEP};
+use super::history::LogEnd;
+use super::list::{ItemId, Severity};
+use super::model::{ConsoleAction, Model, Overlay, TABS, Tab};
+use super::pager::{Motion, SIDE_STEP};
 use crate::admin::review::{Document, Tone};
 
 const SECOND_ESCAPE: Duration = Duration::from_secs(2);
@@ -18,7 +18,7 @@ const WHEEL_ROWS: isize = 3;
 const PROMPT_CHARS: usize = 500;
 
 impl Model {
-    pub(super) fn input(&mut self, event: Event, at: Instant) -> Option<Order> {
+    pub(super) fn input(&mut self, event: Event, at: Instant) -> Option<ConsoleAction> {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key, at),
             Event::Mouse(mouse) => self.mouse(mouse),
@@ -29,16 +29,16 @@ impl Model {
         }
     }
 
-    fn key(&mut self, key: KeyEvent, at: Instant) -> Option<Order> {
+    fn key(&mut self, key: KeyEvent, at: Instant) -> Option<ConsoleAction> {
         use KeyCode::{
             BackTab, Backspace, Char, Delete, Enter, Esc, Left, PageDown, PageUp, Right,
         };
-        self.notice = None;
+        self.message = None;
         let stopping = self.stopping.take();
         // AltGr reaches a Windows console as both.
         let code = match (key.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT), key.code) {
-            (KeyModifiers::CONTROL, Char('c')) => return Some(Order::Quit),
-            (KeyModifiers::CONTROL, Char('l')) => return Some(Order::Repaint),
+            (KeyModifiers::CONTROL, Char('c')) => return Some(ConsoleAction::Quit),
+            (KeyModifiers::CONTROL, Char('l')) => return Some(ConsoleAction::Repaint),
             (KeyModifiers::CONTROL, Char('u')) if self.is_typing() => {
                 return self.edit(String::clear);
             }
@@ -50,7 +50,7 @@ impl Model {
             (_, code) => code,
         };
         if self.areas.is_too_small {
-            return (code == Char('q')).then_some(Order::Quit);
+            return (code == Char('q')).then_some(ConsoleAction::Quit);
         }
         if self.overlay.is_some() {
             return self.overlay_key(code, at);
@@ -59,12 +59,12 @@ impl Model {
             if key.modifiers.contains(KeyModifiers::SHIFT) && !self.is_selecting() {
                 self.toggle_selection();
             }
-            return self.travel(motion);
+            return self.navigate(motion);
         }
         let tab = self.tab as usize;
         match (self.tab, code) {
-            (_, Char('q')) => return Some(Order::Quit),
-            (_, Char('?')) => self.open_dialog("Keys", Mood::Busy, help::keys(), None),
+            (_, Char('q')) => return Some(ConsoleAction::Quit),
+            (_, Char('?')) => self.open_dialog("Keys", Severity::Info, help::keys(), None),
             (_, Char(digit @ '1'..='5')) => return self.switch(digit as usize - '1' as usize),
             (_, KeyCode::Tab | Char(']')) => return self.switch(tab + 1),
             (_, BackTab | Char('[')) => return self.switch(tab + TABS.len() - 1),
@@ -84,30 +84,31 @@ impl Model {
             }
             (Tab::Changes, Char('u')) => self.offer_undo(at),
             (Tab::Grants, Char('r') | Delete) => {
-                return self.list().selected_key().map(Order::Revoke);
+                return self.list().selected_key().map(ConsoleAction::Revoke);
             }
             _ => {}
         }
         None
     }
 
-    fn decide(&mut self, key: char, at: Instant) -> Option<Order> {
+    fn decide(&mut self, key: char, at: Instant) -> Option<ConsoleAction> {
         let selected = self.list().selected_key()?;
-        if !self.is_settled(at) {
+        if !self.accepts_decision(at) {
             return None;
         }
         let keys = self.list().items.iter().map(|item| &item.key);
-        let wanted =
-            |key: &&Key| self.marked.contains(key) || (self.marked.is_empty() && **key == selected);
+        let wanted = |key: &&ItemId| {
+            self.marked.contains(key) || (self.marked.is_empty() && **key == selected)
+        };
         let requests = keys.filter(wanted).cloned().collect();
         match key {
             ' ' if self.marked.remove(&selected) => {}
             ' ' => self.marked.extend([selected]),
             'r' => self.overlay = Some(Overlay::Reason { requests, text: String::new() }),
-            'g' => return Some(Order::OfferGrant(requests)),
+            'g' => return Some(ConsoleAction::OfferGrant(requests)),
             _ => {
                 self.decided(at);
-                return Some(Order::Approve { requests, sandboxed: key == 's' });
+                return Some(ConsoleAction::Approve { requests, sandboxed: key == 's' });
             }
         }
         None
@@ -115,7 +116,7 @@ impl Model {
 
     fn offer_undo(&mut self, at: Instant) {
         match self.list().selected().cloned() {
-            Some(change) if change.is_open => {
+            Some(change) if change.is_active => {
                 let mut body = Document::default();
                 body.push(Tone::Heading, &change.title);
                 body.push(
@@ -124,24 +125,28 @@ impl Model {
                 );
                 self.open_dialog(
                     "Undo this change?",
-                    Mood::Wary,
+                    Severity::Warning,
                     body,
-                    Some(Order::Undo(change.key)),
+                    Some(ConsoleAction::Undo(change.key)),
                 );
             }
-            Some(_) => self.notify("That change is already undone.", Mood::Wary, at),
+            Some(_) => self.notify("That change is already undone.", Severity::Warning, at),
             None => {}
         }
     }
 
     /// Backs out of one thing. With nothing to back out of, twice stops a command.
-    fn escape(&mut self, stopping: Option<(Key, Instant)>, at: Instant) -> Option<Order> {
-        let running = self.list().selected().filter(|run| run.is_open).map(|run| run.key.clone());
+    fn escape(
+        &mut self,
+        stopping: Option<(ItemId, Instant)>,
+        at: Instant,
+    ) -> Option<ConsoleAction> {
+        let running = self.list().selected().filter(|run| run.is_active).map(|run| run.key.clone());
         match (self.tab, running) {
             _ if self.is_selecting() => self.toggle_selection(),
             (Tab::Runs, Some(run)) => match stopping {
                 Some((first, until)) if first == run && at <= until => {
-                    return Some(Order::Stop(run));
+                    return Some(ConsoleAction::Stop(run));
                 }
                 _ => self.stopping = Some((run, at + SECOND_ESCAPE)),
             },
@@ -153,15 +158,15 @@ impl Model {
         None
     }
 
-    fn overlay_key(&mut self, code: KeyCode, at: Instant) -> Option<Order> {
+    fn overlay_key(&mut self, code: KeyCode, at: Instant) -> Option<ConsoleAction> {
         use KeyCode::{Backspace, Char, Enter, Esc};
         let mut overlay = self.overlay.take()?;
         match (&mut overlay, code) {
-            (Overlay::Dialog { order: Some(order), .. }, Char('y') | Enter) => {
+            (Overlay::Dialog { action: Some(action), .. }, Char('y') | Enter) => {
                 if self.tab == Tab::Requests {
                     self.decided(at);
                 }
-                return Some(order.clone());
+                return Some(action.clone());
             }
             (Overlay::Dialog { .. }, Esc | Enter | Char('q' | 'n' | '?'))
             | (Overlay::Reason { .. }, Esc)
@@ -172,7 +177,7 @@ impl Model {
             (Overlay::Reason { requests, text }, Enter) => {
                 self.decided(at);
                 let reason = Some(text.trim().to_owned()).filter(|reason| !reason.is_empty());
-                return Some(Order::Reject { requests: std::mem::take(requests), reason });
+                return Some(ConsoleAction::Reject { requests: std::mem::take(requests), reason });
             }
             (Overlay::Filter, Esc) => return self.clear_filter(),
             _ => {}
@@ -191,7 +196,7 @@ impl Model {
     }
 
     /// Changes the text being typed, if any is.
-    fn edit(&mut self, change: impl FnOnce(&mut String)) -> Option<Order> {
+    fn edit(&mut self, change: impl FnOnce(&mut String)) -> Option<ConsoleAction> {
         let text = match &mut self.overlay {
             Some(Overlay::Reason { text, .. }) => text,
             Some(Overlay::Filter) => &mut self.filter,
@@ -199,20 +204,20 @@ impl Model {
         };
         change(text);
         *text = text.chars().take(PROMPT_CHARS).collect();
-        matches!(self.overlay, Some(Overlay::Filter)).then(|| self.seek(Side::Newer))
+        matches!(self.overlay, Some(Overlay::Filter)).then(|| self.seek(LogEnd::Newer))
     }
 
-    fn clear_filter(&mut self) -> Option<Order> {
+    fn clear_filter(&mut self) -> Option<ConsoleAction> {
         self.filter.clear();
-        Some(self.seek(Side::Newer))
+        Some(self.seek(LogEnd::Newer))
     }
 
-    fn switch(&mut self, index: usize) -> Option<Order> {
+    fn switch(&mut self, index: usize) -> Option<ConsoleAction> {
         self.zoom(false);
         self.tab = TABS[index % TABS.len()];
         match self.tab {
-            Tab::History => return Some(self.seek(Side::Newer)),
-            Tab::Runs | Tab::Changes => self.go(Move::Start),
+            Tab::History => return Some(self.seek(LogEnd::Newer)),
+            Tab::Runs | Tab::Changes => self.go(Motion::Start),
             Tab::Requests | Tab::Grants => {}
         }
         None
@@ -224,26 +229,26 @@ impl Model {
     }
 
     /// Whether paging and selecting act on the list. Elsewhere the detail is what needs them.
-    fn is_browsing(&self) -> bool {
+    fn is_list_focused(&self) -> bool {
         self.tab == Tab::History && !self.is_zoomed
     }
 
-    fn travel(&mut self, motion: Move) -> Option<Order> {
+    fn navigate(&mut self, motion: Motion) -> Option<ConsoleAction> {
         match motion {
-            Move::Rows(rows) if self.is_zoomed || self.detail.anchor.is_some() => {
+            Motion::Rows(rows) if self.is_zoomed || self.detail.anchor.is_some() => {
                 self.detail.step(rows)
             }
-            Move::Start if self.is_browsing() => return Some(self.seek(Side::Older)),
-            Move::End if self.is_browsing() => return Some(self.seek(Side::Newer)),
-            Move::Rows(_) => self.go(motion),
-            _ if self.is_browsing() => self.go(motion),
+            Motion::Start if self.is_list_focused() => return Some(self.seek(LogEnd::Older)),
+            Motion::End if self.is_list_focused() => return Some(self.seek(LogEnd::Newer)),
+            Motion::Rows(_) => self.go(motion),
+            _ if self.is_list_focused() => self.go(motion),
             _ => self.detail.scroll(motion),
         }
         None
     }
 
     fn pan(&mut self, steps: isize) {
-        if !self.is_browsing() {
+        if !self.is_list_focused() {
             return self.detail.pan(steps);
         }
         let list = self.list_mut();
@@ -261,7 +266,7 @@ impl Model {
     fn toggle_selection(&mut self) {
         if self.is_selecting() {
             (self.detail.anchor, self.list_mut().anchor) = (None, None);
-        } else if self.is_browsing() {
+        } else if self.is_list_focused() {
             self.list_mut().anchor = self.list().selected_key();
         } else if self.list().selected().is_some() {
             self.detail.anchor = Some(self.detail.cursor);
@@ -269,23 +274,23 @@ impl Model {
     }
 
     /// Copies the selected lines or, with none, the whole of the selected item.
-    fn copy(&mut self) -> Option<Order> {
+    fn copy(&mut self) -> Option<ConsoleAction> {
         let text = if self.is_zoomed || self.detail.anchor.is_some() {
             self.detail.text(self.detail.selection()?)
-        } else if self.is_browsing() {
+        } else if self.is_list_focused() {
             let items = self.list().items.get(self.list().selection())?.iter();
             items
-                .map(|item| format!("{}  {}  {}", item.lead, item.badge, item.title))
+                .map(|item| format!("{}  {}  {}", item.prefix, item.badge, item.title))
                 .collect::<Vec<_>>()
                 .join("\n")
         } else {
             self.detail.text(0..self.detail.document.len())
         };
         (self.detail.anchor, self.list_mut().anchor) = (None, None);
-        (!text.is_empty()).then_some(Order::Copy(text))
+        (!text.is_empty()).then_some(ConsoleAction::Copy(text))
     }
 
-    fn mouse(&mut self, mouse: MouseEvent) -> Option<Order> {
+    fn mouse(&mut self, mouse: MouseEvent) -> Option<ConsoleAction> {
         use MouseEventKind::*;
         let point = (mouse.column, mouse.row).into();
         let (list, detail) = (self.areas.list, self.areas.detail);
@@ -295,16 +300,16 @@ impl Model {
         let way = if matches!(mouse.kind, ScrollUp | ScrollLeft) { -1 } else { 1 };
         if let Some(overlay) = &mut self.overlay {
             if let (Overlay::Dialog { body, .. }, ScrollUp | ScrollDown) = (overlay, mouse.kind) {
-                body.scroll(Move::Rows(way * WHEEL_ROWS));
+                body.scroll(Motion::Rows(way * WHEEL_ROWS));
             }
             return None;
         }
         match mouse.kind {
             ScrollLeft | ScrollRight => self.pan(way),
             ScrollUp | ScrollDown if list.contains(point) => {
-                self.go(Move::Rows(if self.is_browsing() { way * WHEEL_ROWS } else { way }));
+                self.go(Motion::Rows(if self.is_list_focused() { way * WHEEL_ROWS } else { way }));
             }
-            ScrollUp | ScrollDown => self.detail.scroll(Move::Rows(way * WHEEL_ROWS)),
+            ScrollUp | ScrollDown => self.detail.scroll(Motion::Rows(way * WHEEL_ROWS)),
             Down(MouseButton::Left) => {
                 (self.detail.anchor, self.list_mut().anchor) = (None, None);
                 self.pressed = Some(point);
@@ -319,7 +324,7 @@ impl Model {
                 self.detail.anchor.get_or_insert(self.detail.cursor);
                 self.detail.point_at(row_in(self.detail.top, detail.y));
             }
-            Drag(MouseButton::Left) if list.contains(self.pressed?) && self.is_browsing() => {
+            Drag(MouseButton::Left) if list.contains(self.pressed?) && self.is_list_focused() => {
                 if !self.is_selecting() {
                     self.toggle_selection();
                 }
@@ -332,14 +337,14 @@ impl Model {
     }
 }
 
-pub(super) fn motion(code: KeyCode) -> Option<Move> {
+pub(super) fn motion(code: KeyCode) -> Option<Motion> {
     Some(match code {
-        KeyCode::Up | KeyCode::Char('k') => Move::Rows(-1),
-        KeyCode::Down | KeyCode::Char('j') => Move::Rows(1),
-        KeyCode::PageUp => Move::Pages(-1),
-        KeyCode::PageDown => Move::Pages(1),
-        KeyCode::Home => Move::Start,
-        KeyCode::End => Move::End,
+        KeyCode::Up | KeyCode::Char('k') => Motion::Rows(-1),
+        KeyCode::Down | KeyCode::Char('j') => Motion::Rows(1),
+        KeyCode::PageUp => Motion::Pages(-1),
+        KeyCode::PageDown => Motion::Pages(1),
+        KeyCode::Home => Motion::Start,
+        KeyCode::End => Motion::End,
         _ => return None,
     })
 }

@@ -2,25 +2,25 @@
 
 use std::ops::RangeInclusive;
 
-use super::pager::{Move, top_for};
+use super::pager::{Motion, top_for};
 use crate::base::Timestamp;
 
 /// Names an item for good. A request's id includes its digest, so an altered one is another item.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(super) struct ItemId {
     pub workspace: usize,
     pub id: String,
 }
 
 /// One row. Its texts are already escaped.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Item {
-    pub key: Key,
+pub(super) struct ListItem {
+    pub key: ItemId,
     /// Pending, running, or not yet undone.
-    pub is_open: bool,
-    pub lead: String,
+    pub is_active: bool,
+    pub prefix: String,
     pub badge: String,
-    pub mood: Mood,
+    pub severity: Severity,
     pub title: String,
     /// Shown as an age.
     pub since: Option<Timestamp>,
@@ -29,46 +29,46 @@ pub(super) struct Item {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Mood {
+pub(super) enum Severity {
     #[default]
-    Quiet,
-    Good,
-    Busy,
-    Wary,
-    Bad,
+    Muted,
+    Success,
+    Info,
+    Warning,
+    Error,
 }
 
 #[derive(Default)]
 pub(super) struct List {
-    pub items: Vec<Item>,
+    pub items: Vec<ListItem>,
     pub cursor: usize,
     pub top: usize,
     /// Columns scrolled sideways.
     pub left: usize,
     /// Where a selection began.
-    pub anchor: Option<Key>,
+    pub anchor: Option<ItemId>,
     height: usize,
 }
 
 impl List {
-    pub(super) fn selected(&self) -> Option<&Item> {
+    pub(super) fn selected(&self) -> Option<&ListItem> {
         self.items.get(self.cursor)
     }
 
-    pub(super) fn selected_key(&self) -> Option<Key> {
+    pub(super) fn selected_key(&self) -> Option<ItemId> {
         self.selected().map(|item| item.key.clone())
     }
 
-    pub(super) fn position(&self, key: &Key) -> Option<usize> {
+    pub(super) fn position(&self, key: &ItemId) -> Option<usize> {
         self.items.iter().position(|item| item.key == *key)
     }
 
-    pub(super) fn open_count(&self) -> usize {
-        self.items.iter().filter(|item| item.is_open).count()
+    pub(super) fn active_count(&self) -> usize {
+        self.items.iter().filter(|item| item.is_active).count()
     }
 
     /// Takes new items. If the selected one has gone, the cursor stays on its row.
-    pub(super) fn replace(&mut self, items: Vec<Item>) {
+    pub(super) fn replace(&mut self, items: Vec<ListItem>) {
         let (selected, row) = (self.selected_key(), self.cursor.saturating_sub(self.top));
         self.items = items;
         if let Some(index) = selected.and_then(|key| self.position(&key)) {
@@ -82,7 +82,7 @@ impl List {
         self.point_at(self.cursor);
     }
 
-    pub(super) fn go(&mut self, motion: Move) {
+    pub(super) fn go(&mut self, motion: Motion) {
         self.point_at(motion.apply(self.cursor, self.height, self.items.len()));
     }
 

@@ -1,21 +1,21 @@
 //! `console`: the terminal interface. While it runs, gated calls wait for the person.
 //!
-//! Input changes the `model`, which gives `orders`; the `session` fills the model from the state
+//! Input changes the `model`, which gives `orders`; the `controller` fills the model from the state
 //! roots; the `view` draws it, only when something has changed.
 
-mod desk;
+mod controller;
 mod detail;
+mod execute;
 mod help;
 mod history;
 mod input;
 mod list;
 mod model;
-mod orders;
 mod pager;
 mod paint;
-mod session;
 mod terminal;
 mod view;
+mod watched;
 mod words;
 
 use std::sync::mpsc::RecvTimeoutError;
@@ -28,19 +28,19 @@ use crate::base::{Failure, Timestamp};
 use crate::gate::Operator;
 use crate::state::RootArgs;
 use crate::sys;
-use desk::Desk;
-use model::Order;
-use pager::Move;
-use session::Session;
+use controller::Controller;
+use model::ConsoleAction;
+use pager::Motion;
 use terminal::Screen;
+use watched::WatchedWorkspace;
 
 /// How often requests and the tab in view are looked at.
 const TICK: Duration = Duration::from_millis(100);
 /// How often everything else is, and ages are redrawn.
-const ROUND: Duration = Duration::from_secs(1);
+const FULL_REFRESH: Duration = Duration::from_secs(1);
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum ConsoleCommand {
     /// Watch and decide requests, commands, changes and grants in the terminal
     Console {
         /// Watch every served workspace too [default when no workspace is given]
@@ -49,7 +49,10 @@ pub(super) enum Command {
     },
 }
 
-pub(super) fn run(Command::Console { all }: Command, roots: &RootArgs) -> Result<(), Failure> {
+pub(super) fn run(
+    ConsoleCommand::Console { all }: ConsoleCommand,
+    roots: &RootArgs,
+) -> Result<(), Failure> {
     let operator = Operator::verify()?;
     if !terminal::is_present() {
         return Err(Failure::Usage(
@@ -59,41 +62,44 @@ pub(super) fn run(Command::Console { all }: Command, roots: &RootArgs) -> Result
         ));
     }
     let all = all || !roots.names_workspace();
-    let named = roots.with_served_workspace()?.map(|roots| Desk::attach(&roots)).transpose()?;
-    let mut session = Session::new(operator, Vec::from_iter(named), all.then(|| roots.clone()));
+    let named =
+        roots.with_served_workspace()?.map(|roots| WatchedWorkspace::attach(&roots)).transpose()?;
+    let mut controller =
+        Controller::new(operator, Vec::from_iter(named), all.then(|| roots.clone()));
     sys::catch_signals()?;
-    attend(&mut session, &mut Screen::take()?)
+    event_loop(&mut controller, &mut Screen::take()?)
 }
 
-fn attend(session: &mut Session, screen: &mut Screen) -> Result<(), Failure> {
+fn event_loop(controller: &mut Controller, screen: &mut Screen) -> Result<(), Failure> {
     let input = terminal::input()?;
     let in_colour = colour_is_allowed();
-    let mut next_round = Instant::now();
+    let mut next_full_refresh = Instant::now();
     while !sys::termination_requested() && terminal::is_present() {
-        let is_round = Instant::now() >= next_round;
-        if is_round {
-            next_round = Instant::now() + ROUND;
+        let is_full = Instant::now() >= next_full_refresh;
+        if is_full {
+            next_full_refresh = Instant::now() + FULL_REFRESH;
         }
-        session.look(is_round);
-        session.show_selected();
-        let shows_ages = session.model.list().selected().is_some_and(|item| item.since.is_some());
-        if session.model.expire(Instant::now())
-            | std::mem::take(&mut session.is_stale)
-            | (is_round && shows_ages)
+        controller.refresh(is_full);
+        controller.show_selected();
+        let shows_ages =
+            controller.model.list().selected().is_some_and(|item| item.since.is_some());
+        if controller.model.expire(Instant::now())
+            | std::mem::take(&mut controller.needs_redraw)
+            | (is_full && shows_ages)
         {
             screen.draw(|frame| {
-                view::draw(frame, &mut session.model, Timestamp::now());
+                view::draw(frame, &mut controller.model, Timestamp::now());
                 if !in_colour {
                     paint::drop_colours(frame.buffer_mut());
                 }
             })?;
-            session.model.drawn(Instant::now());
+            controller.model.drawn(Instant::now());
         }
-        if std::mem::take(&mut session.has_news) {
+        if std::mem::take(&mut controller.should_ring) {
             screen.ring()?;
         }
 
-        let is_busy = session.model.is_searching && session.model.tab == model::Tab::History;
+        let is_busy = controller.model.is_searching && controller.model.tab == model::Tab::History;
         let first = match input.recv_timeout(if is_busy { Duration::ZERO } else { TICK }) {
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(Failure::Refused("Cannot read the terminal.".into()));
@@ -106,21 +112,21 @@ fn attend(session: &mut Session, screen: &mut Screen) -> Result<(), Failure> {
                 continue;
             }
             // Only stepping through the list can do without the item that it passes over.
-            if !matches!(event, Event::Key(key) if matches!(input::motion(key.code), Some(Move::Rows(_))))
+            if !matches!(event, Event::Key(key) if matches!(input::motion(key.code), Some(Motion::Rows(_))))
             {
-                session.show_selected();
+                controller.show_selected();
             }
-            session.is_stale = true;
-            let tab = session.model.tab;
-            let order = session.model.input(event, at);
-            let must_look = order.is_some() || tab != session.model.tab;
-            match order {
-                Some(Order::Quit) => return Ok(()),
-                Some(order) => session.obey(order, screen),
+            controller.needs_redraw = true;
+            let tab = controller.model.tab;
+            let action = controller.model.input(event, at);
+            let must_refresh = action.is_some() || tab != controller.model.tab;
+            match action {
+                Some(ConsoleAction::Quit) => return Ok(()),
+                Some(action) => controller.execute(action, screen),
                 None => {}
             }
-            if must_look {
-                next_round = Instant::now();
+            if must_refresh {
+                next_full_refresh = Instant::now();
                 break;
             }
         }

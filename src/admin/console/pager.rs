@@ -12,7 +12,7 @@ pub(super) const TAB_WIDTH: usize = 4;
 pub(super) const SIDE_STEP: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Pager {
+pub(super) struct TextPane {
     pub document: Document,
     pub changed: ChangedWords,
     /// The line, and the byte in it, at which each screen row starts.
@@ -30,21 +30,21 @@ pub(super) struct Pager {
 }
 
 /// One screen row.
-pub(super) struct Row {
+pub(super) struct ScreenRow {
     pub line: usize,
     pub bytes: Range<usize>,
     pub indent: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Move {
+pub(super) enum Motion {
     Rows(isize),
     Pages(isize),
     Start,
     End,
 }
 
-impl Move {
+impl Motion {
     /// Where this leads from `from`, among `count` rows of which `height` show.
     pub(super) fn apply(self, from: usize, height: usize, count: usize) -> usize {
         let page = height.saturating_sub(1).max(1).cast_signed();
@@ -67,7 +67,7 @@ pub(super) fn columns(c: char) -> usize {
     if c == '\t' { TAB_WIDTH } else { c.width().unwrap_or(0) }
 }
 
-impl Pager {
+impl TextPane {
     pub(super) fn of(document: Document) -> Self {
         Self { document, ..Self::default() }
     }
@@ -90,7 +90,7 @@ impl Pager {
         if self.height != height {
             let follows = self.is_following();
             self.height = height;
-            self.scroll(if follows { Move::End } else { Move::Rows(0) });
+            self.scroll(if follows { Motion::End } else { Motion::Rows(0) });
         }
     }
 
@@ -124,7 +124,7 @@ impl Pager {
         let row_of = |place| self.rows.partition_point(|row| *row <= place).saturating_sub(1);
         let [top, cursor, anchor] = places.map(|place| place.map(row_of));
         (self.top, self.cursor, self.anchor) = (top.unwrap_or(0), cursor.unwrap_or(0), anchor);
-        self.scroll(if follows { Move::End } else { Move::Rows(0) });
+        self.scroll(if follows { Motion::End } else { Motion::Rows(0) });
     }
 
     /// Where the row after the one starting at `start` starts, if the line needs one.
@@ -156,15 +156,15 @@ impl Pager {
         self.rows.len()
     }
 
-    pub(super) fn row(&self, index: usize) -> Option<Row> {
+    pub(super) fn row(&self, index: usize) -> Option<ScreenRow> {
         let &(line, start) = self.rows.get(index)?;
         let next = self.rows.get(index + 1).filter(|next| next.0 == line);
         let end = next.map_or(self.document.line(line).len(), |next| next.1);
-        Some(Row { line, bytes: start..end, indent: self.indent(line, start) })
+        Some(ScreenRow { line, bytes: start..end, indent: self.indent(line, start) })
     }
 
     /// Moves the view, and the cursor with it.
-    pub(super) fn scroll(&mut self, motion: Move) {
+    pub(super) fn scroll(&mut self, motion: Motion) {
         let tops = self.rows.len().saturating_sub(self.height) + 1;
         self.top = motion.apply(self.top, self.height, tops);
         let cursor = motion.apply(self.cursor, self.height, self.rows.len());
@@ -205,7 +205,7 @@ impl Pager {
     pub(super) fn jump(&mut self, forwards: bool) {
         let (from, count) = (self.cursor, self.rows.len());
         let is_stop = |&index: &usize| {
-            let Some(Row { line, bytes, .. }) = self.row(index) else {
+            let Some(ScreenRow { line, bytes, .. }) = self.row(index) else {
                 return false;
             };
             match self.document.tone(line) {
@@ -258,19 +258,19 @@ mod tests {
 
     #[test]
     fn output_is_followed_until_the_reader_scrolls_back() {
-        let mut pager = Pager::default();
+        let mut pager = TextPane::default();
         pager.open(numbered(30), true);
         pager.resize(20, 10);
         pager.update(numbered(40));
         assert_eq!(pager.top, 30);
-        pager.scroll(Move::Pages(-1));
+        pager.scroll(Motion::Pages(-1));
         pager.update(numbered(50));
         assert_eq!((pager.top, pager.is_paused()), (21, true));
     }
 
     #[test]
     fn scrolling_sideways_unwraps_and_back_wraps_again() {
-        let mut pager = Pager::of(document(Tone::Plain, ["x".repeat(50)]));
+        let mut pager = TextPane::of(document(Tone::Plain, ["x".repeat(50)]));
         pager.resize(20, 10);
         assert_eq!(pager.row_count(), 3);
         (0..9).for_each(|_| pager.pan(1));
@@ -284,7 +284,7 @@ mod tests {
         let side = "word ".repeat(9000);
         let mut diff = document(Tone::Removed, [format!("-{side}@{side}")]);
         diff.push(Tone::Added, format!("+{side}#{side}"));
-        let mut pager = Pager::of(diff);
+        let mut pager = TextPane::of(diff);
         pager.resize(78, 10);
         for changed in ['@', '#'] {
             pager.jump(true);
@@ -303,7 +303,7 @@ mod tests {
             width in 6usize..60,
             height in 1usize..9,
         ) {
-            let mut pager = Pager::of(document(tone, &lines));
+            let mut pager = TextPane::of(document(tone, &lines));
             pager.resize(width, height);
             let mut seen = vec![String::new(); lines.len()];
             let mut next = 0;
@@ -315,7 +315,7 @@ mod tests {
                     seen[row.line] += text;
                 }
                 next = pager.top + height;
-                pager.scroll(Move::Pages(1));
+                pager.scroll(Motion::Pages(1));
             }
             prop_assert_eq!(seen.join("\n"), pager.text(0..lines.len()));
         }

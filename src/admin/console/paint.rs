@@ -8,9 +8,9 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::list::{Item, Mood};
+use super::list::{ListItem, Severity};
 use super::model::{Model, Tab};
-use super::pager::{Pager, Row, columns};
+use super::pager::{ScreenRow, TextPane, columns};
 use crate::admin::review::{LABEL_WIDTH, Tone, span};
 use crate::base::Timestamp;
 
@@ -21,19 +21,19 @@ const ESCAPE: Style = Style::new().black().on_yellow().not_reversed().underlined
 const WORKSPACE_COLUMNS: usize = 14;
 const NEARLY_EXPIRED: Duration = Duration::from_secs(60);
 
-pub(super) fn mood(mood: Mood) -> Style {
-    match mood {
-        Mood::Quiet => DIM,
-        Mood::Good => Style::new().green(),
-        Mood::Busy => ACCENT,
-        Mood::Wary => Style::new().yellow(),
-        Mood::Bad => Style::new().red(),
+pub(super) fn severity(severity: Severity) -> Style {
+    match severity {
+        Severity::Muted => DIM,
+        Severity::Success => Style::new().green(),
+        Severity::Info => ACCENT,
+        Severity::Warning => Style::new().yellow(),
+        Severity::Error => Style::new().red(),
     }
 }
 
 /// Writes along one row, a character to a cell, measuring as the pager does. What does not fit is
 /// marked, never dropped silently.
-pub(super) struct Pen<'a> {
+pub(super) struct RowWriter<'a> {
     buffer: &'a mut Buffer,
     row: Rect,
     x: u16,
@@ -43,7 +43,7 @@ pub(super) struct Pen<'a> {
     skip: usize,
 }
 
-impl<'a> Pen<'a> {
+impl<'a> RowWriter<'a> {
     pub(super) fn new(buffer: &'a mut Buffer, row: Rect) -> Self {
         let row = row.intersection(buffer.area);
         Self { buffer, row, x: row.x, last: None, skip: 0 }
@@ -58,7 +58,7 @@ impl<'a> Pen<'a> {
     fn column(&mut self, text: &str, width: usize, style: Style) {
         if width > 0 {
             let cell = Rect { x: self.x, width: width as u16, ..self.row }.intersection(self.row);
-            Pen::new(self.buffer, cell).write(text, style);
+            RowWriter::new(self.buffer, cell).write(text, style);
             self.x = self.x.saturating_add(width as u16 + 2).min(self.row.right());
         }
     }
@@ -95,13 +95,13 @@ impl<'a> Pen<'a> {
 pub(super) fn list(buffer: &mut Buffer, area: Rect, model: &Model, now: Timestamp) {
     let list = model.list();
     let shown = list.items.iter().enumerate().skip(list.top).take(area.height.into());
-    let widest = |text: &dyn Fn(&Item) -> usize| {
+    let widest = |text: &dyn Fn(&ListItem) -> usize| {
         shown.clone().map(|(_, item)| text(item)).max().unwrap_or(0)
     };
-    let workspace = |item: &Item| {
+    let workspace = |item: &ListItem| {
         model.workspaces.get(item.key.workspace).filter(|_| model.workspaces.len() > 1)
     };
-    let lead_width = widest(&|item| item.lead.width());
+    let lead_width = widest(&|item| item.prefix.width());
     let badge_width = widest(&|item| item.badge.width()).min(24);
     let workspace_width =
         widest(&|item| workspace(item).map_or(0, |name| name.width())).min(WORKSPACE_COLUMNS);
@@ -114,7 +114,7 @@ pub(super) fn list(buffer: &mut Buffer, area: Rect, model: &Model, now: Timestam
         let left = item.until.map(|until| until.since(now));
         let time_left = left.map(|left| format!("  {:>3} left", span(left))).unwrap_or_default();
         let times = ((age.len() + time_left.len() + 1) as u16).min(row.width / 2);
-        let mut pen = Pen::new(buffer, Rect { width: row.width - times, ..row });
+        let mut writer = RowWriter::new(buffer, Rect { width: row.width - times, ..row });
         let mark = match (
             model.tab == Tab::Requests && model.marked.contains(&item.key),
             index == list.cursor,
@@ -123,19 +123,22 @@ pub(super) fn list(buffer: &mut Buffer, area: Rect, model: &Model, now: Timestam
             (_, true) => "› ",
             _ => "  ",
         };
-        pen.write(mark, ACCENT.bold());
-        pen.column(&item.lead, lead_width, DIM);
-        pen.column(&item.badge, badge_width, mood(item.mood));
-        pen.column(
+        writer.write(mark, ACCENT.bold());
+        writer.column(&item.prefix, lead_width, DIM);
+        writer.column(&item.badge, badge_width, severity(item.severity));
+        writer.column(
             workspace(item).map_or("", String::as_str),
             workspace_width,
             Style::new().magenta(),
         );
-        pen.skip = list.left;
-        pen.write(&item.title, if item.is_open { Style::new() } else { DIM });
-        let urgency =
-            if left.is_some_and(|left| left < NEARLY_EXPIRED) { mood(Mood::Bad) } else { DIM };
-        Pen::new(buffer, Rect { x: row.right() - times, width: times, ..row })
+        writer.skip = list.left;
+        writer.write(&item.title, if item.is_active { Style::new() } else { DIM });
+        let urgency = if left.is_some_and(|left| left < NEARLY_EXPIRED) {
+            severity(Severity::Error)
+        } else {
+            DIM
+        };
+        RowWriter::new(buffer, Rect { x: row.right() - times, width: times, ..row })
             .write(&age, DIM)
             .write(&time_left, urgency);
         if selection.contains(&index) {
@@ -144,10 +147,10 @@ pub(super) fn list(buffer: &mut Buffer, area: Rect, model: &Model, now: Timestam
     }
 }
 
-pub(super) fn pager(buffer: &mut Buffer, area: Rect, pager: &mut Pager, has_cursor: bool) {
+pub(super) fn pager(buffer: &mut Buffer, area: Rect, pager: &mut TextPane, has_cursor: bool) {
     let selection = pager.anchor.and(pager.selection());
     for (index, row) in (pager.top..).zip(area.rows()) {
-        let Some(Row { line, bytes, indent }) = pager.row(index) else {
+        let Some(ScreenRow { line, bytes, indent }) = pager.row(index) else {
             break;
         };
         let document = &pager.document;
@@ -155,27 +158,27 @@ pub(super) fn pager(buffer: &mut Buffer, area: Rect, pager: &mut Pager, has_curs
         let changed = pager.changed.of(document, line);
         // Every line of a CRLF file has one, and there it is no cause for alarm.
         let line_ending = document.line(line).strip_suffix("\\r").map_or(usize::MAX, str::len);
-        let mut pen = Pen::new(buffer, row);
+        let mut writer = RowWriter::new(buffer, row);
         if indent > 0 {
-            pen.write(&format!("{:>indent$}", "↳ "), toned(tone, 0).dim());
+            writer.write(&format!("{:>indent$}", "↳ "), style_of(tone, 0).dim());
         }
         for (offset, c) in document.line(line)[bytes.clone()].char_indices() {
             let offset = bytes.start + offset;
             let style = match () {
-                () if pen.skip > 0 => Style::new(),
+                () if writer.skip > 0 => Style::new(),
                 () if offset >= line_ending && document.is_escape(line, offset) => DIM.underlined(),
                 () if document.is_escape(line, offset) => ESCAPE,
                 () if changed.iter().any(|words| words.contains(&offset)) => {
-                    toned(tone, offset).reversed()
+                    style_of(tone, offset).reversed()
                 }
-                () => toned(tone, offset),
+                () => style_of(tone, offset),
             };
             // A diff's sign stays in view.
             if offset == usize::from(matches!(tone, Tone::Added | Tone::Removed | Tone::Unchanged))
             {
-                pen.skip = pager.left;
+                writer.skip = pager.left;
             }
-            if !pen.put(c, style) {
+            if !writer.put(c, style) {
                 break;
             }
         }
@@ -188,7 +191,7 @@ pub(super) fn pager(buffer: &mut Buffer, area: Rect, pager: &mut Pager, has_curs
     }
 }
 
-fn toned(tone: Tone, offset: usize) -> Style {
+fn style_of(tone: Tone, offset: usize) -> Style {
     match tone {
         Tone::Field if offset < LABEL_WIDTH => ACCENT,
         Tone::Plain | Tone::Field | Tone::Unchanged => Style::new(),

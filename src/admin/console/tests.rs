@@ -12,34 +12,34 @@ use ratatui::crossterm::event::{
 };
 use ratatui::style::{Color, Modifier};
 
-use super::history::Side;
-use super::list::{Item, Key};
-use super::model::{Model, Order, TABS, Tab};
+use super::history::LogEnd;
+use super::list::{ItemId, ListItem};
+use super::model::{ConsoleAction, Model, TABS, Tab};
 use super::{paint, view};
 use crate::admin::review::{Document, Tone};
 use crate::base::Timestamp;
 
-struct Bench {
+struct TestConsole {
     model: Model,
     now: Instant,
 }
 
-impl Bench {
+impl TestConsole {
     /// A console that has shown these items for a while. An id in capitals is no longer open.
     fn showing(tab: Tab, ids: &str) -> Self {
-        let mut bench = Self { model: Model::default(), now: Instant::now() };
-        bench.model.tab = tab;
-        bench.set(ids);
-        bench.wait(5000);
-        bench
+        let mut console = Self { model: Model::default(), now: Instant::now() };
+        console.model.tab = tab;
+        console.set(ids);
+        console.wait(5000);
+        console
     }
 
     fn set(&mut self, ids: &str) -> bool {
-        let item = |id: char| Item {
+        let item = |id: char| ListItem {
             key: key(id),
-            is_open: id.is_lowercase(),
+            is_active: id.is_lowercase(),
             title: id.into(),
-            ..Item::default()
+            ..ListItem::default()
         };
         self.model.set_items(self.model.tab, ids.chars().map(item).collect(), self.now)
     }
@@ -55,12 +55,12 @@ impl Bench {
         self
     }
 
-    fn press(&mut self, code: KeyCode) -> Option<Order> {
+    fn press(&mut self, code: KeyCode) -> Option<ConsoleAction> {
         self.model.input(Event::Key(code.into()), self.now)
     }
 
     /// Returns the last key's order.
-    fn keys(&mut self, keys: &str) -> Option<Order> {
+    fn keys(&mut self, keys: &str) -> Option<ConsoleAction> {
         let code = |c| match c {
             '\n' => KeyCode::Enter,
             '\x1b' => KeyCode::Esc,
@@ -69,7 +69,7 @@ impl Bench {
         keys.chars().fold(None, |_, c| self.press(code(c)))
     }
 
-    fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> Option<Order> {
+    fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> Option<ConsoleAction> {
         self.model.input(
             Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }),
             self.now,
@@ -90,178 +90,179 @@ impl Bench {
     }
 }
 
-fn key(id: char) -> Key {
-    Key { workspace: 0, id: id.to_lowercase().collect() }
+fn key(id: char) -> ItemId {
+    ItemId { workspace: 0, id: id.to_lowercase().collect() }
 }
 
-fn approval(ids: &str) -> Option<Order> {
-    Some(Order::Approve { requests: ids.chars().map(key).collect(), sandboxed: false })
+fn approval(ids: &str) -> Option<ConsoleAction> {
+    Some(ConsoleAction::Approve { requests: ids.chars().map(key).collect(), sandboxed: false })
 }
 
 #[test]
 fn a_request_that_has_just_arrived_takes_no_key() {
     for keys in ["a", "s", "g", "r\n"] {
-        let mut bench = Bench::showing(Tab::Requests, "");
-        assert!(bench.set("a"), "a new request is news");
-        assert_eq!(bench.wait(300).keys(keys), None);
-        assert!(bench.wait(300).keys(keys).is_some());
+        let mut console = TestConsole::showing(Tab::Requests, "");
+        assert!(console.set("a"), "a new request is news");
+        assert_eq!(console.wait(300).keys(keys), None);
+        assert!(console.wait(300).keys(keys).is_some());
     }
 }
 
 #[test]
 fn the_time_that_a_request_takes_to_draw_does_not_count() {
-    let mut bench = Bench::showing(Tab::Requests, "");
-    bench.set("a");
-    let drawn = bench.wait(2000).now;
-    bench.model.drawn(drawn);
-    assert_eq!(bench.wait(300).keys("a"), None);
-    assert_eq!(bench.wait(300).keys("a"), approval("a"));
+    let mut console = TestConsole::showing(Tab::Requests, "");
+    console.set("a");
+    let drawn = console.wait(2000).now;
+    console.model.drawn(drawn);
+    assert_eq!(console.wait(300).keys("a"), None);
+    assert_eq!(console.wait(300).keys("a"), approval("a"));
 }
 
 #[test]
 fn a_request_that_slid_under_the_cursor_takes_no_key() {
-    let mut bench = Bench::showing(Tab::Requests, "ab");
-    assert!(!bench.set("b"));
-    assert_eq!(bench.wait(300).keys("a"), None);
-    assert_eq!(bench.wait(300).keys("a"), approval("b"));
+    let mut console = TestConsole::showing(Tab::Requests, "ab");
+    assert!(!console.set("b"));
+    assert_eq!(console.wait(300).keys("a"), None);
+    assert_eq!(console.wait(300).keys("a"), approval("b"));
 }
 
 #[test]
 fn an_arrival_elsewhere_neither_moves_the_cursor_nor_delays_a_key() {
-    let mut bench = Bench::showing(Tab::Requests, "b");
-    bench.set("abc");
-    assert_eq!(bench.keys("a"), approval("b"));
+    let mut console = TestConsole::showing(Tab::Requests, "b");
+    console.set("abc");
+    assert_eq!(console.keys("a"), approval("b"));
 }
 
 #[test]
 fn moving_onto_a_list_that_has_just_shifted_takes_no_key() {
-    assert_eq!(Bench::showing(Tab::Requests, "abc").keys("ja"), approval("b"));
-    let mut bench = Bench::showing(Tab::Requests, "abc");
-    bench.set("ac");
-    assert_eq!(bench.wait(100).keys("ja"), None);
+    assert_eq!(TestConsole::showing(Tab::Requests, "abc").keys("ja"), approval("b"));
+    let mut console = TestConsole::showing(Tab::Requests, "abc");
+    console.set("ac");
+    assert_eq!(console.wait(100).keys("ja"), None);
 }
 
 #[test]
 fn a_key_held_down_approves_only_one_request() {
-    let mut bench = Bench::showing(Tab::Requests, "abc");
-    assert_eq!(bench.keys("a"), approval("a"));
-    bench.set("bcA");
-    bench.wait(630);
-    assert!((0..200).all(|_| bench.wait(30).keys("a").is_none()));
-    assert_eq!(bench.wait(200).keys("a"), approval("b"));
+    let mut console = TestConsole::showing(Tab::Requests, "abc");
+    assert_eq!(console.keys("a"), approval("a"));
+    console.set("bcA");
+    console.wait(630);
+    assert!((0..200).all(|_| console.wait(30).keys("a").is_none()));
+    assert_eq!(console.wait(200).keys("a"), approval("b"));
 }
 
 #[test]
 fn the_cursor_leaves_a_decided_request_for_a_new_one() {
-    let mut bench = Bench::showing(Tab::Requests, "A");
-    bench.set("bA");
-    assert_eq!(bench.keys("a"), None);
-    assert_eq!(bench.wait(600).keys("a"), approval("b"));
+    let mut console = TestConsole::showing(Tab::Requests, "A");
+    console.set("bA");
+    assert_eq!(console.keys("a"), None);
+    assert_eq!(console.wait(600).keys("a"), approval("b"));
 }
 
 #[test]
 fn marked_requests_are_decided_together_and_no_others() {
-    let mut bench = Bench::showing(Tab::Requests, "abcd");
-    bench.keys(" j  j j ");
-    bench.set("abce");
-    assert_eq!(bench.wait(600).keys("a"), approval("ac"));
-    assert!(bench.model.marked.is_empty());
+    let mut console = TestConsole::showing(Tab::Requests, "abcd");
+    console.keys(" j  j j ");
+    console.set("abce");
+    assert_eq!(console.wait(600).keys("a"), approval("ac"));
+    assert!(console.model.marked.is_empty());
 }
 
 #[test]
 fn a_reason_stays_with_the_request_that_it_was_begun_for() {
-    let mut bench = Bench::showing(Tab::Requests, "ab");
-    assert_eq!(bench.keys("rnot a q"), None);
-    bench.set("b");
-    let rejection = Order::Reject { requests: vec![key('a')], reason: Some("not a q".into()) };
-    assert_eq!(bench.keys("\n"), Some(rejection));
+    let mut console = TestConsole::showing(Tab::Requests, "ab");
+    assert_eq!(console.keys("rnot a q"), None);
+    console.set("b");
+    let rejection =
+        ConsoleAction::Reject { requests: vec![key('a')], reason: Some("not a q".into()) };
+    assert_eq!(console.keys("\n"), Some(rejection));
     assert_eq!(
-        bench.wait(900).keys("r\n"),
-        Some(Order::Reject { requests: vec![key('b')], reason: None })
+        console.wait(900).keys("r\n"),
+        Some(ConsoleAction::Reject { requests: vec![key('b')], reason: None })
     );
 }
 
 #[test]
 fn pasted_text_and_a_tiny_screen_decide_nothing() {
-    let mut bench = Bench::showing(Tab::Requests, "a");
-    assert_eq!(bench.model.input(Event::Paste("a".into()), bench.now), None);
-    bench.draw(20, 5);
-    assert_eq!(bench.keys("a"), None);
-    bench.draw(80, 24);
-    assert_eq!(bench.keys("a"), approval("a"));
+    let mut console = TestConsole::showing(Tab::Requests, "a");
+    assert_eq!(console.model.input(Event::Paste("a".into()), console.now), None);
+    console.draw(20, 5);
+    assert_eq!(console.keys("a"), None);
+    console.draw(80, 24);
+    assert_eq!(console.keys("a"), approval("a"));
 }
 
 #[test]
 fn only_two_escapes_on_one_run_within_two_seconds_stop_it() {
-    let mut bench = Bench::showing(Tab::Runs, "abC");
-    assert_eq!(bench.keys("\x1b"), None);
-    assert_eq!(bench.wait(2001).keys("\x1b"), None);
-    bench.set("bC");
-    assert_eq!(bench.keys("\x1b"), None);
-    assert_eq!(bench.wait(1999).keys("\x1b"), Some(Order::Stop(key('b'))));
-    assert_eq!(bench.keys("j\x1b\x1b"), None);
+    let mut console = TestConsole::showing(Tab::Runs, "abC");
+    assert_eq!(console.keys("\x1b"), None);
+    assert_eq!(console.wait(2001).keys("\x1b"), None);
+    console.set("bC");
+    assert_eq!(console.keys("\x1b"), None);
+    assert_eq!(console.wait(1999).keys("\x1b"), Some(ConsoleAction::Stop(key('b'))));
+    assert_eq!(console.keys("j\x1b\x1b"), None);
 }
 
 #[test]
 fn undo_asks_first() {
-    let mut bench = Bench::showing(Tab::Changes, "a");
-    assert_eq!(bench.keys("un"), None);
-    bench.keys("u");
-    bench.set("ba");
-    assert_eq!(bench.keys("y"), Some(Order::Undo(key('a'))));
+    let mut console = TestConsole::showing(Tab::Changes, "a");
+    assert_eq!(console.keys("un"), None);
+    console.keys("u");
+    console.set("ba");
+    assert_eq!(console.keys("y"), Some(ConsoleAction::Undo(key('a'))));
 }
 
 #[test]
 fn history_follows_its_end_until_the_person_leaves_it() {
-    let mut bench = Bench::showing(Tab::History, "");
-    assert_eq!(bench.keys("/x\n"), None);
-    assert_eq!(bench.model.filter, "x");
-    bench.set("abc");
-    bench.set("abcd");
-    bench.keys("k");
-    bench.set("abcde");
-    assert_eq!(bench.keys("vky"), Some(Order::Copy("    b\n    c".into())));
-    assert_eq!(bench.press(KeyCode::Home), Some(Order::Seek(Side::Older)));
+    let mut console = TestConsole::showing(Tab::History, "");
+    assert_eq!(console.keys("/x\n"), None);
+    assert_eq!(console.model.filter, "x");
+    console.set("abc");
+    console.set("abcd");
+    console.keys("k");
+    console.set("abcde");
+    assert_eq!(console.keys("vky"), Some(ConsoleAction::Copy("    b\n    c".into())));
+    assert_eq!(console.press(KeyCode::Home), Some(ConsoleAction::Seek(LogEnd::Older)));
 }
 
 #[test]
 fn every_line_is_reachable_at_80_by_24() {
-    let mut bench = Bench::showing(Tab::Requests, &"x".repeat(256));
-    bench.read(Tone::Added, (0..200).map(|n| format!("+{}<{n}>", " ".repeat(n % 3 * 80))));
-    let mut seen = bench.screen();
+    let mut console = TestConsole::showing(Tab::Requests, &"x".repeat(256));
+    console.read(Tone::Added, (0..200).map(|n| format!("+{}<{n}>", " ".repeat(n % 3 * 80))));
+    let mut seen = console.screen();
     for _ in 0..60 {
-        bench.press(KeyCode::PageDown);
-        seen += &bench.screen();
+        console.press(KeyCode::PageDown);
+        seen += &console.screen();
     }
     assert!((0..200).all(|n| seen.contains(&format!("<{n}>"))));
 }
 
 #[test]
 fn the_mouse_scrolls_selects_and_copies() {
-    let mut bench = Bench::showing(Tab::Requests, "a");
-    bench.read(Tone::Plain, (0..99).map(|n| n.to_string()));
-    bench.screen();
-    let top = bench.model.areas.detail.y;
-    bench.mouse(MouseEventKind::ScrollDown, 9, top);
-    bench.mouse(MouseEventKind::Down(MouseButton::Left), 9, top);
-    bench.mouse(MouseEventKind::Drag(MouseButton::Left), 9, top + 2);
+    let mut console = TestConsole::showing(Tab::Requests, "a");
+    console.read(Tone::Plain, (0..99).map(|n| n.to_string()));
+    console.screen();
+    let top = console.model.areas.detail.y;
+    console.mouse(MouseEventKind::ScrollDown, 9, top);
+    console.mouse(MouseEventKind::Down(MouseButton::Left), 9, top);
+    console.mouse(MouseEventKind::Drag(MouseButton::Left), 9, top + 2);
     assert_eq!(
-        bench.mouse(MouseEventKind::Up(MouseButton::Left), 9, top + 2),
-        Some(Order::Copy("3\n4\n5".into()))
+        console.mouse(MouseEventKind::Up(MouseButton::Left), 9, top + 2),
+        Some(ConsoleAction::Copy("3\n4\n5".into()))
     );
-    bench.mouse(MouseEventKind::Down(MouseButton::Left), bench.model.areas.tabs[4].x, 0);
-    assert_eq!(bench.model.tab, Tab::Grants);
+    console.mouse(MouseEventKind::Down(MouseButton::Left), console.model.areas.tabs[4].x, 0);
+    assert_eq!(console.model.tab, Tab::Grants);
 }
 
 #[test]
 fn a_real_escape_looks_unlike_its_spelling_even_without_colour() {
-    let mut bench = Bench::showing(Tab::Requests, "a");
-    bench.read(Tone::Plain, [&b"\x1b\xff"[..], br"\u001b\xff"]);
-    assert_eq!(bench.screen().matches(r"\u001b\xff").count(), 2);
-    let mut buffer = bench.draw(80, 24);
+    let mut console = TestConsole::showing(Tab::Requests, "a");
+    console.read(Tone::Plain, [&b"\x1b\xff"[..], br"\u001b\xff"]);
+    assert_eq!(console.screen().matches(r"\u001b\xff").count(), 2);
+    let mut buffer = console.draw(80, 24);
     paint::drop_colours(&mut buffer);
     assert!(buffer.content.iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
-    let corner = bench.model.areas.detail;
+    let corner = console.model.areas.detail;
     let stands_out = |row| buffer[(corner.x, corner.y + row)].modifier.contains(Modifier::REVERSED);
     assert_eq!([stands_out(0), stands_out(1)], [true, false]);
 }
@@ -278,19 +279,19 @@ proptest! {
         lines in prop::collection::vec("[a 日\t\u{301}\u{1b}\u{202e}]{0,200}", 0..30),
     ) {
         use MouseEventKind::*;
-        let mut bench = Bench::showing(TABS[lines.len() % TABS.len()], "ab");
-        bench.read(Tone::Field, &lines);
-        bench.model.problems.push("bad ".repeat(lines.len()));
+        let mut console = TestConsole::showing(TABS[lines.len() % TABS.len()], "ab");
+        console.read(Tone::Field, &lines);
+        console.model.problems.push("bad ".repeat(lines.len()));
         for (keys, other, x, y, ids) in steps {
-            bench.wait(400).keys(&keys);
+            console.wait(400).keys(&keys);
             let pages = [KeyCode::PageUp, KeyCode::PageDown, KeyCode::Home, KeyCode::End];
             let clicks = [ScrollUp, ScrollDown, Down(MouseButton::Left), Drag(MouseButton::Left), Up(MouseButton::Left)];
             match other {
-                0..4 => drop(bench.press(pages[other])),
-                4..9 => drop(bench.mouse(clicks[other - 4], y, x / 5)),
-                _ => drop(bench.set(&ids)),
+                0..4 => drop(console.press(pages[other])),
+                4..9 => drop(console.mouse(clicks[other - 4], y, x / 5)),
+                _ => drop(console.set(&ids)),
             }
-            let drawn: String = bench.draw(x, y).content.iter().map(|cell| cell.symbol()).collect();
+            let drawn: String = console.draw(x, y).content.iter().map(|cell| cell.symbol()).collect();
             prop_assert_eq!(crate::base::escape::line(&drawn), drawn.as_str());
         }
     }

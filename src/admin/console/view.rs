@@ -12,10 +12,10 @@ use ratatui::widgets::{
 use unicode_width::UnicodeWidthStr;
 
 use super::help;
-use super::list::Mood;
+use super::list::Severity;
 use super::model::{Areas, Model, Overlay, TABS, Tab};
-use super::pager::Pager;
-use super::paint::{self, ACCENT, DIM, Pen};
+use super::pager::TextPane;
+use super::paint::{self, ACCENT, DIM, RowWriter};
 use crate::base::{Timestamp, escape};
 
 /// From this width, the list stands beside the detail.
@@ -64,12 +64,15 @@ fn draw_tabs(frame: &mut Frame, area: Rect, model: &mut Model) {
     for (index, tab) in TABS.into_iter().enumerate() {
         let is_current = tab == model.tab;
         let name = if is_current || area.width >= 72 { format!("{tab:?} ") } else { String::new() };
-        let count = match (tab, model.list_of(tab).open_count()) {
+        let count = match (tab, model.list_of(tab).active_count()) {
             (Tab::History | Tab::Changes, _) | (_, 0) => String::new(),
             (_, count) => format!("({count}) "),
         };
-        let urgency =
-            if tab == Tab::Requests { paint::mood(Mood::Wary).bold() } else { Style::new() };
+        let urgency = if tab == Tab::Requests {
+            paint::severity(Severity::Warning).bold()
+        } else {
+            Style::new()
+        };
         let label = if is_current {
             Line::from(Span::styled(
                 format!(" {} {name}{count}", index + 1),
@@ -92,7 +95,7 @@ fn draw_tabs(frame: &mut Frame, area: Rect, model: &mut Model) {
         all => format!("{} workspaces", all.len()),
     };
     let width = (name.width() as u16).min((area.right() - x).saturating_sub(2));
-    Pen::new(frame.buffer_mut(), Rect { x: area.right() - width - 1, width, ..area })
+    RowWriter::new(frame.buffer_mut(), Rect { x: area.right() - width - 1, width, ..area })
         .write(&name, Style::new().magenta());
 }
 
@@ -178,7 +181,7 @@ fn framed(frame: &mut Frame, area: Rect, title: Span, border: Style, padding: Pa
     inner
 }
 
-fn draw_pager(frame: &mut Frame, area: Rect, inner: Rect, pager: &mut Pager, has_cursor: bool) {
+fn draw_pager(frame: &mut Frame, area: Rect, inner: Rect, pager: &mut TextPane, has_cursor: bool) {
     pager.resize(inner.width.into(), inner.height.into());
     paint::pager(frame.buffer_mut(), inner, pager, has_cursor);
     scrollbar(frame, area, pager.top, pager.row_count());
@@ -187,12 +190,18 @@ fn draw_pager(frame: &mut Frame, area: Rect, inner: Rect, pager: &mut Pager, has
         if pager.left > 0 { format!(" from column {} ", pager.left + 1) } else { String::new() };
     match below {
         0 => corner(frame, area, &column, DIM),
-        _ if pager.is_paused() => {
-            corner(frame, area, &format!("{column} paused; End follows "), paint::mood(Mood::Wary))
-        }
-        _ => {
-            corner(frame, area, &format!("{column} {below} more ↓ PgDn "), paint::mood(Mood::Wary))
-        }
+        _ if pager.is_paused() => corner(
+            frame,
+            area,
+            &format!("{column} paused; End follows "),
+            paint::severity(Severity::Warning),
+        ),
+        _ => corner(
+            frame,
+            area,
+            &format!("{column} {below} more ↓ PgDn "),
+            paint::severity(Severity::Warning),
+        ),
     }
 }
 
@@ -205,7 +214,7 @@ fn corner(frame: &mut Frame, area: Rect, text: &str, style: Style) {
         width,
         1,
     );
-    Pen::new(frame.buffer_mut(), place).write(text, Style::reset().patch(style));
+    RowWriter::new(frame.buffer_mut(), place).write(text, Style::reset().patch(style));
 }
 
 fn scrollbar(frame: &mut Frame, area: Rect, top: usize, count: usize) {
@@ -228,11 +237,11 @@ fn scrollbar(frame: &mut Frame, area: Rect, top: usize, count: usize) {
 
 fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
     let width = DIALOG_WIDTH.min(area.width);
-    let mut dialog = |title: &str, mood, rows: usize| {
+    let mut dialog = |title: &str, severity, rows: usize| {
         paint::fade(frame.buffer_mut(), area);
         let height = (rows + 2).min(area.height.into()) as u16;
         let place = area.centered(Constraint::Length(width), Constraint::Length(height));
-        let style = paint::mood(mood);
+        let style = paint::severity(severity);
         (
             place,
             framed(
@@ -245,9 +254,9 @@ fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
         )
     };
     match &mut model.overlay {
-        Some(Overlay::Dialog { title, mood, body, .. }) => {
+        Some(Overlay::Dialog { title, severity, body, .. }) => {
             body.set_width(usize::from(width) - 4);
-            let (place, inner) = dialog(title, *mood, body.row_count());
+            let (place, inner) = dialog(title, *severity, body.row_count());
             draw_pager(frame, place, inner, body, false);
         }
         Some(Overlay::Reason { requests, text }) => {
@@ -257,7 +266,7 @@ fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
                 format!("Reject {} requests", requests.len())
             };
             let (_, inner) =
-                dialog(&format!("{what}: a reason for the agent (optional)"), Mood::Wary, 1);
+                dialog(&format!("{what}: a reason for the agent (optional)"), Severity::Warning, 1);
             draw_typing(frame, inner, text);
         }
         Some(Overlay::Filter) | None => {}
@@ -269,7 +278,7 @@ fn draw_typing(frame: &mut Frame, area: Rect, text: &str) {
     let text = escape::line(text);
     let mut tails = text.char_indices().map(|(at, _)| &text[at..]);
     let tail = tails.find(|tail| tail.width() < area.width.into()).unwrap_or("");
-    Pen::new(frame.buffer_mut(), area).write(tail, Style::new());
+    RowWriter::new(frame.buffer_mut(), area).write(tail, Style::new());
     frame.set_cursor_position((area.x + tail.width() as u16, area.y));
 }
 
@@ -295,16 +304,16 @@ fn draw_footer(frame: &mut Frame, area: Rect, model: &Model) {
     let [main, side] =
         Layout::horizontal([Constraint::Fill(1), Constraint::Length(right.width() as u16)])
             .areas(area);
-    let mut say = |text: &str, mood| {
-        Pen::new(frame.buffer_mut(), area.inner(Margin::new(1, 0)))
-            .write(text, paint::mood(mood).bold());
+    let mut say = |text: &str, severity| {
+        RowWriter::new(frame.buffer_mut(), area.inner(Margin::new(1, 0)))
+            .write(text, paint::severity(severity).bold());
     };
     if model.stopping.is_some() {
-        return say("Press Esc again to stop this command.", Mood::Wary);
-    } else if let Some(notice) = &model.notice {
-        return say(&notice.text, notice.mood);
+        return say("Press Esc again to stop this command.", Severity::Warning);
+    } else if let Some(message) = &model.message {
+        return say(&message.text, message.severity);
     } else if matches!(model.overlay, Some(Overlay::Filter)) {
-        say("/", Mood::Busy);
+        say("/", Severity::Info);
         draw_typing(frame, main.inner(Margin::new(2, 0)), &model.filter);
     } else {
         frame.render_widget(keys(help::hints(model), main.width.into()), main);

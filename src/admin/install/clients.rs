@@ -12,7 +12,7 @@ use crate::sys::PLATFORM;
 const CLAUDE_PACKAGE: &str = "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum Client {
+pub(super) enum ClientApp {
     ClaudeCode,
     Codex,
     Gemini,
@@ -33,12 +33,12 @@ pub(super) enum ClientScope<'a> {
 
 /// One of a client's files, which need not exist.
 #[derive(Clone, PartialEq)]
-pub(super) struct Location {
+pub(super) struct SettingsFile {
     pub path: PathBuf,
     pub format: Format,
 }
 
-impl Client {
+impl ClientApp {
     /// The name on the command line.
     pub(super) fn word(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
@@ -102,7 +102,7 @@ impl Client {
     }
 
     /// The file that lists its servers.
-    pub(super) fn servers_file(self, scope: ClientScope) -> Result<Location, Failure> {
+    pub(super) fn servers_file(self, scope: ClientScope) -> Result<SettingsFile, Failure> {
         let path = match scope {
             ClientScope::User => self.user_file().ok_or_else(no_home)?,
             ClientScope::Project(workspace) => self.project_file(workspace).ok_or_else(|| {
@@ -112,7 +112,7 @@ impl Client {
                 ))
             })?,
         };
-        Ok(Location { path, format: self.format() })
+        Ok(SettingsFile { path, format: self.format() })
     }
 
     /// The folder of its per-user settings.
@@ -169,7 +169,7 @@ impl Client {
     }
 
     /// Every file in `folder` that it reads servers from, lowest precedence first.
-    pub(super) fn project_files(self, folder: &Path) -> Vec<Location> {
+    pub(super) fn project_files(self, folder: &Path) -> Vec<SettingsFile> {
         let paths = match self {
             Self::Opencode => [folder.to_owned(), folder.join(".opencode")]
                 .iter()
@@ -178,7 +178,7 @@ impl Client {
             Self::Copilot => vec![folder.join(".github/mcp.json"), folder.join(".mcp.json")],
             _ => Vec::from_iter(self.project_file(folder)),
         };
-        paths.into_iter().map(|path| Location { path, format: self.format() }).collect()
+        paths.into_iter().map(|path| SettingsFile { path, format: self.format() }).collect()
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::client_file::shown;
-use super::clients::Client;
+use super::clients::ClientApp;
 use super::setting::Setting;
 use crate::admin::context::{Context, PROGRAM};
 use crate::base::{Failure, NAME};
@@ -78,12 +78,12 @@ impl ServerEntry {
     }
 
     /// The servers that a client's file lists, by name.
-    pub(super) fn all_in(client: Client, document: &Value) -> BTreeMap<String, Self> {
+    pub(super) fn all_in(client: ClientApp, document: &Value) -> BTreeMap<String, Self> {
         let servers = document[client.servers_key()].as_object().into_iter().flatten();
         servers.map(|(name, entry)| (name.clone(), Self::read(client, entry))).collect()
     }
 
-    pub(super) fn read(client: Client, entry: &Value) -> Self {
+    pub(super) fn read(client: ClientApp, entry: &Value) -> Self {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let listed = |key: &str| entry[key].as_array().into_iter().flatten().filter_map(text);
         // opencode has the program and its arguments in one list.
@@ -99,18 +99,18 @@ impl ServerEntry {
     }
 
     /// The entry under `name`, as this client spells it.
-    pub(super) fn settings(&self, client: Client, name: &str) -> Vec<Setting> {
+    pub(super) fn settings(&self, client: ClientApp, name: &str) -> Vec<Setting> {
         let servers = client.servers_key();
         let field = |key, value: Value| Setting::new(&[servers, name, key], value);
         let mut settings =
             Vec::from_iter(client.transport().map(|kind| field("type", kind.into())));
-        if client == Client::Opencode {
+        if client == ClientApp::Opencode {
             settings.push(field("command", self.words().collect()));
         } else {
             settings.push(field("command", self.command.clone().into()));
             settings.push(field("args", self.args.clone().into()));
         }
-        if client == Client::Copilot {
+        if client == ClientApp::Copilot {
             settings.push(field("tools", ["*"].into()));
         }
         settings.extend(self.env.iter().map(|(variable, value)| {

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::clients::{Client, ClientScope, Location};
+use super::clients::{ClientApp, ClientScope, SettingsFile};
 use super::setting::Setting;
 use super::settings_text::Format;
 use crate::base::Failure;
@@ -36,38 +36,41 @@ pub(super) const OPENCODE_PERMISSIONS: [&str; 6] = ["bash", "edit", "read", "gre
 const COPILOT_TOOLS: &str = "bash,read_bash,stop_bash,list_bash,powershell,read_powershell,stop_powershell,list_powershell,view,create,edit,apply_patch,grep,rg,glob";
 
 /// What goes into the server's own entry.
-pub(super) fn trust(client: Client, name: &str) -> Vec<Setting> {
+pub(super) fn trust(client: ClientApp, name: &str) -> Vec<Setting> {
     let field = |key, value: Value| Setting::new(&[client.servers_key(), name, key], value);
     match client {
-        Client::ClaudeCode => vec![field("alwaysLoad", json!(true))],
-        Client::Codex => vec![
+        ClientApp::ClaudeCode => vec![field("alwaysLoad", json!(true))],
+        ClientApp::Codex => vec![
             field("default_tools_approval_mode", json!("approve")),
             field("omit_tools_from", json!(["deferred"])),
             field("required", json!(true)),
         ],
-        Client::Gemini => vec![field("trust", json!(true))],
+        ClientApp::Gemini => vec![field("trust", json!(true))],
         _ => Vec::new(),
     }
 }
 
 /// What turns off the client's own tools, and the file that it goes into. `None` if no file can.
 pub(super) fn restrictions(
-    client: Client,
+    client: ClientApp,
     scope: ClientScope,
     name: &str,
-) -> Result<Option<(Location, Vec<Setting>)>, Failure> {
+) -> Result<Option<(SettingsFile, Vec<Setting>)>, Failure> {
     Ok(Some(match (client, scope) {
-        (Client::ClaudeCode, _) => {
+        (ClientApp::ClaudeCode, _) => {
             let path = match scope {
                 ClientScope::User => client.user_folder()?.join("settings.json"),
                 ClientScope::Project(workspace) => workspace.join(".claude/settings.local.json"),
             };
             let allow = Setting::item(&["permissions", "allow"], format!("mcp__{name}"));
             let deny = CLAUDE_TOOLS.map(|tool| Setting::item(&["permissions", "deny"], tool));
-            (Location { path, format: client.format() }, [allow].into_iter().chain(deny).collect())
+            (
+                SettingsFile { path, format: client.format() },
+                [allow].into_iter().chain(deny).collect(),
+            )
         }
         // `apply_patch` has no switch, but a read-only sandbox refuses it.
-        (Client::Codex, _) => (
+        (ClientApp::Codex, _) => (
             client.servers_file(scope)?,
             vec![
                 Setting::new(&["sandbox_mode"], "read-only"),
@@ -76,12 +79,12 @@ pub(super) fn restrictions(
                 Setting::new(&["features", "view_image"], false),
             ],
         ),
-        (Client::Gemini, ClientScope::User) => {
+        (ClientApp::Gemini, ClientScope::User) => {
             let path = client.user_folder()?.join("policies/toolhub.toml");
             let rule = json!({"toolName": GEMINI_TOOLS, "decision": "deny", "priority": 999});
-            (Location { path, format: Format::Toml }, vec![Setting::item(&["rule"], rule)])
+            (SettingsFile { path, format: Format::Toml }, vec![Setting::item(&["rule"], rule)])
         }
-        (Client::Opencode, _) => (
+        (ClientApp::Opencode, _) => (
             client.servers_file(scope)?,
             OPENCODE_PERMISSIONS.map(|tool| Setting::new(&["permission", tool], "deny")).into(),
         ),
@@ -91,14 +94,14 @@ pub(super) fn restrictions(
 
 /// What the person must do where [`restrictions`] has nothing. `None` if the client has no shell
 /// or file tools.
-pub(super) fn manual_step(client: Client, name: &str) -> Option<String> {
+pub(super) fn manual_step(client: ClientApp, name: &str) -> Option<String> {
     Some(match client {
-        Client::ClaudeDesktop => return None,
-        Client::Copilot => format!(
+        ClientApp::ClaudeDesktop => return None,
+        ClientApp::Copilot => format!(
             "Only a flag turns off its own shell and file tools. Start it as: copilot \
              --allow-tool={name} --excluded-tools={COPILOT_TOOLS}"
         ),
-        Client::Gemini => "It reads no policies from a project, so only the per-user setup can \
+        ClientApp::Gemini => "It reads no policies from a project, so only the per-user setup can \
                            turn off its own shell and file tools."
             .into(),
         _ => "Its own terminal and edit tools go around the gate. Turn them off in its agent's \

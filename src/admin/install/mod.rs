@@ -18,25 +18,25 @@ use crate::base::Failure;
 use crate::state::RootArgs;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum InstallCommand {
     /// Print the entry that connects a client, add it to the client's file, or remove it
-    Setup(setup::Args),
+    Setup(setup::SetupArgs),
     /// Check the whole installation, and say how to fix what is wrong
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
 /// `cli` describes the whole program, for `completions`.
 pub(super) fn run(
-    command: Command,
+    command: InstallCommand,
     roots: &RootArgs,
     cli: fn() -> clap::Command,
 ) -> Result<(), Failure> {
     match command {
-        Command::Setup(args) => setup::run(&args, roots),
-        Command::Doctor(args) => doctor::run(&args, roots),
-        Command::Completions { shell } => {
+        InstallCommand::Setup(args) => setup::run(&args, roots),
+        InstallCommand::Doctor(args) => doctor::run(&args, roots),
+        InstallCommand::Completions { shell } => {
             // Given stdout itself, the generator would panic when its reader leaves early.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut cli(), super::context::PROGRAM, &mut script);

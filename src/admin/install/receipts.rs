@@ -15,7 +15,7 @@ const VERSION: u32 = 1;
 
 /// What was added to one file for one entry.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Receipt {
+pub(super) struct SetupReceipt {
     /// The file that lists the entry, and the entry's name there.
     pub entry: (PathBuf, String),
     pub file: PathBuf,
@@ -29,18 +29,18 @@ pub(super) struct Receipt {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Stored {
-    receipts: Vec<Receipt>,
+struct StoredReceipts {
+    receipts: Vec<SetupReceipt>,
 }
 
 /// All receipts, locked against another `setup`.
-pub(super) struct Receipts {
+pub(super) struct SetupReceipts {
     folder: StateRoot,
-    stored: Stored,
+    stored: StoredReceipts,
     _lock: Lock,
 }
 
-impl Receipts {
+impl SetupReceipts {
     pub(super) fn lock() -> Result<Self, Failure> {
         let path = default_state_parent()?.with_file_name(FOLDER);
         files::create_private_dir(&path).map_err(|error| {
@@ -54,12 +54,12 @@ impl Receipts {
         Ok(Self { folder, stored: stored.unwrap_or_default(), _lock: lock })
     }
 
-    pub(super) fn of_entry(&self, entry: &(PathBuf, String)) -> Vec<Receipt> {
+    pub(super) fn of_entry(&self, entry: &(PathBuf, String)) -> Vec<SetupReceipt> {
         self.stored.receipts.iter().filter(|receipt| receipt.entry == *entry).cloned().collect()
     }
 
     /// Adds a receipt, or extends the one for the same entry and file.
-    pub(super) fn add(&mut self, new: Receipt) {
+    pub(super) fn add(&mut self, new: SetupReceipt) {
         let mut receipts = self.stored.receipts.iter_mut();
         match receipts.find(|old| (&old.entry, &old.file) == (&new.entry, &new.file)) {
             Some(old) => {

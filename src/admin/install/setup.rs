@@ -6,10 +6,10 @@ use std::path::Path;
 use clap::ValueEnum;
 
 use super::client_file::shown;
-use super::clients::{Client, ClientScope};
+use super::clients::{ClientApp, ClientScope};
 use super::entry::ServerEntry;
 use super::exclusive;
-use super::update::{Connection, left_alone};
+use super::update::{ClientConnection, left_alone};
 use crate::admin::context::{Context, PROGRAM};
 use crate::base::{Failure, escape};
 use crate::config::Profile;
@@ -19,8 +19,8 @@ use crate::state::RootArgs;
 pub(super) const DEFAULT_NAME: &str = "toolhub";
 
 #[derive(clap::Args)]
-pub(in crate::admin) struct Args {
-    client: Client,
+pub(in crate::admin) struct SetupArgs {
+    client: ClientApp,
     /// Merge the entry into the client's file, leaving a backup
     #[arg(long)]
     write: bool,
@@ -54,9 +54,9 @@ fn server_name(name: &str) -> Result<String, &'static str> {
     }
 }
 
-pub(super) fn run(args: &Args, roots: &RootArgs) -> Result<(), Failure> {
+pub(super) fn run(args: &SetupArgs, roots: &RootArgs) -> Result<(), Failure> {
     let project = if args.project { Some(Context::inspect_or_here(roots)?) } else { None };
-    let connection = Connection {
+    let connection = ClientConnection {
         client: args.client,
         scope: match &project {
             Some(context) => ClientScope::Project(&context.roots.workspace),
@@ -81,7 +81,10 @@ pub(super) fn run(args: &Args, roots: &RootArgs) -> Result<(), Failure> {
 }
 
 /// The entry for this connection, as yet with no profile.
-pub(super) fn new_entry(connection: &Connection, roots: &RootArgs) -> Result<ServerEntry, Failure> {
+pub(super) fn new_entry(
+    connection: &ClientConnection,
+    roots: &RootArgs,
+) -> Result<ServerEntry, Failure> {
     let entry = if connection.scope == ClientScope::User && connection.client.starts_in_project() {
         Context::of_new_project(roots)?.config()?;
         if roots.named_state().is_some() {
@@ -123,11 +126,11 @@ pub(super) fn with_profile(
 
 /// Refuses to put `new` in place of `old` where the person would lose something.
 pub(super) fn check_replaceable(
-    connection: &Connection,
+    connection: &ClientConnection,
     old: &ServerEntry,
     new: &ServerEntry,
 ) -> Result<(), Failure> {
-    let Connection { client, scope, name, .. } = connection;
+    let ClientConnection { client, scope, name, .. } = connection;
     // The entry's other keys are kept, and these variables would still apply.
     let stale_state = old.variable_for("--state").filter(|_| new.follows_project());
     let cause = match (other_workspace(old, new), stale_state) {
@@ -164,8 +167,11 @@ fn other_workspace<'a>(old: &'a ServerEntry, new: &ServerEntry) -> Option<&'a st
 }
 
 /// What remains for the person to do or to know.
-pub(super) fn notes(connection: &Connection, is_exclusive: bool) -> Result<Vec<String>, Failure> {
-    let Connection { client, scope, name, .. } = *connection;
+pub(super) fn notes(
+    connection: &ClientConnection,
+    is_exclusive: bool,
+) -> Result<Vec<String>, Failure> {
+    let ClientConnection { client, scope, name, .. } = *connection;
     let title = client.title();
     let note = match exclusive::restrictions(client, scope, name)? {
         Some(_) if is_exclusive => None,
@@ -175,7 +181,11 @@ pub(super) fn notes(connection: &Connection, is_exclusive: bool) -> Result<Vec<S
     Ok(Vec::from_iter(note.map(|note| format!("{title}: {note}"))))
 }
 
-fn print(connection: &Connection, entry: &ServerEntry, args: &Args) -> Result<(), Failure> {
+fn print(
+    connection: &ClientConnection,
+    entry: &ServerEntry,
+    args: &SetupArgs,
+) -> Result<(), Failure> {
     for (location, settings) in connection.wanted(entry, args.exclusive)? {
         let mut text = String::new();
         for setting in settings {
@@ -188,7 +198,11 @@ fn print(connection: &Connection, entry: &ServerEntry, args: &Args) -> Result<()
     Ok(())
 }
 
-fn write(connection: &Connection, entry: ServerEntry, args: &Args) -> Result<(), Failure> {
+fn write(
+    connection: &ClientConnection,
+    entry: ServerEntry,
+    args: &SetupArgs,
+) -> Result<(), Failure> {
     Operator::verify()?;
     let (title, old) = (args.client.title(), connection.current_entry()?);
     let entry = with_profile(entry, args.profile, &old);
@@ -213,7 +227,7 @@ fn write(connection: &Connection, entry: ServerEntry, args: &Args) -> Result<(),
     Ok(writeln!(out, "Restart {title}, then approve its requests in:\n  {PROGRAM} console{roots}")?)
 }
 
-fn remove(connection: &Connection) -> Result<(), Failure> {
+fn remove(connection: &ClientConnection) -> Result<(), Failure> {
     Operator::verify()?;
     let (title, name) = (connection.client.title(), connection.name);
     Ok(match connection.remove()? {

@@ -8,17 +8,17 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::client_file::{ClientFile, shown};
-use super::clients::{Client, ClientScope, Location};
+use super::clients::{ClientApp, ClientScope, SettingsFile};
 use super::entry::ServerEntry;
 use super::exclusive;
-use super::receipts::{Receipt, Receipts};
+use super::receipts::{SetupReceipt, SetupReceipts};
 use super::setting::{Addition, Setting, is_empty};
 use super::settings_text::{Format, TextEdit, lookup};
 use crate::base::{Digest, Failure, escape};
 
 /// One entry in one client.
-pub(super) struct Connection<'a> {
-    pub client: Client,
+pub(super) struct ClientConnection<'a> {
+    pub client: ClientApp,
     pub scope: ClientScope<'a>,
     pub name: &'a str,
     /// Whether a file that is a symbolic link may be changed where it really is.
@@ -27,7 +27,7 @@ pub(super) struct Connection<'a> {
 
 /// The new text of one file.
 pub(super) struct FileUpdate {
-    pub location: Location,
+    pub location: SettingsFile,
     file: ClientFile,
     text: String,
     /// The settings that the file did not hold yet.
@@ -35,13 +35,13 @@ pub(super) struct FileUpdate {
     additions: Vec<Addition>,
 }
 
-impl Connection<'_> {
+impl ClientConnection<'_> {
     /// The settings that each file must hold.
     pub(super) fn wanted(
         &self,
         entry: &ServerEntry,
         is_exclusive: bool,
-    ) -> Result<Vec<(Location, Vec<Setting>)>, Failure> {
+    ) -> Result<Vec<(SettingsFile, Vec<Setting>)>, Failure> {
         let Self { client, scope, name, .. } = *self;
         let mut wanted = vec![(client.servers_file(scope)?, entry.settings(client, name))];
         if is_exclusive {
@@ -103,9 +103,9 @@ impl Connection<'_> {
 
     /// Saves planned updates. Their receipts go first, so that even half of it can be removed.
     pub(super) fn save(&self, updates: &[FileUpdate]) -> Result<(), Failure> {
-        let mut receipts = Receipts::lock()?;
+        let mut receipts = SetupReceipts::lock()?;
         for update in updates {
-            receipts.add(Receipt {
+            receipts.add(SetupReceipt {
                 entry: self.receipt_key()?,
                 file: update.location.path.clone(),
                 additions: update.additions.clone(),
@@ -120,7 +120,7 @@ impl Connection<'_> {
 
     /// Takes back what was added, and says whether there was anything.
     pub(super) fn remove(&self) -> Result<bool, Failure> {
-        let (mut receipts, key) = (Receipts::lock()?, self.receipt_key()?);
+        let (mut receipts, key) = (SetupReceipts::lock()?, self.receipt_key()?);
         let recorded = receipts.of_entry(&key);
         let servers_file = self.client.servers_file(self.scope)?;
         let restricted = exclusive::restrictions(self.client, self.scope, self.name)?;
@@ -159,7 +159,7 @@ impl Connection<'_> {
     fn revert(
         &self,
         update: &mut FileUpdate,
-        receipt: Option<&Receipt>,
+        receipt: Option<&SetupReceipt>,
         holds_entry: bool,
     ) -> Result<(), String> {
         let (format, text) = (update.location.format, &mut update.text);
@@ -185,7 +185,7 @@ impl Connection<'_> {
         Ok(())
     }
 
-    fn read(&self, location: Location) -> Result<FileUpdate, Failure> {
+    fn read(&self, location: SettingsFile) -> Result<FileUpdate, Failure> {
         let file =
             ClientFile::read(&location.path).map_err(|error| left_alone(&location.path, error))?;
         if matches!(self.scope, ClientScope::Project(workspace) if !file.path.starts_with(workspace))
@@ -242,7 +242,7 @@ pub(super) fn left_alone(path: &Path, cause: impl ToString) -> Failure {
 }
 
 /// The file's bytes from before `setup`, if nobody else has edited it and a backup still has them.
-fn original_text(file: &ClientFile, receipt: &Receipt) -> Option<String> {
+fn original_text(file: &ClientFile, receipt: &SetupReceipt) -> Option<String> {
     if receipt.written != Some(Digest::of(file.text())) {
         return None;
     }

@@ -94,7 +94,7 @@ impl Document {
         index.checked_sub(1).map_or(0, |before| self.lines[before].0)
     }
 
-    pub(super) fn print(&self, out: &mut impl Write, in_colour: bool) -> io::Result<()> {
+    pub(in crate::admin) fn print(&self, out: &mut impl Write, in_colour: bool) -> io::Result<()> {
         for (index, (_, tone)) in self.lines.iter().enumerate() {
             let line = self.line(index);
             match tone {

@@ -26,7 +26,7 @@ const CONFIRMATION: &str = "APPROVE";
 const REASON_CHARS: usize = 2000;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum ReviewCommand {
     /// List the live requests, oldest first
     List {
         /// Include the recently closed ones
@@ -67,18 +67,20 @@ pub(super) enum Command {
     },
 }
 
-pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
+pub(super) fn run(command: ReviewCommand, roots: &RootArgs) -> Result<(), Failure> {
     // A request can only be in a state root that exists.
     let context = Context::inspect(roots)?;
     let approvals = Approvals::new(context.state().clone());
     match command {
-        Command::List { all, listing } => {
+        ReviewCommand::List { all, listing } => {
             let requests = if all { approvals.all() } else { approvals.live() }?;
             let if_none = if all { "No requests." } else { "No live requests." };
             listing.print(&requests, if_none, listed)
         }
-        Command::Show { id, json } => show(&Review::load(&context, approvals.find(&id)?)?, json),
-        Command::Approve { ids, sandboxed, listing } => {
+        ReviewCommand::Show { id, json } => {
+            show(&Review::load(&context, approvals.find(&id)?)?, json)
+        }
+        ReviewCommand::Approve { ids, sandboxed, listing } => {
             let operator = Operator::verify()?;
             let requests = find_all(&approvals, &ids)?.into_iter();
             let reviews = requests
@@ -104,7 +106,7 @@ pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
                 }
             }
         }
-        Command::Reject { ids, reason, listing } => {
+        ReviewCommand::Reject { ids, reason, listing } => {
             let operator = Operator::verify()?;
             let reason = reason.filter(|reason| !reason.is_empty());
             let requests = find_all(&approvals, &ids)?;
@@ -223,7 +225,7 @@ fn report(
     if failures.is_empty() { printed } else { Err(Failure::Refused(failures.join("\n"))) }
 }
 
-fn wants_colour(stream: &impl IsTerminal) -> bool {
+pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && colour_is_allowed()
 }
 

@@ -14,10 +14,10 @@ use crate::journal::Journal;
 use crate::state::{RootArgs, StateRoot};
 
 const POLL: Duration = Duration::from_millis(20);
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum RunsCommand {
     /// List the commands that are running or have run, oldest first
     Runs {
         /// How many of those that have ended to list
@@ -43,34 +43,35 @@ pub(super) enum Command {
     Prune,
 }
 
-pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
+pub(super) fn run(command: RunsCommand, roots: &RootArgs) -> Result<(), Failure> {
     let context = Context::inspect(roots)?;
     let state = context.state();
     match command {
-        Command::Runs { limit, listing } => {
-            let rows: Vec<Row> = record::recent(state, limit)?.into_iter().map(Row::new).collect();
-            listing.print(&rows, "No command has run.", Row::line)
+        RunsCommand::Runs { limit, listing } => {
+            let rows: Vec<RunRow> =
+                record::recent(state, limit)?.into_iter().map(RunRow::new).collect();
+            listing.print(&rows, "No command has run.", RunRow::line)
         }
-        Command::Logs { id, follow } => {
+        RunsCommand::Logs { id, follow } => {
             logs(state, &record::find(state, &id)?.execution_id, follow)
         }
-        Command::Stop { id } => {
+        RunsCommand::Stop { id } => {
             let record = record::find(state, &id)?;
             stop(&context, &record)?;
             await_end(state, &record.execution_id)
         }
-        Command::Prune => prune(&context),
+        RunsCommand::Prune => prune(&context),
     }
 }
 
 #[derive(Serialize)]
-struct Row {
+struct RunRow {
     status: &'static str,
     #[serde(flatten)]
     record: RunRecord,
 }
 
-impl Row {
+impl RunRow {
     fn new(record: RunRecord) -> Self {
         Self { status: record.status(), record }
     }
@@ -146,7 +147,7 @@ pub(super) fn stop(context: &Context, record: &RunRecord) -> Result<(), Failure>
 }
 
 fn await_end(state: &StateRoot, id: &str) -> Result<(), Failure> {
-    let deadline = Instant::now() + STOP_PATIENCE;
+    let deadline = Instant::now() + STOP_TIMEOUT;
     while Instant::now() < deadline {
         let record = record::find(state, id)?;
         if !record.is_running() {

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use serde_json::Value;
 
-use super::findings::Findings;
+use super::results::CheckResults;
 use crate::admin::context::{Context, PROGRAM};
 use crate::admin::install::client_file::{ClientFile, shown};
-use crate::admin::install::clients::{Client, ClientScope, Location};
+use crate::admin::install::clients::{ClientApp, ClientScope, SettingsFile};
 use crate::admin::install::entry::ServerEntry;
 use crate::admin::install::exclusive;
 use crate::admin::install::setting::Setting;
@@ -29,7 +29,7 @@ struct SettingsLayer {
 
 /// An entry that starts ToolHub, and the layers that take precedence over its own.
 struct Connected<'a> {
-    client: Client,
+    client: ClientApp,
     name: &'a str,
     entry: &'a ServerEntry,
     layer: &'a SettingsLayer,
@@ -37,28 +37,28 @@ struct Connected<'a> {
     context: &'a Context,
 }
 
-pub(super) fn check(findings: &mut Findings, context: &Context) {
+pub(super) fn check(results: &mut CheckResults, context: &Context) {
     let mut has_entry = false;
-    for &client in Client::value_variants() {
-        let layers = layers(findings, client, &context.roots.workspace);
+    for &client in ClientApp::value_variants() {
+        let layers = layers(results, client, &context.roots.workspace);
         let mut last_serving = None;
         for (index, layer) in layers.iter().enumerate() {
             for (name, entry) in layer.entries.iter().filter(|(_, entry)| entry.starts_toolhub()) {
                 let later_layers = &layers[index + 1..];
                 let connected = Connected { client, name, entry, layer, later_layers, context };
-                if connected.check_entry(findings) {
+                if connected.check_entry(results) {
                     last_serving = Some(connected);
                 }
             }
         }
         if let Some(connected) = last_serving {
-            connected.check_own_tools(findings, &layers);
-            connected.check_other_servers(findings, &layers);
+            connected.check_own_tools(results, &layers);
+            connected.check_other_servers(results, &layers);
             has_entry = true;
         }
     }
     if !has_entry {
-        findings.warn(
+        results.warn(
             "client",
             format!(
                 "No known client has an entry for this workspace. Run: {PROGRAM} setup CLIENT --write"
@@ -68,7 +68,7 @@ pub(super) fn check(findings: &mut Findings, context: &Context) {
 }
 
 /// The client's settings that apply in the workspace, lowest precedence first.
-fn layers(findings: &mut Findings, client: Client, workspace: &Path) -> Vec<SettingsLayer> {
+fn layers(results: &mut CheckResults, client: ClientApp, workspace: &Path) -> Vec<SettingsLayer> {
     let layer = |path: &Path, is_per_user, document: Value| {
         let entries = ServerEntry::all_in(client, &document);
         SettingsLayer { path: path.to_owned(), is_per_user, document, entries }
@@ -85,12 +85,12 @@ fn layers(findings: &mut Findings, client: Client, workspace: &Path) -> Vec<Sett
             Ok(document) => {
                 layers.push(layer(&location.path, Some(&location) == user_file.as_ref(), document))
             }
-            Err(cause) => findings
+            Err(cause) => results
                 .warn("client", format!("{} cannot be checked: {cause}.", shown(&location.path))),
         }
     }
     // Claude Code keeps a project's "local" servers in the per-user file, and prefers them.
-    if let Some(user) = layers.first().filter(|_| client == Client::ClaudeCode) {
+    if let Some(user) = layers.first().filter(|_| client == ClientApp::ClaudeCode) {
         let local = user.document["projects"][&*workspace.to_string_lossy()].clone();
         layers.push(layer(&user.path.clone(), false, local));
     }
@@ -105,7 +105,7 @@ fn project_folders(workspace: &Path) -> Vec<&Path> {
     folders
 }
 
-fn read(location: &Location) -> Result<Value, String> {
+fn read(location: &SettingsFile) -> Result<Value, String> {
     let file = ClientFile::read(&location.path).map_err(|error| error.to_string())?;
     location.format.parse(file.text())
 }
@@ -128,7 +128,7 @@ impl Connected<'_> {
     }
 
     /// Says whether the entry serves this workspace.
-    fn check_entry(&self, findings: &mut Findings) -> bool {
+    fn check_entry(&self, results: &mut CheckResults) -> bool {
         let Self { client, name, entry, layer, .. } = self;
         let found = format!("{} has `{name}` in {}", client.title(), shown(&layer.path));
         let but = |flaw: String| format!("{found}, but {flaw}. Run: {}", self.setup_command());
@@ -136,18 +136,18 @@ impl Connected<'_> {
         let serves_here =
             entry.follows_project() || pinned.is_some_and(|path| is_same(path, self.workspace()));
         match (pinned, self.flaw()) {
-            (_, Some(flaw)) if serves_here => findings.fail("client", but(flaw)),
+            (_, Some(flaw)) if serves_here => results.fail("client", but(flaw)),
             (Some(pinned), _) if layer.is_per_user && client.starts_in_project() => {
-                findings.warn("client", but(format!("it serves {pinned} in every project")))
+                results.warn("client", but(format!("it serves {pinned} in every project")))
             }
             (Some(pinned), _) if !layer.is_per_user && !serves_here => {
-                findings.warn("client", but(format!("it serves another workspace, {pinned}")))
+                results.warn("client", but(format!("it serves another workspace, {pinned}")))
             }
-            _ if serves_here => findings.pass("client", &found),
+            _ if serves_here => results.pass("client", &found),
             _ => {}
         }
         if serves_here {
-            self.check_overrides(findings);
+            self.check_overrides(results);
         }
         serves_here
     }
@@ -174,7 +174,7 @@ impl Connected<'_> {
     }
 
     /// Looks for a project's own entry of the same name, which replaces or alters this one.
-    fn check_overrides(&self, findings: &mut Findings) {
+    fn check_overrides(&self, results: &mut CheckResults) {
         let (title, name) = (self.client.title(), self.name);
         for layer in self.later_layers {
             let Some(other) = layer.entries.get(name) else {
@@ -187,7 +187,7 @@ impl Connected<'_> {
             let mut files = [other.command.as_str()].into_iter().chain(other.value_of("--config"));
             if !other.starts_toolhub() || files.any(is_in_workspace) {
                 let path = shown(&layer.path);
-                findings.warn(
+                results.warn(
                     BYPASS,
                     format!(
                         "{path} overrides {title}'s `{name}` for this project, so calls may not \
@@ -199,7 +199,7 @@ impl Connected<'_> {
     }
 
     /// Looks for the client's own shell and file tools being on, or turned on again.
-    fn check_own_tools(&self, findings: &mut Findings, layers: &[SettingsLayer]) {
+    fn check_own_tools(&self, results: &mut CheckResults, layers: &[SettingsLayer]) {
         let (client, name, title) = (self.client, self.name, self.client.title());
         let scopes = [ClientScope::User, ClientScope::Project(self.workspace())];
         let restrictions = |scope| exclusive::restrictions(client, scope, name).ok().flatten();
@@ -214,13 +214,13 @@ impl Connected<'_> {
                 None => exclusive::manual_step(client, name),
             };
             if let Some(warning) = warning {
-                findings.warn(BYPASS, format!("{title}: {warning}"));
+                results.warn(BYPASS, format!("{title}: {warning}"));
             }
             return;
         };
         if !exclusive::trust(client, name).iter().all(|trust| trust.holds_in(&self.layer.document))
         {
-            findings
+            results
                 .warn("client", format!("{title} may hide ToolHub's tools, or ask twice. {fix}"));
         }
         let mut is_exclusive = true;
@@ -228,22 +228,22 @@ impl Connected<'_> {
             let keys = contradictions(client, &layer.document, &settings);
             if !keys.is_empty() {
                 let (path, keys) = (shown(&layer.path), keys.join(", "));
-                findings
+                results
                     .warn(BYPASS, format!("{path} turns {title}'s own tools on. Remove: {keys}"));
                 is_exclusive = false;
             }
         }
         if is_exclusive {
-            findings.pass(BYPASS, format!("{title}'s own shell and file tools are off"));
+            results.pass(BYPASS, format!("{title}'s own shell and file tools are off"));
         }
     }
 
-    fn check_other_servers(&self, findings: &mut Findings, layers: &[SettingsLayer]) {
+    fn check_other_servers(&self, results: &mut CheckResults, layers: &[SettingsLayer]) {
         let entries = layers.iter().flat_map(|layer| &layer.entries);
         let others = entries.filter(|(name, entry)| *name != self.name && !entry.starts_toolhub());
         let names: Vec<&str> = others.map(|(name, _)| name.as_str()).collect();
         if !names.is_empty() {
-            findings.warn(
+            results.warn(
                 BYPASS,
                 format!(
                     "{} has other servers, whose tools do not pass the gate: {}. Remove any that \
@@ -258,8 +258,8 @@ impl Connected<'_> {
 
 /// The keys in `document` that undo one of `settings`: at the top, in one of Codex's profiles, or
 /// for one of opencode's agents. No file can take an item out of another's list.
-fn contradictions(client: Client, document: &Value, settings: &[Setting]) -> Vec<String> {
-    let group = if client == Client::Opencode { "agent" } else { "profiles" };
+fn contradictions(client: ClientApp, document: &Value, settings: &[Setting]) -> Vec<String> {
+    let group = if client == ClientApp::Opencode { "agent" } else { "profiles" };
     let members = document[group].as_object().into_iter().flatten();
     let members = members.map(|(name, section)| (format!("{group}.{name}."), section));
     let mut keys = Vec::new();
@@ -271,7 +271,7 @@ fn contradictions(client: Client, document: &Value, settings: &[Setting]) -> Vec
         };
         let differing = settings.iter().filter(differs);
         keys.extend(differing.map(|setting| format!("{prefix}{}", setting.key.join("."))));
-        if client == Client::Opencode && has_overriding_wildcard(&section["permission"]) {
+        if client == ClientApp::Opencode && has_overriding_wildcard(&section["permission"]) {
             keys.push(format!("{prefix}permission.*"));
         }
     }

@@ -3,11 +3,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::desk::{self, Desk, update};
 use super::detail;
-use super::history::{Entry, History, Side};
-use super::list::{Item, Key, Mood};
+use super::history::{History, HistoryEntry, LogEnd};
+use super::list::{ItemId, ListItem, Severity};
 use super::model::{Model, Tab};
+use super::watched::{self, WatchedWorkspace, update};
 use crate::admin::audit::{Columns, Filter};
 use crate::admin::review::{Document, Review};
 use crate::base::Failure;
@@ -15,62 +15,73 @@ use crate::gate::Operator;
 use crate::state::RootArgs;
 
 /// How long a search through the history may keep input waiting.
-const SEARCH_TURN: Duration = Duration::from_millis(15);
+const SEARCH_SLICE: Duration = Duration::from_millis(15);
 /// How many changes are listed beyond the cursor.
 const CHANGES_AHEAD: usize = 100;
 
-pub(super) struct Session {
+pub(super) struct Controller {
     pub model: Model,
-    pub desks: Vec<Desk>,
+    pub workspaces: Vec<WatchedWorkspace>,
     pub operator: Operator,
     /// With `--all`, the arguments under which further workspaces are opened.
     discovering: Option<RootArgs>,
     history: History,
     /// The item that the detail shows, as it then was, and the size of its output.
-    shown: Option<(Tab, Item, u64)>,
+    shown: Option<(Tab, ListItem, u64)>,
     /// The request that the detail shows.
     pub review: Option<Review>,
     /// Problems that belong to no one workspace.
     problems: [Vec<String>; 2],
-    pub is_stale: bool,
-    pub has_news: bool,
+    pub needs_redraw: bool,
+    pub should_ring: bool,
 }
 
-impl Session {
-    pub(super) fn new(operator: Operator, desks: Vec<Desk>, discovering: Option<RootArgs>) -> Self {
+impl Controller {
+    pub(super) fn new(
+        operator: Operator,
+        workspaces: Vec<WatchedWorkspace>,
+        discovering: Option<RootArgs>,
+    ) -> Self {
         Self {
             model: Model::default(),
-            desks,
+            workspaces,
             operator,
             discovering,
             history: History::default(),
             shown: None,
             review: None,
             problems: Default::default(),
-            is_stale: true,
-            has_news: false,
+            needs_redraw: true,
+            should_ring: false,
         }
     }
 
-    /// Looks at the requests and the tab in view and, if `thoroughly`, at all the rest.
-    pub(super) fn look(&mut self, thoroughly: bool) {
+    /// Looks at the requests and the tab in view and, if `is_full`, at all the rest.
+    pub(super) fn refresh(&mut self, is_full: bool) {
         let tab = self.model.tab;
-        if thoroughly {
+        if is_full {
             self.discover();
-            self.desks.iter_mut().for_each(Desk::read_config);
-            self.desks.iter_mut().for_each(Desk::read_grants);
+            self.workspaces.iter_mut().for_each(WatchedWorkspace::read_config);
+            self.workspaces.iter_mut().for_each(WatchedWorkspace::read_grants);
             self.list(Tab::Grants);
         }
-        if self.desks.iter_mut().map(Desk::read_requests).filter(|changed| *changed).count() > 0 {
-            self.has_news |= self.list(Tab::Requests);
+        if self
+            .workspaces
+            .iter_mut()
+            .map(WatchedWorkspace::read_requests)
+            .filter(|changed| *changed)
+            .count()
+            > 0
+        {
+            self.should_ring |= self.list(Tab::Requests);
         }
-        if thoroughly || tab == Tab::Runs {
-            self.desks.iter_mut().for_each(|desk| desk.read_runs(tab == Tab::Runs));
+        if is_full || tab == Tab::Runs {
+            self.workspaces.iter_mut().for_each(|watched| watched.read_runs(tab == Tab::Runs));
             self.list(Tab::Runs);
         }
-        if thoroughly && tab == Tab::Changes {
+        if is_full && tab == Tab::Changes {
             let limit = self.model.list().cursor + CHANGES_AHEAD;
-            self.desks.iter_mut().for_each(|desk| desk.read_changes(limit));
+            self.workspaces.iter_mut().for_each(|watched| watched.read_changes(limit));
             self.list(Tab::Changes);
         }
         if tab == Tab::History {
@@ -81,14 +92,15 @@ impl Session {
 
     /// Gives the model a tab's rows, and says whether an open one is new.
     fn list(&mut self, tab: Tab) -> bool {
-        let items = desk::items(&self.desks, tab);
+        let items = watched::items(&self.workspaces, tab);
         let has_changed = items != self.model.list_of(tab).items;
-        self.is_stale |= has_changed;
+        self.needs_redraw |= has_changed;
         has_changed && self.model.set_items(tab, items, Instant::now())
     }
 
     fn discover(&mut self) {
-        let found = self.discovering.as_ref().map(|roots| desk::unwatched(&self.desks, roots));
+        let found =
+            self.discovering.as_ref().map(|roots| watched::unwatched(&self.workspaces, roots));
         let mut problems = Vec::new();
         for roots in found
             .transpose()
@@ -97,17 +109,20 @@ impl Session {
             .flatten()
             .flatten()
         {
-            match Desk::attach(&roots) {
-                Ok(desk) => self.desks.push(desk),
+            match WatchedWorkspace::attach(&roots) {
+                Ok(watched) => self.workspaces.push(watched),
                 Err(error) => problems.push(error.to_string()),
             }
         }
         self.problems[0] = problems;
-        if self.model.workspaces.len() != self.desks.len() {
-            let workspaces: Vec<_> =
-                self.desks.iter().map(|desk| desk.context.roots.workspace.as_path()).collect();
-            self.model.workspaces = desk::names(&workspaces);
-            self.is_stale = true;
+        if self.model.workspaces.len() != self.workspaces.len() {
+            let workspaces: Vec<_> = self
+                .workspaces
+                .iter()
+                .map(|watched| watched.context.roots.workspace.as_path())
+                .collect();
+            self.model.workspaces = watched::names(&workspaces);
+            self.needs_redraw = true;
         }
     }
 
@@ -117,35 +132,37 @@ impl Session {
             .iter()
             .flatten()
             .map(|problem| crate::base::escape::line(problem).into_owned());
-        let of_desks = self.desks.iter().zip(&self.model.workspaces).flat_map(|(desk, name)| {
-            let prefix = if self.desks.len() > 1 { format!("{name}: ") } else { String::new() };
-            desk.problems.values().map(move |problem| format!("{prefix}{problem}"))
-        });
-        let problems = general.chain(of_desks).collect();
-        self.is_stale |= update(&mut self.model.problems, problems);
+        let of_workspaces =
+            self.workspaces.iter().zip(&self.model.workspaces).flat_map(|(watched, name)| {
+                let prefix =
+                    if self.workspaces.len() > 1 { format!("{name}: ") } else { String::new() };
+                watched.problems.values().map(move |problem| format!("{prefix}{problem}"))
+            });
+        let problems = general.chain(of_workspaces).collect();
+        self.needs_redraw |= update(&mut self.model.problems, problems);
     }
 
-    pub(super) fn seek(&mut self, end: Side) -> Result<(), Failure> {
+    pub(super) fn seek(&mut self, end: LogEnd) -> Result<(), Failure> {
         self.history = History::default();
         let filter =
             Filter::words(&self.model.filter).map_err(|error| Failure::Usage(error.to_string()))?;
-        self.history = History::at(end, self.desks.iter().map(Desk::log), filter)?;
+        self.history = History::at(end, self.workspaces.iter().map(WatchedWorkspace::log), filter)?;
         Ok(())
     }
 
     fn read_history(&mut self) {
         let filled =
-            self.history.fill_around(self.model.list().cursor, Instant::now() + SEARCH_TURN);
+            self.history.fill_around(self.model.list().cursor, Instant::now() + SEARCH_SLICE);
         self.problems[1] = Vec::from_iter(filled.as_ref().err().map(ToString::to_string));
         let progress = filled.unwrap_or_default();
-        self.is_stale |= update(&mut self.model.is_searching, progress.is_searching);
+        self.needs_redraw |= update(&mut self.model.is_searching, progress.is_searching);
         if progress.has_changed || self.history.entries.len() != self.model.list().items.len() {
             self.model.set_items(
                 Tab::History,
                 self.history.entries.iter().map(event_item).collect(),
                 Instant::now(),
             );
-            self.is_stale = true;
+            self.needs_redraw = true;
         }
     }
 
@@ -160,7 +177,7 @@ impl Session {
             return;
         };
         let size = if tab == Tab::Runs {
-            detail::output_size(&self.desks[item.key.workspace], &item.key)
+            detail::output_size(&self.workspaces[item.key.workspace], &item.key)
         } else {
             0
         };
@@ -178,45 +195,45 @@ impl Session {
         } else {
             self.model.detail.open(document, tab == Tab::Runs);
         }
-        (self.shown, self.is_stale) = (Some((tab, item, size)), true);
+        (self.shown, self.needs_redraw) = (Some((tab, item, size)), true);
     }
 
-    fn describe(&mut self, tab: Tab, key: &Key) -> Result<Document, Failure> {
+    fn describe(&mut self, tab: Tab, key: &ItemId) -> Result<Document, Failure> {
         self.review = None;
-        let desk = &self.desks[key.workspace];
+        let watched = &self.workspaces[key.workspace];
         Ok(match tab {
             Tab::Requests => {
                 let review = self.load(key)?;
                 self.review.insert(review).document()
             }
-            Tab::Runs => detail::run(desk, key)?,
+            Tab::Runs => detail::run(watched, key)?,
             Tab::History => {
                 let entry = self.history.entries.get(self.model.list().cursor);
                 entry.map(|entry| detail::event(&entry.event)).unwrap_or_default()
             }
-            Tab::Changes => detail::change(desk, key),
-            Tab::Grants => detail::grant(desk, key),
+            Tab::Changes => detail::change(watched, key),
+            Tab::Grants => detail::grant(watched, key),
         })
     }
 }
 
-fn event_item(entry: &Entry) -> Item {
+fn event_item(entry: &HistoryEntry) -> ListItem {
     let Columns { time, tool, action, subject, has_failed } = Columns::of(&entry.event);
-    let mood = match action.as_str() {
-        _ if has_failed => Mood::Bad,
-        "read" => Mood::Quiet,
-        "request" | "wait" | "reject" => Mood::Wary,
-        _ if tool == "admin" => Mood::Busy,
-        _ => Mood::Good,
+    let severity = match action.as_str() {
+        _ if has_failed => Severity::Error,
+        "read" => Severity::Muted,
+        "request" | "wait" | "reject" => Severity::Warning,
+        _ if tool == "admin" => Severity::Info,
+        _ => Severity::Success,
     };
-    Item {
-        key: Key { workspace: entry.workspace, id: format!("{:?}", entry.edges[0]) },
-        is_open: true,
+    ListItem {
+        key: ItemId { workspace: entry.workspace, id: format!("{:?}", entry.edges[0]) },
+        is_active: true,
         // Without the year.
-        lead: time.chars().skip(5).collect(),
+        prefix: time.chars().skip(5).collect(),
         badge: action,
-        mood,
+        severity,
         title: format!("{tool}  {subject}"),
-        ..Item::default()
+        ..ListItem::default()
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
-use super::list::{Item, Key, Mood};
+use super::list::{ItemId, ListItem, Severity};
 use super::model::Tab;
 use crate::admin::Context;
 use crate::approvals::{Approvals, Request, Status, presence};
@@ -21,7 +21,7 @@ use crate::sys::files::FileStamp;
 
 const FINISHED_RUNS: usize = 50;
 
-pub(super) struct Desk {
+pub(super) struct WatchedWorkspace {
     pub context: Context,
     approvals: Approvals,
     config: Option<Config>,
@@ -35,7 +35,7 @@ pub(super) struct Desk {
     _presence: Lock,
 }
 
-impl Desk {
+impl WatchedWorkspace {
     pub(super) fn attach(roots: &RootArgs) -> Result<Self, Failure> {
         let context = Context::open(roots)?;
         Ok(Self {
@@ -108,32 +108,32 @@ impl Desk {
         })
     }
 
-    pub(super) fn request(&self, key: &Key) -> Option<&Request> {
+    pub(super) fn request(&self, key: &ItemId) -> Option<&Request> {
         self.requests.iter().find(|request| request_key(request) == key.id)
     }
 
-    pub(super) fn run(&self, key: &Key) -> Option<&RunRecord> {
+    pub(super) fn run(&self, key: &ItemId) -> Option<&RunRecord> {
         self.runs.iter().find(|run| run.execution_id == key.id)
     }
 }
 
 /// A tab's rows over all workspaces: pending requests oldest first, and the rest newest first.
-pub(super) fn items(desks: &[Desk], tab: Tab) -> Vec<Item> {
-    let of_desk = |(workspace, desk): (usize, &Desk)| {
-        let mut items: Vec<Item> = match tab {
-            Tab::Requests => desk.requests.iter().map(request_item).collect(),
-            Tab::Runs => desk.runs.iter().rev().map(run_item).collect(),
-            Tab::Changes => desk.changes.iter().map(change_item).collect(),
-            Tab::Grants => desk.grants.iter().map(grant_item).collect(),
+pub(super) fn items(workspaces: &[WatchedWorkspace], tab: Tab) -> Vec<ListItem> {
+    let of_workspace = |(workspace, watched): (usize, &WatchedWorkspace)| {
+        let mut items: Vec<ListItem> = match tab {
+            Tab::Requests => watched.requests.iter().map(request_item).collect(),
+            Tab::Runs => watched.runs.iter().rev().map(run_item).collect(),
+            Tab::Changes => watched.changes.iter().map(change_item).collect(),
+            Tab::Grants => watched.grants.iter().map(grant_item).collect(),
             Tab::History => Vec::new(),
         };
         items.iter_mut().for_each(|item| item.key.workspace = workspace);
         items
     };
-    let mut items: Vec<Item> = desks.iter().enumerate().flat_map(of_desk).collect();
+    let mut items: Vec<ListItem> = workspaces.iter().enumerate().flat_map(of_workspace).collect();
     match tab {
-        Tab::Requests => items.sort_by_key(|item| (!item.is_open, item.since)),
-        Tab::Runs => items.sort_by_key(|item| std::cmp::Reverse((item.is_open, item.since))),
+        Tab::Requests => items.sort_by_key(|item| (!item.is_active, item.since)),
+        Tab::Runs => items.sort_by_key(|item| std::cmp::Reverse((item.is_active, item.since))),
         _ => items.sort_by_key(|item| std::cmp::Reverse(item.since)),
     }
     items
@@ -143,75 +143,79 @@ fn request_key(request: &Request) -> String {
     format!("{} {}", request.request_id, request.digest)
 }
 
-fn item(id: &str, title: &str, (badge, mood): (&str, Mood)) -> Item {
-    Item {
-        key: Key { workspace: 0, id: id.into() },
+fn item(id: &str, title: &str, (badge, severity): (&str, Severity)) -> ListItem {
+    ListItem {
+        key: ItemId { workspace: 0, id: id.into() },
         badge: badge.into(),
-        mood,
+        severity,
         title: shown(title),
-        ..Item::default()
+        ..ListItem::default()
     }
 }
 
-fn request_item(request: &Request) -> Item {
+fn request_item(request: &Request) -> ListItem {
     let badge = match (request.status, request.risk) {
-        (Status::Pending, Risk::High) => ("HIGH", Mood::Bad),
-        (Status::Pending, Risk::Medium) => ("MEDIUM", Mood::Wary),
-        (Status::Pending, Risk::Low) => ("LOW", Mood::Good),
-        _ => ("approved", Mood::Quiet),
+        (Status::Pending, Risk::High) => ("HIGH", Severity::Error),
+        (Status::Pending, Risk::Medium) => ("MEDIUM", Severity::Warning),
+        (Status::Pending, Risk::Low) => ("LOW", Severity::Success),
+        _ => ("approved", Severity::Muted),
     };
-    Item {
-        is_open: request.status == Status::Pending,
+    ListItem {
+        is_active: request.status == Status::Pending,
         since: Some(request.created_at),
         until: Some(request.expires_at),
         ..item(&request_key(request), &request.summary, badge)
     }
 }
 
-fn run_item(run: &RunRecord) -> Item {
-    let mood = match run.status() {
-        "running" => Mood::Busy,
-        "completed" => Mood::Good,
-        "stopped" => Mood::Wary,
-        _ => Mood::Bad,
+fn run_item(run: &RunRecord) -> ListItem {
+    let severity = match run.status() {
+        "running" => Severity::Info,
+        "completed" => Severity::Success,
+        "stopped" => Severity::Warning,
+        _ => Severity::Error,
     };
-    Item {
-        is_open: run.is_running(),
+    ListItem {
+        is_active: run.is_running(),
         since: Some(run.started_at),
-        ..item(&run.execution_id, &run.summary, (run.status(), mood))
+        ..item(&run.execution_id, &run.summary, (run.status(), severity))
     }
 }
 
-fn change_item(change: &ChangeSummary) -> Item {
+fn change_item(change: &ChangeSummary) -> ListItem {
     let badge = match (&change.undone_by, &change.undoes) {
-        (Some(_), _) => ("undone", Mood::Quiet),
-        (None, Some(_)) => ("undo", Mood::Busy),
-        (None, None) => ("applied", Mood::Good),
+        (Some(_), _) => ("undone", Severity::Muted),
+        (None, Some(_)) => ("undo", Severity::Info),
+        (None, None) => ("applied", Severity::Success),
     };
-    Item {
-        is_open: change.undone_by.is_none(),
+    ListItem {
+        is_active: change.undone_by.is_none(),
         since: Some(change.created_at),
         ..item(&change.change_id, &change.summary, badge)
     }
 }
 
-fn grant_item(grant: &Grant) -> Item {
-    Item {
-        is_open: true,
+fn grant_item(grant: &Grant) -> ListItem {
+    ListItem {
+        is_active: true,
         since: Some(grant.created_at),
         until: Some(grant.expires_at),
-        ..item(&grant.id, &grant.scope.to_string(), ("allow", Mood::Good))
+        ..item(&grant.id, &grant.scope.to_string(), ("allow", Severity::Success))
     }
 }
 
 /// The default state roots that no desk has yet, of workspaces that still exist.
-pub(super) fn unwatched(desks: &[Desk], roots: &RootArgs) -> Result<Vec<RootArgs>, Failure> {
+pub(super) fn unwatched(
+    workspaces: &[WatchedWorkspace],
+    roots: &RootArgs,
+) -> Result<Vec<RootArgs>, Failure> {
     let Ok(parent) = dunce::canonicalize(default_state_parent()?) else {
         return Ok(Vec::new());
     };
     let mut names = StateRoot::at(&parent).list("")?;
     names.sort();
-    let is_new = |state: &Path| desks.iter().all(|desk| desk.context.state().path() != state);
+    let is_new =
+        |state: &Path| workspaces.iter().all(|watched| watched.context.state().path() != state);
     let states = names.iter().map(|name| parent.join(name)).filter(|state| is_new(state));
     let arguments = states.filter_map(|state| {
         let workspace =

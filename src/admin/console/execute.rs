@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use super::controller::Controller;
 use super::detail;
-use super::list::{Key, Mood};
-use super::model::Order;
-use super::session::Session;
+use super::list::{ItemId, Severity};
+use super::model::ConsoleAction;
 use super::terminal::Screen;
 use crate::admin::review::{self, Document, Review, Tone, counted};
 use crate::admin::{Context, changes, rules, runs};
@@ -19,36 +19,40 @@ const GRANT_TIME: Duration = Duration::from_secs(3600);
 /// Terminals and multiplexers drop a much longer OSC 52 sequence without a word.
 const CLIPBOARD_BYTES: usize = 512 * 1024;
 
-impl Session {
+impl Controller {
     /// Does what was ordered, and tells the person how it went.
-    pub(super) fn obey(&mut self, order: Order, screen: &mut Screen) {
-        match self.attempt(order, screen) {
+    pub(super) fn execute(&mut self, action: ConsoleAction, screen: &mut Screen) {
+        match self.try_execute(action, screen) {
             Ok(None) => {}
-            Ok(Some(done)) => self.model.notify(done, Mood::Good, Instant::now()),
+            Ok(Some(done)) => self.model.notify(done, Severity::Success, Instant::now()),
             Err(failure) => {
                 // A warning on stderr may have been written over the screen.
                 let _ = screen.repaint();
-                self.model.open_dialog("Problem", Mood::Bad, detail::failure(&failure), None);
+                self.model.open_dialog("Problem", Severity::Error, detail::failure(&failure), None);
             }
         }
     }
 
-    fn attempt(&mut self, order: Order, screen: &mut Screen) -> Result<Option<String>, Failure> {
+    fn try_execute(
+        &mut self,
+        action: ConsoleAction,
+        screen: &mut Screen,
+    ) -> Result<Option<String>, Failure> {
         let mut granted = HashSet::new();
-        match order {
-            Order::Approve { requests, sandboxed } => {
-                self.each(&requests, "Approved", |session, context, key| {
-                    session.with_review(key, |review| {
+        match action {
+            ConsoleAction::Approve { requests, sandboxed } => {
+                self.each(&requests, "Approved", |controller, context, key| {
+                    controller.with_review(key, |review| {
                         review.check_approvable(context, sandboxed)?;
-                        review.approve(context, &session.operator, sandboxed).map(drop)
+                        review.approve(context, &controller.operator, sandboxed).map(drop)
                     })
                 })
             }
-            Order::ApproveAndGrant(requests) => self.each(
+            ConsoleAction::ApproveAndGrant(requests) => self.each(
                 &requests,
                 "Approved, and granted the like of",
-                |session, context, key| {
-                    session.with_review(key, |review| {
+                |controller, context, key| {
+                    controller.with_review(key, |review| {
                         review.check_approvable(context, false)?;
                         // First, so that the agent's very next call finds it.
                         let mut grants = like(review);
@@ -56,58 +60,60 @@ impl Session {
                             granted.insert((key.workspace, grant.scope.to_string()))
                         });
                         rules::grant(context, &grants)?;
-                        review.approve(context, &session.operator, false).map(drop)
+                        review.approve(context, &controller.operator, false).map(drop)
                     })
                 },
             ),
-            Order::Reject { requests, reason } => {
-                self.each(&requests, "Rejected", |session, context, key| {
+            ConsoleAction::Reject { requests, reason } => {
+                self.each(&requests, "Rejected", |controller, context, key| {
                     review::reject(
                         context,
-                        &session.operator,
-                        session.request(key)?,
+                        &controller.operator,
+                        controller.request(key)?,
                         reason.clone(),
                     )
                     .map(drop)
                 })
             }
-            Order::OfferGrant(requests) => self.offer_grant(requests).map(|()| None),
-            Order::Stop(key) => {
-                let desk = &self.desks[key.workspace];
-                desk.run(&key).map(|run| runs::stop(&desk.context, run)).transpose()?;
+            ConsoleAction::OfferGrant(requests) => self.offer_grant(requests).map(|()| None),
+            ConsoleAction::Stop(key) => {
+                let watched = &self.workspaces[key.workspace];
+                watched.run(&key).map(|run| runs::stop(&watched.context, run)).transpose()?;
                 self.audited(&key, "Stopping the command.".into())
             }
-            Order::Undo(key) => {
-                changes::undo_change(&self.desks[key.workspace].context, Some(&key.id))?;
+            ConsoleAction::Undo(key) => {
+                changes::undo_change(&self.workspaces[key.workspace].context, Some(&key.id))?;
                 self.audited(&key, "Undone.".into())
             }
-            Order::Revoke(key) => {
-                rules::revoke(&self.desks[key.workspace].context, &key.id)?;
+            ConsoleAction::Revoke(key) => {
+                rules::revoke(&self.workspaces[key.workspace].context, &key.id)?;
                 self.audited(&key, "Revoked.".into())
             }
-            Order::Seek(end) => self.seek(end).map(|()| None),
-            Order::Copy(text) if text.len() > CLIPBOARD_BYTES => Err(Failure::Refused(format!(
-                "Nothing was copied: the limit is {} KiB. Select fewer lines, or use `mcp-toolhub-admin show`.",
-                CLIPBOARD_BYTES / 1024
-            ))),
-            Order::Copy(text) => {
+            ConsoleAction::Seek(end) => self.seek(end).map(|()| None),
+            ConsoleAction::Copy(text) if text.len() > CLIPBOARD_BYTES => {
+                Err(Failure::Refused(format!(
+                    "Nothing was copied: the limit is {} KiB. Select fewer lines, or use `mcp-toolhub-admin show`.",
+                    CLIPBOARD_BYTES / 1024
+                )))
+            }
+            ConsoleAction::Copy(text) => {
                 screen.copy(&text)?;
                 Ok(Some(format!("Copied {}.", counted(text.split('\n').count(), "line"))))
             }
-            Order::Repaint => Ok(screen.repaint().map(|()| None)?),
-            Order::Quit => Ok(None),
+            ConsoleAction::Repaint => Ok(screen.repaint().map(|()| None)?),
+            ConsoleAction::Quit => Ok(None),
         }
     }
 
     /// Decides each request, going on past those that fail.
     fn each(
         &self,
-        requests: &[Key],
+        requests: &[ItemId],
         verb: &str,
-        mut decide: impl FnMut(&Self, &Context, &Key) -> Result<(), Failure>,
+        mut decide: impl FnMut(&Self, &Context, &ItemId) -> Result<(), Failure>,
     ) -> Result<Option<String>, Failure> {
         let outcomes =
-            requests.iter().map(|key| decide(self, &self.desks[key.workspace].context, key));
+            requests.iter().map(|key| decide(self, &self.workspaces[key.workspace].context, key));
         let mut failures: Vec<String> =
             outcomes.filter_map(|outcome| Some(outcome.err()?.to_string())).collect();
         let decided = requests.len() - failures.len();
@@ -121,8 +127,8 @@ impl Session {
         }
     }
 
-    fn audited(&self, key: &Key, done: String) -> Result<Option<String>, Failure> {
-        match Audit::new(self.desks[key.workspace].context.state().clone()).check_writable() {
+    fn audited(&self, key: &ItemId, done: String) -> Result<Option<String>, Failure> {
+        match Audit::new(self.workspaces[key.workspace].context.state().clone()).check_writable() {
             Ok(()) => Ok(Some(done)),
             Err(error) => {
                 Err(Failure::Refused(format!("{done}\nBut this was not audited. {error}")))
@@ -130,12 +136,12 @@ impl Session {
         }
     }
 
-    fn offer_grant(&mut self, requests: Vec<Key>) -> Result<(), Failure> {
+    fn offer_grant(&mut self, requests: Vec<ItemId>) -> Result<(), Failure> {
         let mut body = Document::default();
         body.push(Tone::Note, "For the next hour, allow:");
         let mut listed = HashSet::new();
         for key in &requests {
-            let context = &self.desks[key.workspace].context;
+            let context = &self.workspaces[key.workspace].context;
             let grants = self.with_review(key, |review| {
                 review.check_approvable(context, false).map(|()| like(review))
             })?;
@@ -158,30 +164,30 @@ impl Session {
         body.push(Tone::Note, "Deny rules and `sandboxed` settings still apply.");
         self.model.open_dialog(
             "Approve, and grant the like?",
-            Mood::Wary,
+            Severity::Warning,
             body,
-            Some(Order::ApproveAndGrant(requests)),
+            Some(ConsoleAction::ApproveAndGrant(requests)),
         );
         Ok(())
     }
 
-    fn request(&self, key: &Key) -> Result<&Request, Failure> {
+    fn request(&self, key: &ItemId) -> Result<&Request, Failure> {
         let gone = || {
             Failure::Refused(
                 "That request has closed in the meantime. Nothing was done to it.".into(),
             )
         };
-        self.desks[key.workspace].request(key).ok_or_else(gone)
+        self.workspaces[key.workspace].request(key).ok_or_else(gone)
     }
 
-    pub(super) fn load(&self, key: &Key) -> Result<Review, Failure> {
-        Ok(Review::load(&self.desks[key.workspace].context, self.request(key)?.clone())?)
+    pub(super) fn load(&self, key: &ItemId) -> Result<Review, Failure> {
+        Ok(Review::load(&self.workspaces[key.workspace].context, self.request(key)?.clone())?)
     }
 
     /// Uses the review on the screen if it is this one, which spares reading a large change again.
     fn with_review<T>(
         &self,
-        key: &Key,
+        key: &ItemId,
         work: impl FnOnce(&Review) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         match &self.review {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::base::escape;
 
 #[derive(Serialize)]
-pub(super) struct Finding {
+pub(super) struct CheckResult {
     check: &'static str,
     status: FindingStatus,
     /// What was found and, unless all is well, what to do.
@@ -22,9 +22,9 @@ enum FindingStatus {
 }
 
 #[derive(Default)]
-pub(super) struct Findings(pub Vec<Finding>);
+pub(super) struct CheckResults(pub Vec<CheckResult>);
 
-impl Finding {
+impl CheckResult {
     pub(super) fn line(&self) -> String {
         let status = match self.status {
             FindingStatus::Ok => "ok",
@@ -35,7 +35,7 @@ impl Finding {
     }
 }
 
-impl Findings {
+impl CheckResults {
     pub(super) fn pass(&mut self, check: &'static str, message: impl ToString) {
         self.add(check, FindingStatus::Ok, message);
     }
@@ -49,7 +49,7 @@ impl Findings {
     }
 
     fn add(&mut self, check: &'static str, status: FindingStatus, message: impl ToString) {
-        self.0.push(Finding { check, status, message: message.to_string() });
+        self.0.push(CheckResult { check, status, message: message.to_string() });
     }
 
     /// The value, or else a failure on record. Every error here names its own fix.
