@@ -4,14 +4,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use unicode_normalization::UnicodeNormalization;
-
-use super::field::{Field, Read, Table, suggest};
+use super::field::{Field, Parsed, Table, suggest};
 use super::mapping::{Mapping, Mappings};
 use super::places::{Places, resolve_path};
 use super::rules::{CommandRule, CommandRules, Ruling, is_path, program_name};
 use super::settings::Execution;
 use super::target::{Auth, HOST, Server, Ssh, Target};
+use super::typos;
 use crate::base::Platform;
 use crate::sys::{PLATFORM, is_wsl};
 
@@ -38,7 +37,7 @@ const SERVER_KEYS: [&str; 5] =
 const SSH_KEYS: [&str; 6] =
     ["host", "port", "user", "auth", "known-hosts-file", "connection-idle-timeout-ms"];
 
-pub(super) fn read(field: &Field, places: &Places) -> Read<Execution> {
+pub(super) fn read(field: &Field, places: &Places) -> Parsed<Execution> {
     let table = field.table(&KEYS)?;
     let mut execution = Execution {
         default_directory: table.optional("default-working-directory", Field::text)?,
@@ -80,7 +79,7 @@ pub(super) fn read(field: &Field, places: &Places) -> Read<Execution> {
     Ok(execution)
 }
 
-fn shell(field: &Field, places: &Places) -> Read<String> {
+fn shell(field: &Field, places: &Places) -> Parsed<String> {
     match field.text()? {
         name if is_path(&name, PLATFORM) => {
             Ok(field.path(places.config_dir)?.to_string_lossy().into_owned())
@@ -92,7 +91,7 @@ fn shell(field: &Field, places: &Places) -> Read<String> {
     }
 }
 
-fn search_folder(field: &Field, places: &Places) -> Read<PathBuf> {
+fn search_folder(field: &Field, places: &Places) -> Parsed<PathBuf> {
     let folder = field.path(places.workspace)?;
     match std::env::join_paths([field.text()?]) {
         Ok(_) => Ok(folder),
@@ -100,7 +99,7 @@ fn search_folder(field: &Field, places: &Places) -> Read<PathBuf> {
     }
 }
 
-fn commands(table: &Table, execution: &Execution, places: &Places) -> Read<CommandRules> {
+fn commands(table: &Table, execution: &Execution, places: &Places) -> Parsed<CommandRules> {
     let mut rules = CommandRules::default();
     let command_keys = [&["command", "rules"], RULE_KEYS.as_slice()].concat();
     let rule_keys = [&["args-prefix"], RULE_KEYS.as_slice()].concat();
@@ -115,28 +114,15 @@ fn commands(table: &Table, execution: &Execution, places: &Places) -> Read<Comma
     };
     table.list("commands", |field| {
         let entry = field.table(&command_keys)?;
-        let name = entry.require("command")?;
-        let command = name.text()?.trim().to_owned();
-        if let Some((program, words)) = command.split_once(' ').filter(|_| !is_path(&command, Platform::Windows)) {
-            let words = words.split_whitespace().collect::<Vec<_>>().join(", ");
-            return Err(name.problem(format!("must be one program; write `command: {program}` and, under its `rules`, `args-prefix: [{words}]`")));
-        }
-        if command.contains('*') {
-            return Err(name.problem("takes no wildcard; name one program, or set `execution.default-action`"));
-        }
-        // A rule for a mistyped name would never apply, and nothing would say so.
-        let plain: String = program_name(&command).trim_end_matches(['.', ',']).nfkc().collect();
-        if !plain.is_empty() && !plain.chars().eq(program_name(&command).nfc()) {
-            return Err(name.problem(format!("has stray punctuation or full-width letters in the program's name; write `{plain}`")));
-        }
+        let command = program(&entry.require("command")?, places)?;
         // An entry that only adds rules must not undo the action of an earlier one.
         let action = rules.best(&command, &[], |rule| rule.action != Ruling::Allow || rule.command == command).map_or(execution.default_action, |rule| rule.action);
         let command = inherit(&entry, CommandRule { command, action, ..CommandRule::default() })?;
         rules.push(located(command.clone()));
         entry.list("rules", |field| {
             let entry = field.table(&rule_keys)?;
-            entry.require("action")?;
-            let prefix = entry.list("args-prefix", Field::word)?;
+            let action = entry.require("action")?.choice()?;
+            let prefix = prefix(&entry, &command.command, action)?;
             if prefix.is_empty() {
                 return Err(field.problem("needs at least one word in `args-prefix`; the command's own `action` covers the rest"));
             }
@@ -147,8 +133,53 @@ fn commands(table: &Table, execution: &Execution, places: &Places) -> Read<Comma
     Ok(rules)
 }
 
+fn program(field: &Field, places: &Places) -> Parsed<String> {
+    let command = field.text()?.trim_matches(' ').to_owned();
+    field.check(typos::check_program(&command))?;
+    // A path may hold spaces, but not after a whole program or before an option.
+    if let Some((program, words)) = command.split_once(' ')
+        && (!is_path(&command, Platform::Windows)
+            || words.starts_with('-') && !words.starts_with("- ")
+            || resolve_path(program, places.workspace).is_file())
+    {
+        let words = words.split_whitespace().collect::<Vec<_>>().join(", ");
+        return Err(field.problem(format!(
+            "must be one program; write `command: {program}` and, under its `rules`, `args-prefix: [{words}]`"
+        )));
+    }
+    Ok(command)
+}
+
+fn prefix(entry: &Table, command: &str, action: Ruling) -> Parsed<Vec<String>> {
+    let mut previous: Option<String> = None;
+    entry.list("args-prefix", |field| {
+        let word = field.word()?;
+        let previous = previous.replace(word.clone());
+        // An option's value may be any text, such as a script or a message.
+        if action == Ruling::Allow
+            && previous.as_ref().is_some_and(|last| last.starts_with('-'))
+            && word != "*"
+        {
+            field.check(typos::check_characters(&word))?;
+            return Ok(word);
+        }
+        field.check(typos::check_argument(&word))?;
+        if previous.is_none() && word.split(' ').next() == Some(program_name(command)) {
+            return Err(field.problem("repeats the program's name; start with its first argument"));
+        }
+        // Deny and confirm rules match either way, so only an allow rule needs its commas.
+        if action == Ruling::Allow
+            && (word.contains(" -") || previous.is_none() && word.contains(' '))
+        {
+            let words = word.split_whitespace().collect::<Vec<_>>().join(", ");
+            return Err(field.problem(format!("is several words in one; write {words}")));
+        }
+        Ok(word)
+    })
+}
+
 /// Lays an entry's own settings over those that it inherits.
-fn inherit(entry: &Table, mut rule: CommandRule) -> Read<CommandRule> {
+fn inherit(entry: &Table, mut rule: CommandRule) -> Parsed<CommandRule> {
     entry.set("action", &mut rule.action, Field::choice)?;
     entry.set("reason", &mut rule.reason, |field| field.text().map(Some))?;
     entry.set("sandboxed", &mut rule.sandboxed, |field| field.flag().map(Some))?;
@@ -160,7 +191,7 @@ fn inherit(entry: &Table, mut rule: CommandRule) -> Read<CommandRule> {
     Ok(rule)
 }
 
-fn servers(table: &Table, places: &Places) -> Read<Vec<Server>> {
+fn servers(table: &Table, places: &Places) -> Parsed<Vec<Server>> {
     let host_platform = table.optional("target-platform", platform)?.flatten().unwrap_or(PLATFORM);
     let mut servers = vec![Server::host(host_platform, Mappings(mappings(table, host_platform)?))];
     let mut names = Vec::new();
@@ -218,7 +249,7 @@ fn servers(table: &Table, places: &Places) -> Read<Vec<Server>> {
     Ok(servers)
 }
 
-fn ssh(entry: &Table, places: &Places) -> Read<Ssh> {
+fn ssh(entry: &Table, places: &Places) -> Parsed<Ssh> {
     let file = |field: &Field| field.path(places.config_dir);
     let word = |field: Field| match field.text()? {
         text if text.starts_with('-')
@@ -258,7 +289,7 @@ fn ssh(entry: &Table, places: &Places) -> Read<Ssh> {
 }
 
 /// The table's mappings that apply to a target of this platform.
-fn mappings(table: &Table, platform: Platform) -> Read<Vec<Mapping>> {
+fn mappings(table: &Table, platform: Platform) -> Parsed<Vec<Mapping>> {
     let mappings = table.list("path-mappings", |field| {
         let entry = field.table(&["from", "to", "platforms"])?;
         let mapping =
@@ -281,21 +312,21 @@ fn platforms(other: &str) -> [(&str, Option<Platform>); 4] {
     ]
 }
 
-fn platform(field: &Field) -> Read<Option<Platform>> {
+fn platform(field: &Field) -> Parsed<Option<Platform>> {
     field.one_of(&platforms("auto"))
 }
 
-fn milliseconds(field: &Field) -> Read<Duration> {
+fn milliseconds(field: &Field) -> Parsed<Duration> {
     field.number(1..=YEAR_MS).map(Duration::from_millis)
 }
 
 /// The value stays out of the refusal, since the usual slip is to write the secret itself.
-fn variable(field: &Field) -> Read<String> {
+fn variable(field: &Field) -> Parsed<String> {
     match field.text()? {
-        name if name.contains(|c: char| c.is_whitespace() || "=$*/".contains(c)) => Err(field
+        name if name.contains(|c: char| c.is_whitespace() || "=$*/,;".contains(c)) => Err(field
             .problem(
                 "must be the name of one variable, such as RUST_LOG, with no value or wildcard",
             )),
-        name => Ok(name),
+        name => field.check(typos::check_characters(&name)).map(|()| name),
     }
 }

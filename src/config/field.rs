@@ -6,48 +6,58 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use super::places::resolve_path;
-use super::yaml::{Entry, Node, Problem, Value};
+use super::typos;
+use super::yaml::{SettingError, YamlEntry, YamlNode, YamlValue};
 use crate::base::nearest;
 
-pub(super) type Read<T> = Result<T, Problem>;
+pub(super) type Parsed<T> = Result<T, SettingError>;
 
 /// A value and the dotted key that leads to it.
 pub(super) struct Field<'a> {
     key: String,
     line: usize,
-    node: &'a Node,
+    node: &'a YamlNode,
 }
 
 /// A block of keys, all of them known.
 pub(super) struct Table<'a> {
     key: String,
     line: usize,
-    entries: &'a [Entry],
+    entries: &'a [YamlEntry],
 }
 
 impl<'a> Field<'a> {
-    pub(super) fn root(node: &'a Node) -> Self {
+    pub(super) fn root(node: &'a YamlNode) -> Self {
         Self { key: String::new(), line: node.line, node }
     }
 
-    pub(super) fn problem(&self, message: impl std::fmt::Display) -> Problem {
+    pub(super) fn problem(&self, message: impl std::fmt::Display) -> SettingError {
         let subject =
             if self.key.is_empty() { "the file".to_owned() } else { format!("`{}`", self.key) };
-        Problem { line: self.line, message: format!("{subject} {message}") }
+        SettingError { line: self.line, message: format!("{subject} {message}") }
+    }
+
+    /// Puts this setting's name before the error of a check.
+    pub(super) fn check<T>(&self, checked: Result<T, String>) -> Parsed<T> {
+        checked.map_err(|why| self.problem(why))
+    }
+
+    pub(super) fn is_list(&self) -> bool {
+        matches!(self.node.value, YamlValue::List(_))
     }
 
     /// The keys as written, before any is checked.
-    pub(super) fn entries(&self) -> Read<&'a [Entry]> {
+    pub(super) fn entries(&self) -> Parsed<&'a [YamlEntry]> {
         match &self.node.value {
-            Value::Map(entries) => Ok(entries),
-            Value::Null(_) => Ok(&[]),
+            YamlValue::Map(entries) => Ok(entries),
+            YamlValue::Null(_) => Ok(&[]),
             _ => Err(self.problem(
                 "must be a block of `key: value` lines, with a plain space after each colon",
             )),
         }
     }
 
-    pub(super) fn table(&self, known: &[&str]) -> Read<Table<'a>> {
+    pub(super) fn table(&self, known: &[&str]) -> Parsed<Table<'a>> {
         let entries = self.entries()?;
         if let Some(entry) = entries.iter().find(|entry| !known.contains(&entry.key.as_str())) {
             let place = if self.key.is_empty() {
@@ -56,7 +66,7 @@ impl<'a> Field<'a> {
                 format!("in `{}`", self.key)
             };
             let fix = suggest(&entry.key, known.iter().copied());
-            return Err(Problem {
+            return Err(SettingError {
                 line: entry.line,
                 message: format!("unknown key `{}` {place}; {fix}", entry.key),
             });
@@ -64,26 +74,26 @@ impl<'a> Field<'a> {
         Ok(Table { key: self.key.clone(), line: self.line, entries })
     }
 
-    pub(super) fn items(&self) -> Read<Vec<Field<'a>>> {
-        let field = |(index, node): (usize, &'a std::rc::Rc<Node>)| Field {
+    pub(super) fn items(&self) -> Parsed<Vec<Field<'a>>> {
+        let field = |(index, node): (usize, &'a std::rc::Rc<YamlNode>)| Field {
             key: format!("{}[{index}]", self.key),
             line: node.line,
             node,
         };
         match &self.node.value {
-            Value::List(nodes) => Ok(nodes.iter().enumerate().map(field).collect()),
+            YamlValue::List(nodes) => Ok(nodes.iter().enumerate().map(field).collect()),
             _ => Err(self.problem("must be a list; write [a, b], or start each item with `- `")),
         }
     }
 
     /// Any text, the empty one included.
-    pub(super) fn word(&self) -> Read<String> {
+    pub(super) fn word(&self) -> Parsed<String> {
         match &self.node.value {
-            Value::Text(text) if text.contains('\0') => {
+            YamlValue::Text(text) if text.contains('\0') => {
                 Err(self.problem("holds a NUL character; remove it"))
             }
-            Value::Text(text) => Ok(text.clone()),
-            Value::Null(spelling) => {
+            YamlValue::Text(text) => Ok(text.clone()),
+            YamlValue::Null(spelling) => {
                 Err(self
                     .problem(format!("has no value; remove it, or write \"{spelling}\" in quotes")))
             }
@@ -93,7 +103,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub(super) fn text(&self) -> Read<String> {
+    pub(super) fn text(&self) -> Parsed<String> {
         let text = self.word()?;
         if text.trim().is_empty() {
             Err(self.problem("is empty; give it a value or remove it"))
@@ -103,16 +113,17 @@ impl<'a> Field<'a> {
     }
 
     /// A path on this machine. No shell reads it, so a shell's variable would be a folder's name.
-    pub(super) fn path(&self, base: &Path) -> Read<PathBuf> {
+    pub(super) fn path(&self, base: &Path) -> Parsed<PathBuf> {
         match self.text()? {
-            text if text.starts_with(['$', '%']) => Err(self.problem(
-                "is not read by a shell; write ~ for the home folder, or \"${env://NAME}\" for a variable",
-            )),
-            text => Ok(resolve_path(&text, base)),
+            text if text.starts_with(['$', '%']) => Err(self.problem(typos::NO_VARIABLES)),
+            text => {
+                self.check(typos::check_characters(&text))?;
+                Ok(resolve_path(&text, base))
+            }
         }
     }
 
-    pub(super) fn flag(&self) -> Read<bool> {
+    pub(super) fn flag(&self) -> Parsed<bool> {
         match self.word()?.to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" => Ok(true),
             "false" | "no" | "off" => Ok(false),
@@ -120,12 +131,12 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub(super) fn number(&self, range: RangeInclusive<u64>) -> Read<u64> {
+    pub(super) fn number(&self, range: RangeInclusive<u64>) -> Parsed<u64> {
         let text = self.word()?;
         whole_number(&text, &range).map_err(|message| self.problem(message))
     }
 
-    pub(super) fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Read<T> {
+    pub(super) fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Parsed<T> {
         let text = self.word()?;
         choices
             .iter()
@@ -137,7 +148,7 @@ impl<'a> Field<'a> {
             })
     }
 
-    pub(super) fn choice<T: ValueEnum + Copy>(&self) -> Read<T> {
+    pub(super) fn choice<T: ValueEnum + Copy>(&self) -> Parsed<T> {
         let variants = T::value_variants().iter();
         let named: Vec<_> =
             variants.filter_map(|value| Some((value.to_possible_value()?, *value))).collect();
@@ -153,13 +164,13 @@ impl<'a> Table<'a> {
         let entry = self
             .entries
             .iter()
-            .find(|entry| entry.key == key && !matches!(entry.node.value, Value::Null(_)))?;
+            .find(|entry| entry.key == key && !matches!(entry.node.value, YamlValue::Null(_)))?;
         let key = if self.key.is_empty() { key.to_owned() } else { format!("{}.{key}", self.key) };
         Some(Field { key, line: entry.line, node: &entry.node })
     }
 
-    pub(super) fn require(&self, key: &str) -> Read<Field<'a>> {
-        self.get(key).ok_or_else(|| Problem {
+    pub(super) fn require(&self, key: &str) -> Parsed<Field<'a>> {
+        self.get(key).ok_or_else(|| SettingError {
             line: self.line,
             message: format!("`{}` needs `{key}`; add it", self.key),
         })
@@ -168,8 +179,8 @@ impl<'a> Table<'a> {
     pub(super) fn optional<T>(
         &self,
         key: &str,
-        read: impl FnOnce(&Field<'a>) -> Read<T>,
-    ) -> Read<Option<T>> {
+        read: impl FnOnce(&Field<'a>) -> Parsed<T>,
+    ) -> Parsed<Option<T>> {
         self.get(key).as_ref().map(read).transpose()
     }
 
@@ -178,8 +189,8 @@ impl<'a> Table<'a> {
         &self,
         key: &str,
         slot: &mut T,
-        read: impl FnOnce(&Field<'a>) -> Read<T>,
-    ) -> Read<()> {
+        read: impl FnOnce(&Field<'a>) -> Parsed<T>,
+    ) -> Parsed<()> {
         if let Some(value) = self.optional(key, read)? {
             *slot = value;
         }
@@ -190,8 +201,8 @@ impl<'a> Table<'a> {
     pub(super) fn list<T>(
         &self,
         key: &str,
-        read: impl FnMut(&Field<'a>) -> Read<T>,
-    ) -> Read<Vec<T>> {
+        read: impl FnMut(&Field<'a>) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         self.optional(key, Field::items)?.unwrap_or_default().iter().map(read).collect()
     }
 }

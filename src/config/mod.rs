@@ -5,6 +5,7 @@ mod execution;
 mod field;
 mod file_rules;
 mod folding;
+mod hosts;
 mod mapping;
 mod places;
 mod profile;
@@ -14,6 +15,7 @@ mod sections;
 mod settings;
 pub(crate) mod substitute;
 mod target;
+mod typos;
 mod yaml;
 
 #[cfg(test)]
@@ -28,6 +30,7 @@ use std::time::{Duration, SystemTime};
 pub(crate) use self::field::suggest;
 pub(crate) use self::file_rules::{FileRule, FileRules};
 pub(crate) use self::folding::fold;
+pub(crate) use self::hosts::HostPattern;
 pub(crate) use self::mapping::Mappings;
 pub(crate) use self::places::{Route, passes_through, resolve_path};
 pub(crate) use self::profile::Profile;
@@ -35,6 +38,7 @@ pub(crate) use self::rules::{CommandRule, Ruling, is_path, program_name, without
 pub(crate) use self::settings::*;
 pub(crate) use self::substitute::is_name;
 pub(crate) use self::target::*;
+pub(crate) use self::typos::check_glob;
 use crate::base::{Failure, NAME, escape};
 use crate::sys::files::FileStamp;
 
@@ -48,10 +52,10 @@ pub(crate) struct Config {
     is_named: bool,
     workspace: PathBuf,
     overrides: Overrides,
-    /// What the last look found, valid or not.
-    seen: Sighting,
-    /// The candidates' stamps at that look, if they can be trusted.
-    settled: Option<Vec<Option<FileStamp>>>,
+    /// What the file held when it was last read, valid or not.
+    last_read: ConfigBytes,
+    /// The candidates' stamps at that time, if they can be trusted.
+    trusted_stamps: Option<Vec<Option<FileStamp>>>,
     file: Option<PathBuf>,
     settings: Arc<Settings>,
 }
@@ -81,7 +85,7 @@ pub(crate) struct ConfigError {
 }
 
 /// The index of the candidate that exists and its bytes, if there is one.
-type Sighting = Result<Option<(usize, Vec<u8>)>, ConfigError>;
+type ConfigBytes = Result<Option<(usize, Vec<u8>)>, ConfigError>;
 
 impl Config {
     /// `workspace` is canonical. A `named` file must exist; otherwise the usual places are tried.
@@ -106,13 +110,13 @@ impl Config {
             is_named,
             workspace,
             overrides,
-            seen: Ok(None),
-            settled: None,
+            last_read: Ok(None),
+            trusted_stamps: None,
             file: None,
             settings: Arc::default(),
         };
-        config.seen = config.look();
-        config.adopt()?;
+        config.last_read = config.read_first_candidate();
+        config.apply_last_read()?;
         Ok(config)
     }
 
@@ -137,21 +141,21 @@ impl Config {
     pub(crate) fn refresh(&mut self) -> Reload {
         let now = SystemTime::now();
         let stamps: Vec<_> = self.candidates.iter().map(|file| FileStamp::at(file)).collect();
-        if self.settled.as_ref() == Some(&stamps) {
+        if self.trusted_stamps.as_ref() == Some(&stamps) {
             return Reload::Unchanged;
         }
-        let sighting = self.look();
-        let is_settled =
-            sighting.is_ok() && stamps.iter().flatten().all(|stamp| stamp.is_reliable(now));
-        self.settled = is_settled.then_some(stamps);
-        if sighting == self.seen {
+        let bytes = self.read_first_candidate();
+        let is_reliable =
+            bytes.is_ok() && stamps.iter().flatten().all(|stamp| stamp.is_reliable(now));
+        self.trusted_stamps = if is_reliable { Some(stamps) } else { None };
+        if bytes == self.last_read {
             return Reload::Unchanged;
         }
-        self.seen = sighting;
-        self.adopt().map_or_else(Reload::Invalid, |()| Reload::Changed)
+        self.last_read = bytes;
+        self.apply_last_read().map_or_else(Reload::Invalid, |()| Reload::Changed)
     }
 
-    fn look(&self) -> Sighting {
+    fn read_first_candidate(&self) -> ConfigBytes {
         for (index, file) in self.candidates.iter().enumerate() {
             match read_small_file(file) {
                 Ok(bytes) => return Ok(Some((index, bytes))),
@@ -176,9 +180,9 @@ impl Config {
         Ok(None)
     }
 
-    /// Replaces the settings with those of the last sighting, if it is valid.
-    fn adopt(&mut self) -> Result<(), ConfigError> {
-        let found = self.seen.as_ref().map_err(Clone::clone)?.as_ref();
+    /// Replaces the settings with those of the last read, if it is valid.
+    fn apply_last_read(&mut self) -> Result<(), ConfigError> {
+        let found = self.last_read.as_ref().map_err(Clone::clone)?.as_ref();
         let found = found.map(|(index, bytes)| (&self.candidates[*index], bytes));
         let mut settings =
             found.map(|(file, bytes)| self.parse(file, bytes)).transpose()?.unwrap_or_default();
@@ -186,8 +190,7 @@ impl Config {
         let own = self.candidates.iter().flat_map(|file| [file.clone(), scripts_beside(file)]);
         let logins = settings.execution.servers.iter().filter_map(Server::secret_file).cloned();
         settings.sources = own.chain(per_user_dir()).chain(logins).collect();
-        settings.tools.profile = self.overrides.profile.unwrap_or(settings.tools.profile);
-        settings.tools.profile.apply(&mut settings);
+        settings.apply_profile(self.overrides.profile);
         settings.tools.results = self.overrides.results.unwrap_or(settings.tools.results);
         if let Some(text) = std::env::var_os(TTL_VARIABLE).filter(|text| !text.is_empty()) {
             let seconds = field::whole_number(&text.to_string_lossy(), &sections::TTL_SECONDS)

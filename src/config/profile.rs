@@ -1,10 +1,6 @@
 //! A profile is a name for several settings at once. It is applied at load.
 
-use std::time::Duration;
-
 use clap::ValueEnum;
-
-use super::settings::{Settings, ToolSet};
 
 /// Which tools are served.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -12,6 +8,8 @@ pub(crate) enum Profile {
     /// Every tool
     #[default]
     Full,
+    /// No tool that another one covers, and short descriptions
+    Agent,
     /// The twelve tools of the Python ToolHub, under their dotted names
     Toolhub,
     /// Only tools that change and run nothing
@@ -19,19 +17,12 @@ pub(crate) enum Profile {
 }
 
 impl Profile {
-    pub(super) fn apply(self, settings: &mut Settings) {
-        let Settings { tools, execution, .. } = settings;
-        tools.listed = match self {
-            Self::Full => ToolSet::All,
-            Self::Toolhub => ToolSet::Classic,
-            Self::ReadOnly => ToolSet::ReadOnly,
-        };
-        if self == Self::Toolhub {
-            tools.dotted_names = true;
-            tools.gives_handles = false;
-            tools.whole_read_bytes = Some(256 << 10);
-            execution.default_timeout = Duration::from_secs(20);
-            execution.max_timeout = Duration::from_secs(60);
+    /// What holds when the command line names `flag`. `setup` writes `agent` into every client's
+    /// entry, so that one gives way to a configuration that says `read-only`.
+    pub(super) fn overridden_by(self, flag: Option<Self>) -> Self {
+        match (self, flag) {
+            (Self::ReadOnly, Some(Self::Agent)) | (_, None) => self,
+            (_, Some(flag)) => flag,
         }
     }
 }

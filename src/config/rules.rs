@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::folding::fold;
 use crate::base::{Platform, display_as_serialised};
 
 /// What a rule says, from the most to the least permissive.
@@ -48,22 +49,36 @@ impl CommandRule {
         }
     }
 
-    /// An allow rule needs its words first. The others find theirs in order, with anything between.
+    /// The prefix word by word. A missing comma, as in `[push --force]`, must not weaken a guard.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
+        let splits = self.action != Ruling::Allow;
+        self.prefix.iter().flat_map(move |item| item.split(move |c| splits && c == ' '))
+    }
+
+    /// An allow rule needs its words first. The others find theirs in order, with anything between,
+    /// in any letter case and composition.
     pub(crate) fn fits(&self, args: &[String]) -> bool {
+        self.fits_by(args, |arg, word| {
+            if arg.is_ascii() && word.is_ascii() {
+                arg.eq_ignore_ascii_case(word)
+            } else {
+                fold(arg) == fold(word)
+            }
+        })
+    }
+
+    fn fits_by(&self, args: &[String], same: fn(&str, &str) -> bool) -> bool {
+        let in_order = |words: &mut dyn Iterator<Item = &str>| {
+            let mut args = args.iter();
+            words.filter(|word| !args.any(|arg| same(arg, word))).count() == 0
+        };
         match self.action {
             Ruling::Allow => args.starts_with(&self.prefix),
             Ruling::Confirm | Ruling::Deny => {
-                // A missing comma, as in `[push --force]`, must not switch a guard off.
-                in_order(self.prefix.iter().map(String::as_str), args)
-                    || in_order(self.prefix.iter().flat_map(|words| words.split(' ')), args)
+                in_order(&mut self.prefix.iter().map(String::as_str)) || in_order(&mut self.words())
             }
         }
     }
-}
-
-fn in_order<'a>(mut words: impl Iterator<Item = &'a str>, args: &[String]) -> bool {
-    let mut args = args.iter();
-    words.all(|word| args.any(|arg| arg == word))
 }
 
 #[derive(Debug, Default)]
@@ -74,10 +89,7 @@ pub(crate) struct CommandRules {
 
 impl CommandRules {
     pub(super) fn push(&mut self, rule: CommandRule) {
-        self.by_name
-            .entry(program_name(&rule.command).to_lowercase())
-            .or_default()
-            .push(self.rules.len());
+        self.by_name.entry(fold(program_name(&rule.command))).or_default().push(self.rules.len());
         self.rules.push(rule);
     }
 
@@ -87,7 +99,7 @@ impl CommandRules {
 
     /// The rules for any program with this one's name, in any letter case, in the order written.
     pub(crate) fn named(&self, program: &str) -> impl Iterator<Item = &CommandRule> {
-        let indices = self.by_name.get(&program_name(program).to_lowercase());
+        let indices = self.by_name.get(&fold(program_name(program)));
         indices.into_iter().flatten().map(|&index| &self.rules[index])
     }
 
@@ -98,9 +110,13 @@ impl CommandRules {
         args: &[String],
         applies: impl Fn(&CommandRule) -> bool,
     ) -> Option<&CommandRule> {
-        self.named(program)
-            .filter(|rule| rule.fits(args) && applies(rule))
-            .max_by_key(|rule| rule.prefix.len())
+        let fitting: Vec<&CommandRule> =
+            self.named(program).filter(|rule| rule.fits(args) && applies(rule)).collect();
+        let length = |rule: &&CommandRule| rule.words().count();
+        let best = fitting.iter().copied().max_by_key(length)?;
+        // Ignoring letter case may only tighten: `confirm [-d]` must not soften `deny [-D]`.
+        let exact = fitting.into_iter().filter(|rule| rule.fits_by(args, |a, b| a == b));
+        Some(exact.max_by_key(length).filter(|exact| exact.action > best.action).unwrap_or(best))
     }
 }
 

@@ -169,7 +169,7 @@ fn parse(source: &str, lookup: Lookup) -> Result<(Option<String>, Vec<Piece>), S
 }
 
 /// Reads `description` alone, so that keys meant for other programs cannot get in the way.
-fn describe(matter: &str, lookup: Lookup) -> Result<Option<String>, yaml::Problem> {
+fn describe(matter: &str, lookup: Lookup) -> Result<Option<String>, yaml::SettingError> {
     let mut is_inside = false;
     let own_lines = matter.lines().map(|line| {
         if line.starts_with(|c: char| !c.is_whitespace()) {

@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::execution;
-use super::field::{Field, Read, suggest};
+use super::field::{Field, Parsed, suggest};
 use super::file_rules::FileRule;
-use super::places::Places;
+use super::hosts::HostPattern;
+use super::places::{Places, resolve_path};
+use super::rules::Ruling;
 use super::settings::{
     Adjustments, Approval, Audit, Filesystem, Git, Retention, Sandbox, Settings, ToolFilter, Tools,
 };
 use super::substitute::{Lookup, substitute};
-use super::yaml::{self, Problem};
+use super::typos;
+use super::yaml::{self, SettingError};
 use crate::base::limits::RESULT_BYTES;
 
 const DAY: u64 = 24 * 60 * 60;
@@ -41,7 +44,7 @@ pub(super) fn read(
     places: &Places,
     lookup: Lookup,
     tool_names: &[&str],
-) -> Read<Settings> {
+) -> Parsed<Settings> {
     let mut missing: Vec<(String, usize)> = Vec::new();
     let document = yaml::parse(source, &mut |value, line| {
         let substituted = substitute(value, lookup)?;
@@ -55,19 +58,19 @@ pub(super) fn read(
             "unset or empty in the environment: {}; set each, or give a default as in ${{env://NAME:-default}}",
             names.join(", ")
         );
-        return Err(Problem { line, message });
+        return Err(SettingError { line, message });
     }
 
     let root = Field::root(&document);
     for entry in root.entries()? {
         if let Some((key, instead)) = REPLACED.iter().find(|(key, _)| *key == entry.key) {
-            return Err(Problem {
+            return Err(SettingError {
                 line: entry.line,
                 message: format!("remove the `{key}:` block; {instead}"),
             });
         }
         if execution::KEYS.contains(&entry.key.as_str()) {
-            return Err(Problem {
+            return Err(SettingError {
                 line: entry.line,
                 message: format!(
                     "unknown key `{}` at the top level; indent it under `execution:`",
@@ -98,7 +101,7 @@ pub(super) fn read(
     Ok(settings)
 }
 
-fn tools(field: &Field, tool_names: &[&str]) -> Read<Tools> {
+fn tools(field: &Field, tool_names: &[&str]) -> Parsed<Tools> {
     const FILTERS: [&str; 4] = ["allowed-tools", "allowedTools", "excluded-tools", "excludedTools"];
     let table = field
         .table(&[["profile", "results", "wait-seconds", "max-result-bytes"], FILTERS].concat())?;
@@ -142,7 +145,7 @@ fn tools(field: &Field, tool_names: &[&str]) -> Read<Tools> {
     Ok(tools)
 }
 
-fn approval(field: &Field, places: &Places) -> Read<Approval> {
+fn approval(field: &Field, places: &Places) -> Parsed<Approval> {
     let table = field.table(&["ttl-seconds", "headless", "notify"])?;
     let mut approval =
         Approval { notify: table.list("notify", Field::word)?, ..Approval::default() };
@@ -151,12 +154,12 @@ fn approval(field: &Field, places: &Places) -> Read<Approval> {
     })?;
     table.set("headless", &mut approval.headless, Field::choice)?;
     if let Some(program) = approval.notify.first_mut().filter(|program| program.contains('/')) {
-        *program = super::resolve_path(program, places.config_dir).to_string_lossy().into_owned();
+        *program = resolve_path(program, places.config_dir).to_string_lossy().into_owned();
     }
     Ok(approval)
 }
 
-fn filesystem(field: &Field, places: &Places) -> Read<Filesystem> {
+fn filesystem(field: &Field, places: &Places) -> Parsed<Filesystem> {
     let table = field.table(&[
         "default-action",
         "rules",
@@ -176,18 +179,22 @@ fn filesystem(field: &Field, places: &Places) -> Read<Filesystem> {
         let (action, reason) =
             (rule.require("action")?.choice()?, rule.optional("reason", Field::text)?);
         for path in rule.require("paths")?.items()? {
-            let rule = FileRule::new(&path.text()?, action, reason.clone());
-            filesystem
-                .rules
-                .0
-                .push(rule.map_err(|why| path.problem(format!("is not a usable glob: {why}")))?);
+            filesystem.rules.0.push(file_rule(&path, action, reason.clone())?);
         }
         Ok(())
     })?;
     Ok(filesystem)
 }
 
-fn readable_folder(field: &Field, places: &Places) -> Read<PathBuf> {
+fn file_rule(field: &Field, action: Ruling, reason: Option<String>) -> Parsed<FileRule> {
+    let glob = field.text()?;
+    let rule = FileRule::new(&glob, action, reason)
+        .map_err(|why| field.problem(format!("is not a usable glob: {why}")))?;
+    field.check(typos::check_glob(&glob))?;
+    Ok(rule)
+}
+
+fn readable_folder(field: &Field, places: &Places) -> Parsed<PathBuf> {
     let (text, folder) = (field.text()?, field.path(places.workspace)?);
     if !Path::new(&text).starts_with("~") && !Path::new(&text).has_root() {
         return Err(field.problem("must be an absolute path, or start with ~/"));
@@ -195,34 +202,47 @@ fn readable_folder(field: &Field, places: &Places) -> Read<PathBuf> {
     Ok(folder)
 }
 
-fn git(field: &Field) -> Read<Git> {
+fn git(field: &Field) -> Parsed<Git> {
     let changes = field.table(&["changes"])?.optional("changes", Field::choice)?;
     Ok(Git { changes: changes.unwrap_or_default() })
 }
 
-fn adjustments(field: &Field) -> Read<Adjustments> {
+fn adjustments(field: &Field) -> Parsed<Adjustments> {
     let table = field.table(&["add", "except"])?;
-    let glob = |field: &Field| {
-        let text = field.text()?;
-        FileRule::new(&text, super::Ruling::Deny, None)
-            .map_err(|why| field.problem(format!("is not a usable glob: {why}")))?;
-        Ok(text)
-    };
+    let glob = |field: &Field| Ok(file_rule(field, Ruling::Deny, None)?.pattern);
     Ok(Adjustments { add: table.list("add", glob)?, except: table.list("except", glob)? })
 }
 
-fn sandbox(field: &Field, places: &Places) -> Read<Sandbox> {
-    let table = field.table(&["network", "readable", "writable", "approved"])?;
+fn sandbox(field: &Field, places: &Places) -> Parsed<Sandbox> {
+    let table = field.table(&["network", "readable", "writable", "approved", "max-processes"])?;
     let path = |field: &Field| field.path(places.workspace);
-    Ok(Sandbox {
-        network: table.optional("network", Field::flag)?.unwrap_or_default(),
+    let mut sandbox = Sandbox {
         readable: table.list("readable", path)?,
         writable: table.list("writable", path)?,
-        approved: table.optional("approved", Field::flag)?.unwrap_or_default(),
-    })
+        ..Sandbox::default()
+    };
+    table.set("approved", &mut sandbox.approved, Field::flag)?;
+    table.set("max-processes", &mut sandbox.max_processes, |field| {
+        Ok(field.number(16..=4_194_304)? as u32)
+    })?;
+    match table.get("network") {
+        Some(field) if field.is_list() => sandbox.hosts = Some(table.list("network", host)?),
+        Some(field) => {
+            let expected = "must be true or false, or a list of hosts such as [example.org]";
+            sandbox.network = field.flag().map_err(|_| field.problem(expected))?;
+            sandbox.hosts = None;
+        }
+        None => {}
+    }
+    Ok(sandbox)
 }
 
-fn audit(field: &Field) -> Read<Audit> {
+fn host(field: &Field) -> Parsed<HostPattern> {
+    HostPattern::parse(&field.text()?)
+        .map_err(|why| field.problem(format!("is not a usable host: {why}")))
+}
+
+fn audit(field: &Field) -> Parsed<Audit> {
     Ok(Audit {
         required: field
             .table(&["required"])?
@@ -231,7 +251,7 @@ fn audit(field: &Field) -> Read<Audit> {
     })
 }
 
-fn retention(field: &Field) -> Read<Retention> {
+fn retention(field: &Field) -> Parsed<Retention> {
     let table = field.table(&["days", "max-mib"])?;
     let limit = |field: &Field, most, unit: u64| {
         Ok(Some(field.number(0..=most)? * unit).filter(|&limit| limit > 0))

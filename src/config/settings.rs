@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::file_rules::FileRules;
+use super::hosts::HostPattern;
 use super::mapping::Mappings;
 use super::profile::Profile;
 use super::rules::{CommandRules, Ruling};
@@ -29,6 +30,24 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub(super) fn apply_profile(&mut self, flag: Option<Profile>) {
+        let Self { tools, execution, .. } = self;
+        tools.profile = tools.profile.overridden_by(flag);
+        tools.listed = match tools.profile {
+            Profile::Full => ToolSet::All,
+            Profile::Agent => ToolSet::Agent,
+            Profile::Toolhub => ToolSet::Classic,
+            Profile::ReadOnly => ToolSet::ReadOnly,
+        };
+        if tools.profile == Profile::Toolhub {
+            tools.dotted_names = true;
+            tools.gives_handles = false;
+            tools.whole_read_bytes = Some(256 << 10);
+            execution.default_timeout = Duration::from_secs(20);
+            execution.max_timeout = Duration::from_secs(60);
+        }
+    }
+
     /// Applies the local target's path mappings to a path given to a file tool.
     pub(crate) fn map_local_path<'a>(&self, path: &'a str) -> Cow<'a, str> {
         match self.execution.server(HOST) {
@@ -190,15 +209,32 @@ impl Default for Execution {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Sandbox {
+    /// `network: true`: commands share this machine's whole network.
     pub network: bool,
+    /// The hosts that need no request. Absent for `network: false`, under which none is made.
+    pub hosts: Option<Vec<HostPattern>>,
+    pub max_processes: u32,
     /// Absolute paths.
     pub readable: Vec<PathBuf>,
     /// Absolute paths.
     pub writable: Vec<PathBuf>,
     /// Whether approved commands run in the sandbox too.
     pub approved: bool,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self {
+            network: false,
+            hosts: Some(Vec::new()),
+            max_processes: 4096,
+            readable: Vec::new(),
+            writable: Vec::new(),
+            approved: false,
+        }
+    }
 }
 
 #[derive(Debug, Default)]

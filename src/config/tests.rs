@@ -7,7 +7,7 @@ use super::places::Places;
 use super::*;
 use crate::base::Platform;
 
-fn read(source: &str) -> Result<Settings, yaml::Problem> {
+fn read(source: &str) -> Result<Settings, yaml::SettingError> {
     let lookup = |name: &str| match name {
         "PORT" => Some("2222".to_owned()),
         "EMPTY" => Some(String::new()),
@@ -142,6 +142,123 @@ fn each_refusal_names_its_line_its_key_and_the_fix() {
         let problem = read(source).expect_err(source);
         assert_eq!(problem.line, *line, "{source}: {problem:?}");
         assert!(parts.iter().all(|part| problem.message.contains(part)), "{source}: {problem:?}");
+    }
+}
+
+#[test]
+fn a_rule_that_could_never_match_is_refused() {
+    let refusal = |source: String| read(&source).expect_err(&source).message;
+    let rule = |prefix: &str, action: &str| {
+        format!(
+            "execution:\n  commands:\n    - command: git\n      rules: [{{args-prefix: {prefix}, action: {action}}}]"
+        )
+    };
+    for (prefix, cause) in [
+        ("[“push”]", "curly quotes"),
+        ("[‘push’]", "curly quotes"),
+        ("[push, '*']", "wildcard"),
+        ("['push *']", "wildcard"),
+        ("[push, '--force*']", "wildcard"),
+        ("[push\u{a0}--force]", "no-break space"),
+        ("[push\u{200b}]", "U+200B"),
+        ("[push, –force]", "dash"),
+        ("[push，--force]", "full-width"),
+        ("['push, --force']", "comma"),
+        ("['push|pull']", "alternatives"),
+        ("['push ']", "space"),
+        ("[\"'push'\"]", "quotes"),
+        ("[git, push]", "program's name"),
+        ("[git push]", "program's name"),
+    ] {
+        for action in ["allow", "confirm", "deny"] {
+            assert!(refusal(rule(prefix, action)).contains(cause), "{prefix}");
+        }
+    }
+    assert!(refusal(rule("[status -s]", "allow")).contains("write status, -s"));
+    for prefix in ["[commit, -m, 'a, b']", "[add, ./...]", "[log, 'a,b']"] {
+        settings(&rule(prefix, "allow"));
+    }
+    for program in ["“rm”", "'rm,mv'", "'rm|mv'", "r\u{ad}m", "'rm?'", "/bin/rm -rf", "$HOME/rm"]
+    {
+        let source = format!("execution:\n  commands:\n    - command: {program}");
+        assert!(refusal(source).contains("`execution.commands[0].command`"));
+    }
+
+    let lists = |glob: &str| {
+        [
+            format!("filesystem: {{rules: [{{paths: ['{glob}'], action: deny}}]}}"),
+            format!("filesystem: {{secrets: {{add: ['{glob}']}}}}"),
+            format!("filesystem: {{controls: {{add: ['{glob}']}}}}"),
+        ]
+    };
+    for glob in [
+        "gen/**, dist/**",
+        "gen,dist",
+        "gen/** dist/**",
+        "*.pem *.key",
+        "a/;b/",
+        "*.{js, ts}",
+        "“gen/**”",
+        "gen/**\u{a0}",
+        " gen/**",
+        "gen//a",
+        "gen/./a",
+        "^gen/.*$",
+        "gen/＊＊",
+    ] {
+        for source in lists(glob) {
+            assert!(refusal(source).starts_with("`filesystem."));
+        }
+    }
+    for glob in
+        ["My Notes/**", "Ann’s notes/*.md", "*.{js,ts}", "a[,] b.txt", "* copy.*", "$id.tsx"]
+    {
+        for source in lists(glob) {
+            settings(&source);
+        }
+    }
+}
+
+#[test]
+fn a_guard_counts_all_its_words_and_ignores_letter_case() {
+    let settings = settings(
+        "execution:\n  commands:\n    - command: git\n      rules:\n        - {args-prefix: [push --force], action: deny}\n        - {args-prefix: [push], action: allow}\n        - {args-prefix: [branch, -D], action: deny}\n        - {args-prefix: [branch, -d], action: confirm}\n        - {args-prefix: [tag, café], action: deny}",
+    );
+    for (line, expected) in [
+        ("push --force", Ruling::Deny),
+        ("push origin --FORCE", Ruling::Deny),
+        ("push origin", Ruling::Allow),
+        ("PUSH origin", Ruling::Confirm),
+        ("branch -D a", Ruling::Deny),
+        ("branch -d a", Ruling::Confirm),
+        ("tag CAFE\u{301}", Ruling::Deny),
+    ] {
+        let args: Vec<String> = line.split(' ').map(String::from).collect();
+        let rule = settings.execution.commands.best("git", &args, |_| true).unwrap();
+        assert_eq!(rule.action, expected, "{line}");
+    }
+}
+
+#[test]
+fn the_network_is_off_open_or_a_list() {
+    let network = |value: &str| {
+        let Sandbox { network, hosts, .. } =
+            settings(&format!("sandbox:\n  network: {value}")).sandbox;
+        (network, hosts.map(|hosts| hosts.iter().map(ToString::to_string).collect::<Vec<_>>()))
+    };
+    assert_eq!(network(""), (false, Some(vec![])));
+    assert_eq!(network("false"), (false, None));
+    assert_eq!(network("true"), (true, None));
+    let listed = vec!["a.org".to_owned(), "localhost:5432".to_owned()];
+    assert_eq!(network("[A.org, 'localhost:5432']"), (false, Some(listed)));
+}
+
+#[test]
+fn the_agent_flag_never_widens_a_read_only_profile() {
+    for (flag, listed) in [(Profile::Agent, ToolSet::ReadOnly), (Profile::Full, ToolSet::All)] {
+        let mut settings = settings("tools: {profile: read-only}");
+        settings.apply_profile(Some(flag));
+        assert_eq!(settings.tools.listed, listed);
     }
 }
 

@@ -10,51 +10,51 @@ const MAX_DEPTH: usize = 32;
 
 /// What is wrong with a document, and on which line.
 #[derive(Debug)]
-pub(super) struct Problem {
+pub(super) struct SettingError {
     pub line: usize,
     pub message: String,
 }
 
 #[derive(Debug)]
-pub(super) struct Node {
+pub(super) struct YamlNode {
     pub line: usize,
-    pub value: Value,
+    pub value: YamlValue,
 }
 
 #[derive(Debug)]
-pub(super) enum Value {
+pub(super) enum YamlValue {
     /// Nothing, `~` or `null`, as it was spelt.
     Null(String),
     Text(String),
-    List(Vec<Rc<Node>>),
-    Map(Vec<Entry>),
+    List(Vec<Rc<YamlNode>>),
+    Map(Vec<YamlEntry>),
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct YamlEntry {
     pub key: String,
     pub line: usize,
-    pub node: Rc<Node>,
+    pub node: Rc<YamlNode>,
 }
 
 /// Rewrites each value (never a key) as it is read; it is told the line.
 type Rewrite<'a> = &'a mut dyn FnMut(&str, usize) -> Result<String, String>;
 
 /// Parses one document. An empty one is null.
-pub(super) fn parse(source: &str, rewrite: Rewrite) -> Result<Rc<Node>, Problem> {
+pub(super) fn parse(source: &str, rewrite: Rewrite) -> Result<Rc<YamlNode>, SettingError> {
     let mut events = Parser::new_from_str(source).map(|event| {
         event
             .map(|(event, span)| (event, span.start.line()))
             .map_err(|error| syntax_problem(&error, source))
     });
     let mut builder = Builder { events: &mut events, anchors: HashMap::new(), rewrite };
-    let mut root = Rc::new(Node { line: 1, value: Value::Null(String::new()) });
+    let mut root = Rc::new(YamlNode { line: 1, value: YamlValue::Null(String::new()) });
     while let Some(node) = builder.node(0, false)? {
         match (&root.value, &node.value) {
-            (_, Value::Null(_)) => {}
-            (Value::Null(_), _) => root = node,
+            (_, YamlValue::Null(_)) => {}
+            (YamlValue::Null(_), _) => root = node,
             _ => {
-                return Err(Problem {
+                return Err(SettingError {
                     line: node.line,
                     message: "a second document starts; remove the --- above it".into(),
                 });
@@ -65,16 +65,16 @@ pub(super) fn parse(source: &str, rewrite: Rewrite) -> Result<Rc<Node>, Problem>
 }
 
 struct Builder<'a, 'source> {
-    events: &'a mut dyn Iterator<Item = Result<(Event<'source>, usize), Problem>>,
-    anchors: HashMap<usize, Rc<Node>>,
+    events: &'a mut dyn Iterator<Item = Result<(Event<'source>, usize), SettingError>>,
+    anchors: HashMap<usize, Rc<YamlNode>>,
     rewrite: Rewrite<'a>,
 }
 
 impl Builder<'_, '_> {
     /// The next node, or `None` at the end of the enclosing collection or of the input.
-    fn node(&mut self, depth: usize, is_key: bool) -> Result<Option<Rc<Node>>, Problem> {
+    fn node(&mut self, depth: usize, is_key: bool) -> Result<Option<Rc<YamlNode>>, SettingError> {
         while let Some((event, line)) = self.events.next().transpose()? {
-            let problem = |message: String| Problem { line, message };
+            let problem = |message: String| SettingError { line, message };
             if depth > MAX_DEPTH {
                 return Err(problem(format!("nested more than {MAX_DEPTH} levels deep")));
             }
@@ -94,24 +94,24 @@ impl Builder<'_, '_> {
                 Event::Scalar { value, .. } if value.contains(char::REPLACEMENT_CHARACTER) => {
                     return Err(problem("this is not valid UTF-8; save the file as UTF-8".into()));
                 }
-                Event::Scalar { value, .. } if is_key => Value::Text(value.to_string()),
+                Event::Scalar { value, .. } if is_key => YamlValue::Text(value.to_string()),
                 Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }
                     if matches!(&**value, "" | "~" | "null" | "Null" | "NULL") =>
                 {
-                    Value::Null(value.to_string())
+                    YamlValue::Null(value.to_string())
                 }
                 Event::Scalar { value, .. } => {
-                    Value::Text((self.rewrite)(value, line).map_err(problem)?)
+                    YamlValue::Text((self.rewrite)(value, line).map_err(problem)?)
                 }
-                Event::SequenceStart { .. } => Value::List(
+                Event::SequenceStart { .. } => YamlValue::List(
                     std::iter::from_fn(|| self.node(depth + 1, false).transpose())
                         .collect::<Result<_, _>>()?,
                 ),
-                Event::MappingStart { .. } => Value::Map(self.entries(depth + 1)?),
+                Event::MappingStart { .. } => YamlValue::Map(self.entries(depth + 1)?),
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
                 _ => continue,
             };
-            let node = Rc::new(Node { line, value });
+            let node = Rc::new(YamlNode { line, value });
             if let Some(id) = event.anchor_id() {
                 self.anchors.insert(id, Rc::clone(&node));
             }
@@ -120,30 +120,30 @@ impl Builder<'_, '_> {
         Ok(None)
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Problem> {
+    fn entries(&mut self, depth: usize) -> Result<Vec<YamlEntry>, SettingError> {
         let mut entries = Vec::new();
         let mut merged = Vec::new();
         let mut lines = HashMap::new();
         while let Some(key) = self.node(depth, true)? {
             let line = key.line;
-            let (Value::Text(key), Some(node)) = (&key.value, self.node(depth, false)?) else {
-                return Err(Problem { line, message: "a key must be plain text".into() });
+            let (YamlValue::Text(key), Some(node)) = (&key.value, self.node(depth, false)?) else {
+                return Err(SettingError { line, message: "a key must be plain text".into() });
             };
             if let Some(first) = lines.insert(key.clone(), line) {
-                return Err(Problem {
+                return Err(SettingError {
                     line,
                     message: format!("`{key}` is already set on line {first}; keep one of the two"),
                 });
             }
             match &node.value {
-                Value::List(nodes) if key == "<<" => merged.extend(nodes.iter().cloned()),
+                YamlValue::List(nodes) if key == "<<" => merged.extend(nodes.iter().cloned()),
                 _ if key == "<<" => merged.push(node),
-                _ => entries.push(Entry { key: key.clone(), line, node }),
+                _ => entries.push(YamlEntry { key: key.clone(), line, node }),
             }
         }
         for node in merged {
-            let Value::Map(inherited) = &node.value else {
-                return Err(Problem {
+            let YamlValue::Map(inherited) = &node.value else {
+                return Err(SettingError {
                     line: node.line,
                     message: "`<<` can only merge a block of keys".into(),
                 });
@@ -160,7 +160,7 @@ impl Builder<'_, '_> {
 }
 
 /// Adds the fix for the slips that this configuration invites.
-fn syntax_problem(error: &ScanError, source: &str) -> Problem {
+fn syntax_problem(error: &ScanError, source: &str) -> SettingError {
     let line = error.marker().line();
     let text = source.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let starts_a_value = |start: &str| {
@@ -186,5 +186,5 @@ fn syntax_problem(error: &ScanError, source: &str) -> Problem {
     } else {
         "check the indentation, brackets and quotes on this line and the one before"
     };
-    Problem { line, message: format!("not valid YAML ({}); {fix}", error.info()) }
+    SettingError { line, message: format!("not valid YAML ({}); {fix}", error.info()) }
 }
