@@ -1,39 +1,49 @@
 //! Turns a layout and a command into a launch of bubblewrap. Bubblewrap itself gets no environment
 //! and no word of the command's: both go to the inner stage.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use super::layout::{Layer, Layout};
+use super::layout::{Layer, Layout, MASK_TEXT};
 use crate::sys::Launch;
-use crate::sys::confine::{self, Expected, Receipt, Rules};
+use crate::sys::confine::{
+    self, ExpectedMount, LauncherSetup, MountSource, Receipt, Restrictions, SandboxSetup,
+    WorkspaceMount,
+};
 
 /// Bubblewrap refuses more.
-const MOST_ARGUMENTS: usize = 9000;
+const MOST_ARGUMENTS: usize = 8990;
+/// Where the launcher keeps its own mounts. It always exists, and the sandbox gets a new one.
+const LAUNCHER_FOLDER: &str = "/dev/pts";
 
 pub(super) struct Bubblewrap<'a> {
     pub program: &'a Path,
     pub layout: &'a Layout,
+    pub workspace: &'a Path,
+    /// Whether the launcher works here. It then makes every mount inside the workspace.
+    pub has_launcher: bool,
     pub network: bool,
-    /// The file that stands in for every masked one.
+    /// A file that holds [`MASK_TEXT`].
     pub mask: &'a Path,
 }
 
 #[derive(Default)]
-struct Line {
+struct CommandLine {
     args: Vec<OsString>,
     inherit: Vec<File>,
-    rules: Rules,
+    expected: Vec<ExpectedMount>,
+    restrictions: Restrictions,
 }
 
 impl Bubblewrap<'_> {
     /// The launch that runs `command` inside, or with none only tries the sandbox.
     pub(super) fn wrap(&self, command: Option<Launch>) -> io::Result<(Launch, Receipt)> {
-        let mut line = Line::default();
-        line.words("--unshare-user --unshare-pid --unshare-ipc --new-session --die-with-parent --cap-drop ALL");
+        let mut line = CommandLine::default();
+        line.words("--unshare-user --unshare-pid --unshare-ipc --new-session --die-with-parent");
+        line.words("--cap-drop ALL");
         if !self.network {
             line.words("--unshare-net");
         }
@@ -41,52 +51,96 @@ impl Bubblewrap<'_> {
         self.mount(&mut line)?;
         // Last, so that nothing that was granted brings the outside's processes back.
         line.words("--proc /proc");
-        let merge_output = command.as_ref().is_none_or(|command| command.merge_output);
-        let stage = confine::inner_stage(command, line.rules)?;
-        line.args.extend(stage.argv);
-        line.inherit.extend(stage.inherit);
         if line.args.len() > MOST_ARGUMENTS {
             return Err(io::Error::other(
-                "the workspace holds more secret files, control paths and repositories than bubblewrap \
-                 can mount",
+                "the workspace holds more secret files, control paths and repositories than \
+                 bubblewrap can mount",
             ));
         }
-        let launch = Launch {
+        let bubblewrap = Launch {
             program: self.program.to_owned(),
             args: line.args,
             cwd: "/".into(),
-            merge_output,
+            merge_output: command.as_ref().is_none_or(|command| command.merge_output),
             inherit: line.inherit,
             ..Launch::default()
         };
-        Ok((launch, stage.receipt))
+        confine::hand_over(SandboxSetup {
+            bubblewrap,
+            launcher: self.launcher_setup(),
+            expected: line.expected,
+            restrictions: line.restrictions,
+            command,
+        })
     }
 
-    fn mount(&self, line: &mut Line) -> io::Result<()> {
-        let (pins, mut sealed) = (self.pins(), Vec::new());
+    /// Whether the launcher mounts this layer, and not bubblewrap.
+    pub(super) fn is_left_to_launcher(&self, path: &Path) -> bool {
+        self.has_launcher && path.starts_with(self.workspace) && path != self.workspace
+    }
+
+    fn launcher_setup(&self) -> Option<LauncherSetup> {
+        let relative = |path: &Path| Some(path.strip_prefix(self.workspace).ok()?.into());
+        let mounts = self.layout.layers().filter_map(|(path, layer)| {
+            let source = match layer {
+                Layer::Writable if path == self.workspace => return None,
+                _ if path != self.workspace && !self.layout.shows(path.parent()?) => return None,
+                Layer::ReadOnly => MountSource::Itself { read_only: true },
+                Layer::Writable => MountSource::Itself { read_only: false },
+                Layer::Hidden | Layer::Scratch => MountSource::EmptyFolder,
+                Layer::Masked => MountSource::Bytes(MASK_TEXT.into()),
+                Layer::Text(bytes) => MountSource::Bytes(bytes.clone()),
+                Layer::Link(_) => return None,
+            };
+            Some(WorkspaceMount { path: relative(path)?, source })
+        });
+        let setup = LauncherSetup {
+            overlays: Vec::new(),
+            workspace: self.workspace.into(),
+            mounts: mounts.collect(),
+            pinned: self.launcher_pins().into_iter().filter_map(relative).collect(),
+            scratch_folder: LAUNCHER_FOLDER.into(),
+        };
+        Some(setup).filter(|setup| self.has_launcher && !setup.mounts.is_empty())
+    }
+
+    fn launcher_pins(&self) -> BTreeSet<&Path> {
+        let pins = self.layout.pins().into_values().flatten();
+        pins.filter(|folder| self.is_left_to_launcher(folder)).collect()
+    }
+
+    fn mount(&self, line: &mut CommandLine) -> io::Result<()> {
+        let (pins, mut sealed) = (self.layout.pins(), Vec::new());
         for (path, layer) in self.layout.layers() {
             let parent = path.parent().unwrap_or(path);
+            if *layer == Layer::Writable {
+                line.restrictions.writable.push(path.into());
+            }
             match layer {
+                _ if self.is_left_to_launcher(path) => {}
+                _ if self.has_launcher && path == self.workspace => {
+                    if !self.launcher_pins().is_empty() {
+                        line.option("--bind", [&*Path::new(LAUNCHER_FOLDER).join("pins"), path]);
+                    }
+                    // A read-only bind would take in the writable folders that the launcher made.
+                    line.option("--bind", [path, path]);
+                    line.expect(path, path, *layer != Layer::Writable);
+                }
                 Layer::Hidden if *self.layout.at(parent) == Layer::Hidden => {
-                    line.option("--dir", [path])
+                    line.option("--dir", [path]);
                 }
                 Layer::Hidden => {
                     line.option("--tmpfs", [path]);
                     // Elsewhere Landlock forbids writing, and a remount is slow.
-                    if self
-                        .layout
-                        .above(parent)
-                        .any(|(_, layer)| matches!(layer, Layer::Scratch | Layer::Writable))
-                    {
+                    let mut above = self.layout.above(parent);
+                    if above.any(|(_, layer)| matches!(layer, Layer::Scratch | Layer::Writable)) {
                         sealed.push(path);
                     }
                 }
                 Layer::Scratch => {
-                    line.option(
-                        if path == Path::new("/dev") { "--dev" } else { "--tmpfs" },
-                        [path],
-                    );
-                    line.rules.writable.push(path.to_owned());
+                    let option = if path == Path::new("/dev") { "--dev" } else { "--tmpfs" };
+                    line.option(option, [path]);
+                    line.restrictions.writable.push(path.into());
                 }
                 Layer::ReadOnly => line.bind(path, path, true),
                 Layer::Masked => line.bind(self.mask, path, true),
@@ -96,7 +150,6 @@ impl Bubblewrap<'_> {
                         folders.iter().rev().for_each(|folder| line.option("--tmpfs", [folder]));
                     }
                     line.bind(path, path, false);
-                    line.rules.writable.push(path.to_owned());
                 }
                 Layer::Text(bytes) => {
                     let (file, number) = confine::memory_file(bytes)?;
@@ -111,27 +164,9 @@ impl Bubblewrap<'_> {
         sealed.iter().for_each(|path| line.option("--remount-ro", [path]));
         Ok(())
     }
-
-    /// For each writable folder, the folders between it and what is guarded in it. Renaming one
-    /// would free the guarded name. The kernel refuses to rename a mount point, even a covered one,
-    /// so each gets a mount that the writable folder is then laid over: they stay ordinary folders,
-    /// and moves and hard links between them still work.
-    fn pins(&self) -> BTreeMap<&Path, BTreeSet<&Path>> {
-        let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
-        for parent in self.layout.layers().filter_map(|(path, _)| path.parent()) {
-            if let Some((top, Layer::Writable)) = self.layout.above(parent).next()
-                && top != parent
-            {
-                pins.entry(top)
-                    .or_default()
-                    .extend(parent.ancestors().take_while(|folder| *folder != top));
-            }
-        }
-        pins
-    }
 }
 
-impl Line {
+impl CommandLine {
     fn words(&mut self, words: &str) {
         self.args.extend(words.split(' ').map(Into::into));
     }
@@ -143,10 +178,11 @@ impl Line {
 
     fn bind(&mut self, outside: &Path, inside: &Path, read_only: bool) {
         self.option(if read_only { "--ro-bind" } else { "--bind" }, [outside, inside]);
-        self.rules.mounts.push(Expected {
-            inside: inside.to_owned(),
-            outside: outside.to_owned(),
-            read_only,
-        });
+        self.expect(outside, inside, read_only);
+    }
+
+    fn expect(&mut self, outside: &Path, inside: &Path, read_only: bool) {
+        let (inside, outside) = (inside.to_owned(), Some(outside.to_owned()));
+        self.expected.push(ExpectedMount { inside, outside, read_only });
     }
 }

@@ -1,15 +1,15 @@
 //! Mounts over the paths in the workspace that a sandboxed command must leave alone.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::layout::Layout;
 use super::{credentials, repository};
-use crate::state::StateRoot;
 use crate::workspace::{Guarded, View};
 
-/// Adds the workspace's read-only and masked paths to `layout`.
-pub(super) fn guard(layout: &mut Layout, found: &Guarded, view: &View, state: &StateRoot) {
+/// Adds the workspace's read-only and masked paths to `layout`, and returns the masked ones,
+/// relative to the workspace.
+pub(super) fn guard(layout: &mut Layout, found: &Guarded, view: &View) -> Vec<PathBuf> {
     let root = view.workspace.root();
     // A link counts as what it leads to, and is never a reason to show anything.
     let real = |path: &Path| fs::canonicalize(root.join(path)).ok();
@@ -26,9 +26,12 @@ pub(super) fn guard(layout: &mut Layout, found: &Guarded, view: &View, state: &S
         .iter()
         .filter_map(|path| real(path))
         .filter(|path| path.is_file() && !credentials::is_certificate_bundle(path));
-    for path in repository::untracked(secrets.collect(), &found.git, view, state) {
+    let mut masked = Vec::new();
+    for path in repository::untracked(secrets.collect(), &found.git, view, view.workspace.state()) {
         layout.conceal(&path);
+        masked.extend(path.strip_prefix(root).map(Path::to_owned));
     }
     // Their owner could open them up, and nobody knows what they hold.
     found.unreadable.iter().for_each(|path| layout.conceal(&root.join(path)));
+    masked
 }

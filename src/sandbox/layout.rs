@@ -1,11 +1,14 @@
 //! The file system as a sandboxed command sees it: layers over a read-only root, of which the
 //! deepest decides. Every path here is canonical, and no layer ever shows more than was asked for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::config::Route;
+
+/// Stands in for a masked file. It is a comment in the formats that tools load by themselves.
+pub(super) const MASK_TEXT: &str = "# Hidden by the MCP ToolHub sandbox.\n";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Layer {
@@ -120,6 +123,23 @@ impl Layout {
             }
         }
         route.end
+    }
+
+    /// For each writable folder, the folders between it and what is guarded in it. Renaming one
+    /// would free the guarded name. The kernel refuses to rename a mount point, even a covered one,
+    /// so each gets a mount that the writable folder is then laid over: they stay ordinary folders,
+    /// and moves and hard links between them still work.
+    pub(super) fn pins(&self) -> BTreeMap<&Path, BTreeSet<&Path>> {
+        let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
+        for parent in self.layers().filter_map(|(path, _)| path.parent()) {
+            if let Some((top, Layer::Writable)) = self.above(parent).next()
+                && top != parent
+            {
+                let between = parent.ancestors().take_while(|folder| *folder != top);
+                pins.entry(top).or_default().extend(between);
+            }
+        }
+        pins
     }
 
     /// Drops the layers that a later, wider one has made needless.

@@ -7,47 +7,86 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::bubblewrap::Bubblewrap;
+use super::layout::Layer;
+use super::surroundings;
 use crate::base::Platform;
 use crate::command::trusted_programs;
-use crate::sys::confine::Entry;
+use crate::sys::confine::StartStatus;
 use crate::sys::{self, Exit, Flow, Launch, Process};
 use crate::workspace::View;
 
 /// The oldest release that the sandbox's tests have been run against.
 const OLDEST: [u32; 3] = [0, 4, 1];
-/// Ubuntu lets no other copy make namespaces.
+/// The first release that follows no link when it creates a mount point.
+const SAFE_SETUP: [u32; 2] = [0, 12];
+/// The only copy that Ubuntu's AppArmor profile covers.
 const SYSTEM: &str = "/usr/bin/bwrap";
 const PATIENCE: Duration = Duration::from_secs(10);
 
+const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
+const APPARMOR_REMEDY: &str = "AppArmor restricts user namespaces, as on Ubuntu since 24.04. To \
+    let bubblewrap make them, run `sudo apt install apparmor-profiles && sudo install -m 644 \
+    /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo \
+    apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`, and restart the server";
+const NAMESPACE_REMEDY: &str =
+    "it needs unprivileged user namespaces, which containers and some distributions turn off";
+
+/// The bubblewrap in use, and what works with it here.
+pub(super) struct Installed {
+    pub program: PathBuf,
+    version: Vec<u32>,
+    /// Why this program cannot make namespaces of its own, as where only bubblewrap may.
+    pub launcher: Result<(), String>,
+}
+
+impl Installed {
+    pub(super) fn follows_links_in_setup(&self) -> bool {
+        self.version[..] < SAFE_SETUP[..]
+    }
+}
+
 /// Whether commands can be sandboxed here, or else why not and what to do about it.
 pub(crate) fn availability(view: &View) -> Result<(), String> {
-    bubblewrap(view).map(drop)
+    installed(view).map(drop)
 }
 
-pub(super) fn bubblewrap(view: &View) -> Result<&'static Path, String> {
-    static FOUND: OnceLock<Result<PathBuf, String>> = OnceLock::new();
-    FOUND.get_or_init(|| find(view)).as_deref().map_err(Clone::clone)
+pub(super) fn installed(view: &View) -> Result<&'static Installed, String> {
+    static FOUND: OnceLock<Result<Installed, String>> = OnceLock::new();
+    FOUND.get_or_init(|| find(view)).as_ref().map_err(Clone::clone)
 }
 
-fn find(view: &View) -> Result<PathBuf, String> {
+pub(super) fn is_restricted_by_apparmor() -> bool {
+    fs::read(APPARMOR_SWITCH).is_ok_and(|value| value.starts_with(b"1"))
+}
+
+fn find(view: &View) -> Result<Installed, String> {
     if sys::PLATFORM != Platform::Linux {
         return Err("the sandbox exists only on Linux".into());
     }
     let candidates: Vec<PathBuf> =
         trusted_programs("bwrap", view).filter_map(|found| fs::canonicalize(found).ok()).collect();
-    let first = candidates.first().ok_or("bubblewrap is not installed (no `bwrap` on PATH); install the package `bubblewrap` and restart the server")?;
-    let works = |program: &PathBuf| {
-        check_version(program).and_then(|()| try_out(program)).map(|()| program.clone())
-    };
-    works(first).or_else(|why| {
+    let first = candidates.first().ok_or(
+        "bubblewrap is not installed (no `bwrap` on PATH); install the package `bubblewrap` and \
+         restart the server",
+    )?;
+    examine(first).or_else(|why| {
         match candidates.iter().find(|other| *other == Path::new(SYSTEM) && *other != first) {
-            Some(system) => works(system),
+            Some(system) => examine(system),
             None => Err(why),
         }
     })
 }
 
-fn check_version(program: &Path) -> Result<(), String> {
+fn examine(program: &Path) -> Result<Installed, String> {
+    let version = check_version(program)?;
+    let launcher = try_bare(program, true);
+    if launcher.is_err() {
+        try_bare(program, false)?;
+    }
+    Ok(Installed { program: program.to_owned(), version, launcher })
+}
+
+fn check_version(program: &Path) -> Result<Vec<u32>, String> {
     let launch = Launch {
         program: program.to_owned(),
         args: vec!["--version".into()],
@@ -67,22 +106,29 @@ fn check_version(program: &Path) -> Result<(), String> {
             "bubblewrap {version} is too old; install {major}.{minor}.{patch} or later and restart the server"
         ));
     }
-    Ok(())
+    Ok(numbers)
 }
 
-fn try_out(program: &Path) -> Result<(), String> {
-    let layout = super::hiding_layout(None);
-    let bubblewrap = Bubblewrap { program, layout: &layout, network: false, mask: Path::new("") };
+fn try_bare(program: &Path, has_launcher: bool) -> Result<(), String> {
+    // Any folder will do for a workspace, so long as the launcher has something to do in it.
+    let (mut layout, workspace) = (surroundings::bare(None), Path::new("/etc"));
+    layout.set(workspace, Layer::ReadOnly);
+    let (layout, mask) = (&layout, Path::new(""));
+    try_out(&Bubblewrap { program, layout, workspace, has_launcher, network: false, mask })
+}
+
+pub(super) fn try_out(bubblewrap: &Bubblewrap<'_>) -> Result<(), String> {
     let (launch, receipt) =
         bubblewrap.wrap(None).map_err(|error| format!("the sandbox cannot be set up: {error}"))?;
     let (exit, said) = run(launch)?;
     match receipt.read() {
-        Entry::Entered if exit == Exit::Code(0) => Ok(()),
-        Entry::Refused(cause) => Err(format!("the sandbox does not work here: {cause}")),
-        _ => Err(format!(
-            "bubblewrap does not work here ({said}); it needs unprivileged user namespaces, which \
-             containers and some distributions turn off"
-        )),
+        StartStatus::Started if exit == Exit::Code(0) => Ok(()),
+        StartStatus::Refused(cause) => Err(format!("the sandbox does not work here: {cause}")),
+        _ => {
+            let remedy =
+                if is_restricted_by_apparmor() { APPARMOR_REMEDY } else { NAMESPACE_REMEDY };
+            Err(format!("bubblewrap does not work here ({said}); {remedy}"))
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::{Client, LEGACY, Scratch};
-use crate::{Sandbox, scratch, serve_with_landlock, sh};
+use crate::support::{Client, LEGACY, Scratch, wait_until};
+use crate::{ALLOW, Sandbox, scratch, serve_with_landlock, sh, until_there_is, without_launcher};
 
 /// A server whose PATH holds `sh` and, if given, this script as `bwrap`.
 fn serve_with_bwrap(scratch: &Scratch, script: Option<&str>) -> Client {
@@ -80,8 +80,45 @@ fn a_failure_of_bubblewrap_is_not_one_of_the_command() {
 #[test]
 fn a_mount_that_was_redirected_runs_nothing() {
     let scratch = scratch();
-    scratch.mkdir(".vscode");
-    disturbed(&scratch, "sh", "mv .vscode old && mkdir .vscode").says("protected path changed");
+    let granted = scratch.mkdir(scratch.root.join("granted"));
+    scratch.configure(&format!("{ALLOW}sandbox: {{writable: ['{}']}}", granted.display()));
+    disturbed(&scratch, "sh", "mv ../granted ../old && mkdir ../granted")
+        .says("protected path changed");
+}
+
+#[test]
+fn bubblewrap_is_given_no_mount_point_in_the_workspace() {
+    let scratch = scratch();
+    for name in [".mcp.json", "app/.env", "app/.vscode/tasks.json"] {
+        scratch.write(name, "PW=fake42-value\n");
+    }
+    let words = scratch.root.join("words");
+    let recorder =
+        format!("printf '%s\\n' \"$@\" > {}; exec /usr/bin/bwrap \"$@\"", words.display());
+    serve_with_bwrap(&scratch, Some(&recorder)).can("true");
+    let workspace = scratch.workspace.display();
+    let words = scratch.read(words);
+    assert!(words.contains(&format!("{workspace}\n")) && !words.contains(&format!("{workspace}/")));
+}
+
+#[test]
+fn an_older_bubblewrap_alone_is_given_none_that_a_running_command_could_swap() {
+    let scratch = scratch();
+    scratch.write("old/.env", "PW=fake42-value\n");
+    let bin = scratch.mkdir(scratch.root.join("bin"));
+    let older = "[ $1 = --version ] && echo bubblewrap 0.9.0 && exit; exec /usr/bin/bwrap \"$@\"";
+    scratch.script(bin.join("bwrap"), older);
+    let mut server = without_launcher(&scratch);
+    server.env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+    let mut server = Client::start(&scratch, &mut server).speaking(LEGACY);
+    let run = server.begin_call("shell_run", sh(&format!("touch up; {}", until_there_is("go"))));
+    wait_until("the run", || scratch.exists("up"));
+    server.can("true");
+    scratch.write("new/.env", "PW=fake42-value\n");
+    server.call("shell_run", sh("true")).fails("BUSY").says("new/.env");
+    scratch.write("go", "");
+    server.reply(run).outcome("SUCCEEDED");
+    server.can("true");
 }
 
 #[test]

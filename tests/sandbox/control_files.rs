@@ -2,11 +2,22 @@
 
 use serde_json::json;
 
-use crate::support::{Signal, wait_until};
-use crate::{Sandbox, scratch, sh};
+use crate::support::{Client, LEGACY, Scratch, Signal, wait_until};
+use crate::{Sandbox, scratch, sh, without_launcher};
 
 #[test]
 fn existing_ones_cannot_be_changed_or_swapped_out() {
+    existing_ones_are_guarded(Scratch::serve);
+}
+
+#[test]
+fn bubblewrap_alone_guards_them_as_well() {
+    existing_ones_are_guarded(|scratch| {
+        Client::start(scratch, &mut without_launcher(scratch)).speaking(LEGACY)
+    });
+}
+
+fn existing_ones_are_guarded(serve: fn(&Scratch) -> Client) {
     let scratch = scratch();
     for name in [
         ".mcp.json",
@@ -19,7 +30,7 @@ fn existing_ones_cannot_be_changed_or_swapped_out() {
         scratch.write(name, "old\n");
     }
     scratch.symlink("shared", ".claude");
-    let mut server = scratch.serve();
+    let mut server = serve(&scratch);
     let reply = server
         .inside("cat .mcp.json && echo x > .github/CODEOWNERS && echo x > pkg/lib.c")
         .outcome("SUCCEEDED");
@@ -64,15 +75,6 @@ fn a_link_cannot_smuggle_one_in() {
     let script = "echo new > rc; ln -sf rc .envrc; echo new > generated.json; mkdir -p x/workflows; ln -s x .github";
     scratch.serve().inside(script).outcome("SUCCEEDED");
     assert!([".envrc", ".mcp.json", ".github"].iter().all(|path| !scratch.exists(path)));
-}
-
-#[test]
-fn an_unlistable_folder_cannot_hide_one() {
-    let scratch = scratch();
-    scratch.serve().inside("mkdir -p a/.git; chmod 111 a").outcome("SUCCEEDED").says("moved aside");
-    assert!(!scratch.exists("a/.git"));
-    crate::support::run(scratch.command("chmod").args(["-R", "u+rwx"]).arg(&scratch.workspace), "")
-        .ok();
 }
 
 #[test]

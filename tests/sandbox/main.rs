@@ -9,8 +9,12 @@ mod support;
 mod availability;
 mod control_files;
 mod files;
+mod moving_aside;
 mod processes;
 mod toolchains;
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -66,9 +70,42 @@ impl Sandbox for Client {
 /// A server to whose children the kernel reports this version of Landlock, or with 0 none.
 fn serve_with_landlock(scratch: &Scratch, version: u32) -> Client {
     let answer = if version == 0 { "error=ENOSYS".to_owned() } else { format!("retval={version}") };
-    let mut strace = scratch.command("strace");
-    strace.args(["-f", "-o", "/dev/null", "-e", "trace=landlock_create_ruleset", "-e"]);
-    strace.arg(format!("inject=landlock_create_ruleset:{answer}:when=1"));
-    Client::start(scratch, strace.arg(support::binary("mcp-toolhub")).arg("serve"))
-        .speaking(support::LEGACY)
+    let mut server = tampered(scratch, "landlock_create_ruleset", &format!("{answer}:when=1"));
+    server.arg(support::binary("mcp-toolhub")).arg("serve");
+    Client::start(scratch, &mut server).speaking(support::LEGACY)
+}
+
+/// A server that cannot make mounts of its own, as where only bubblewrap may.
+fn without_launcher(scratch: &Scratch) -> Command {
+    let mut server = tampered(scratch, "openat", "error=EACCES");
+    server.args(["-P", "/proc/self/setgroups"]);
+    server.arg(support::binary("mcp-toolhub")).arg("serve");
+    server
+}
+
+fn tampered(scratch: &Scratch, call: &str, answer: &str) -> Command {
+    let mut strace = scratch.command("/usr/bin/strace");
+    strace.args(["-f", "--quiet=all", "-o", "/dev/null", "-e", &format!("trace={call}"), "-e"]);
+    strace.arg(format!("inject={call}:{answer}"));
+    strace
+}
+
+/// A server that is not root, and so is bound by modes. It is given all that the test has made.
+fn serve_unprivileged(scratch: &Scratch) -> Client {
+    if !rustix::process::geteuid().is_root() {
+        return scratch.serve();
+    }
+    let hub = scratch.root.join("mcp-toolhub");
+    if !hub.exists() {
+        support::run(scratch.command("cp").arg(support::binary("mcp-toolhub")).arg(&hub), "").ok();
+    }
+    support::run(scratch.command("chown").args(["-R", "65534:65534"]).arg(&scratch.root), "").ok();
+    let mut server = scratch.command(hub);
+    server.uid(65534).gid(65534).env("PATH", "/usr/bin:/bin").arg("serve");
+    Client::start(scratch, &mut server).speaking(support::LEGACY)
+}
+
+/// A script that waits for the test to make the file `name`.
+fn until_there_is(name: &str) -> String {
+    format!("until [ -e {name} ]; do sleep 0.02; done")
 }

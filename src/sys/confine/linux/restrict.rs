@@ -15,14 +15,16 @@ use seccompiler::{
     SeccompRule,
 };
 
-pub(super) fn apply(writable: &[OsString]) -> Result<(), String> {
+use crate::sys::confine::setup::Restrictions;
+
+pub(super) fn apply(restrictions: &Restrictions) -> Result<(), String> {
     // Before its second version, Landlock forbids every move from one folder to another.
     let ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_write(ABI::V2))
         .map_err(|_| "it needs Linux 5.19 or later, with Landlock enabled")?;
-    let guards_sockets =
-        landlock(ruleset, writable).map_err(|error| format!("Landlock failed: {error}"))?;
+    let guards_sockets = landlock(ruleset, &restrictions.writable)
+        .map_err(|error| format!("Landlock failed: {error}"))?;
     seccomp(guards_sockets).map_err(|error| format!("seccomp failed: {error}"))
 }
 

@@ -1,0 +1,117 @@
+//! One sandboxed command, from its launch to what it left behind.
+
+use std::path::PathBuf;
+
+use super::baseline::Baseline;
+use super::hints;
+use super::prepare::{self, Prepared};
+use crate::apply::{self, SetAside};
+use crate::base::{Cancel, Result};
+use crate::command::Run;
+use crate::gate::SandboxNotice;
+use crate::journal::Journal;
+use crate::sys::Launch;
+use crate::sys::confine::{Receipt, StartStatus};
+use crate::workspace::View;
+
+/// If it is dropped unfinished after its command has started, the next [`recover`] finishes it.
+pub(crate) struct SandboxedRun {
+    execution_id: String,
+    receipt: Receipt,
+    baseline: Baseline,
+    notice: SandboxNotice,
+    masked: Vec<PathBuf>,
+    is_checked: bool,
+}
+
+pub(crate) struct CommandEnding<'a> {
+    /// It exited with an error or timed out.
+    pub failed: bool,
+    /// It was ended from outside, so it may not have started.
+    pub stopped: bool,
+    /// Whether its staged changes are wanted.
+    pub keep_changes: bool,
+    /// The end of its stdout and stderr, in which the cause of a failure is looked for.
+    pub output: &'a str,
+}
+
+#[derive(Default)]
+pub(crate) struct Finished {
+    pub set_aside: Option<SetAside>,
+    /// Sentences for the result's message.
+    pub notes: Vec<String>,
+    /// After a failure, the masked files that the command may have needed.
+    pub masked_files: Vec<String>,
+}
+
+impl SandboxedRun {
+    pub(crate) fn prepare(
+        run: &Run,
+        execution_id: &str,
+        view: &View,
+        cancel: &Cancel,
+    ) -> Result<(Launch, Self)> {
+        recover(view)?;
+        cancel.check()?;
+        let Prepared { launch, receipt, baseline, notice, masked } =
+            prepare::set_up(run, execution_id, view)?;
+        let execution_id = execution_id.to_owned();
+        Ok((launch, Self { execution_id, receipt, baseline, notice, masked, is_checked: false }))
+    }
+
+    /// Call it once the process has gone. It fails only if the command never started.
+    pub(crate) fn finish(mut self, ending: &CommandEnding<'_>, view: &View) -> Result<Finished> {
+        if !ending.stopped {
+            prepare::entered(&self.receipt)?;
+        }
+        let mut finished = Finished::default();
+        if ending.failed {
+            finished.masked_files = hints::likely_needed(&self.masked, ending.output);
+            finished.notes = hints::after_failure(&finished.masked_files);
+        }
+        match move_aside(&self.baseline, &self.execution_id, view) {
+            Ok(moved) => (finished.set_aside, self.is_checked) = (moved, true),
+            Err(error) => finished.notes.push(format!(
+                "A person should look for control files or a .git that it made, as the check for \
+                 them failed: {error}"
+            )),
+        }
+        Ok(finished)
+    }
+}
+
+impl Drop for SandboxedRun {
+    fn drop(&mut self) {
+        if !self.is_checked && matches!(self.receipt.read(), StartStatus::Started) {
+            self.notice.abandon();
+        }
+    }
+}
+
+/// Moves aside what was left by the commands of servers that died.
+pub(crate) fn recover(view: &View) -> Result<Vec<SetAside>> {
+    let (mut moved, mut failure) = (Vec::new(), None);
+    for (mut notice, run) in SandboxNotice::take_abandoned(view.workspace.state())? {
+        let execution_id = run.execution_id.clone();
+        let Some(baseline) = Baseline::of_notice(run) else {
+            continue;
+        };
+        match move_aside(&baseline, &execution_id, view) {
+            Ok(one) => moved.extend(one),
+            Err(error) => {
+                notice.abandon();
+                failure = Some(error);
+            }
+        }
+    }
+    failure.map_or(Ok(moved), Err)
+}
+
+fn move_aside(baseline: &Baseline, execution_id: &str, view: &View) -> Result<Option<SetAside>> {
+    let paths = baseline.new_paths(view)?;
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let mut journal = Journal::new(view.workspace.state().clone());
+    apply::set_aside(&paths, execution_id, view, &mut journal).map(Some)
+}
