@@ -7,7 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Event;
+use super::event::Event;
 use crate::base::{Code, Digest, Timestamp, ToolError};
 
 const VERSION: u32 = 1;

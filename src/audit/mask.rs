@@ -3,66 +3,48 @@
 //! One pass over the text with no regular expression, since every tool call pays for it. Only the
 //! secret is replaced: the rest of a command must stay readable in the log.
 
+use crate::masking::{opaque_runs, sounds_secret, token_prefix_length};
+
 pub(super) const MASK: &str = "***";
 
-/// Prefixes of well-known tokens, each followed by at least `TOKEN_BODY` characters.
-const TOKEN_PREFIXES: &[&str] = &[
-    "AIza",
-    "AKIA",
-    "ASIA",
-    "SG.",
-    "dckr_pat_",
-    "dop_v1_",
-    "eyJ",
-    "gho_",
-    "ghp_",
-    "ghr_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "gsk_",
-    "hf_",
-    "hvs.",
-    "npm_",
-    "pypi-",
-    "rk_live_",
-    "shpat_",
-    "sk-",
-    "sk_live_",
-    "sk_test_",
-    "whsec_",
-    "xapp-",
-    "xoxa-",
-    "xoxb-",
-    "xoxp-",
-    "xoxr-",
-    "xoxs-",
-    "ya29.",
-];
+/// How many characters after a well-known prefix make a token.
 const TOKEN_BODY: usize = 12;
 
 pub(super) const QUOTES: [char; 2] = ['"', '\''];
 
-/// Programs and subcommands that take a password after an option whose name does not say so.
-const SHORT_OPTIONS: &[(&str, &str)] = &[
-    ("7z", "-p"),
-    ("ldapsearch", "-w"),
-    ("login", "-p"),
-    ("mariadb", "-p"),
-    ("mongodump", "-p"),
-    ("mongosh", "-p"),
-    ("mysql", "-p"),
-    ("mysqladmin", "-p"),
-    ("mysqldump", "-p"),
-    ("redis-cli", "-a"),
-    ("secret", "--body"),
-    ("sqlcmd", "-P"),
-    ("sshpass", "-p"),
-    ("twine", "-p"),
-    ("unzip", "-P"),
-    ("zip", "-P"),
+/// Programs and subcommands, with the options that take a secret although their names do not say so.
+const SECRET_OPTIONS: &[(&str, &str)] = &[
+    ("7z 7za rar unrar", "-p"),
+    ("curl", "-b -E --cert"),
+    ("htpasswd", "-b"),
+    ("ipmitool mosquitto_pub mosquitto_sub sqlcmd bcp unzip zip", "-P"),
+    ("ldapsearch ldapadd ldapmodify ldapdelete", "-w"),
+    ("login sshpass twine useradd usermod cqlsh", "-p"),
+    ("mariadb mariadb-dump mysql mysqladmin mysqldump", "-p"),
+    ("mongo mongodump mongoexport mongoimport mongorestore mongosh", "-p"),
+    ("openssl", "-k -K -iv -hmac -macopt -passin -passout"),
+    ("redis-cli valkey-cli", "-a"),
+    ("secret", "--body -b --from-literal --value"),
+    ("put-parameter", "--value"),
+    ("security", "-w -p"),
+    ("smbclient", "-U"),
+    ("ssh-keygen", "-N -P"),
 ];
+
+/// Masks every long word that looks generated, but for ToolHub's own ids.
+pub(super) fn opaque_words(text: &str) -> String {
+    let (mut out, mut from) = (String::with_capacity(text.len()), 0);
+    for run in opaque_runs(text) {
+        let is_own_id = text[run.clone()].split_once('_').is_some_and(|(kind, digits)| {
+            matches!(kind, "req" | "trc" | "chg" | "grt") && digits.len() == 32
+        });
+        if !is_own_id {
+            out.extend([&text[from..run.start], MASK]);
+            from = run.end;
+        }
+    }
+    out + &text[from..]
+}
 
 /// Masks a shell line or a message.
 pub(super) fn text(text: &str) -> String {
@@ -74,7 +56,8 @@ pub(super) fn text(text: &str) -> String {
 #[derive(Default)]
 pub(super) struct Masker {
     next: Next,
-    short_option: Option<&'static str>,
+    /// The program that has [`SECRET_OPTIONS`], if this command's has, and those options.
+    program: Option<(&'static str, &'static str)>,
 }
 
 /// What the previous word says about this one.
@@ -139,23 +122,33 @@ impl Masker {
     fn step(&mut self, before: &str, text: &str, value: impl Fn(&str) -> usize) -> (usize, usize) {
         let (name, after) = text.split_at(span(text, is_name_char));
         if name.is_empty() {
-            return (span(text, |c| !is_name_char(c)), 0);
+            let gap = span(text, |c| !is_name_char(c));
+            if ["; ", "| ", "&& "].iter().any(|end| text[..gap].contains(end)) {
+                self.program = None;
+            }
+            return (gap, 0);
         }
         let previous = std::mem::take(&mut self.next);
         if let Some(length) = token_length(text) {
             return (0, length);
         }
         if let Some(url) = after.strip_prefix("://") {
-            return (name.len() + 3, credentials_length(url));
+            return match (credentials_length(url), webhook_path(url)) {
+                (0, Some(path)) => (name.len() + 3 + path.start, path.len()),
+                (_, Some(path)) => (name.len() + 3, path.end),
+                (login, None) => (name.len() + 3, login),
+            };
         }
-        if let Some(option) = self.short_option.filter(|option| name.starts_with(option)) {
-            self.short_option = None;
-            let attached = &text[option.len()..];
-            if attached.is_empty() || attached.starts_with(' ') {
+        if let Some(length) = self.secret_option_length(name) {
+            let attached = &text[length..];
+            let closing_quote =
+                usize::from(before.ends_with(QUOTES) && attached.starts_with(QUOTES));
+            if attached[closing_quote..].is_empty() || attached[closing_quote..].starts_with(' ') {
                 self.next = Next::Secret;
-                return (option.len(), 0);
+                return (length + closing_quote, 0);
             }
-            return (option.len(), value(attached));
+            let equals = usize::from(attached.starts_with('='));
+            return (length + equals, value(&attached[equals..]));
         }
         let secret = sounds_secret(name);
         let opens_word = |c: char| {
@@ -205,41 +198,53 @@ impl Masker {
         } else if previous == Next::Setting {
             self.next = previous;
         }
-        if let Some((_, option)) = SHORT_OPTIONS.iter().find(|(program, _)| *program == name) {
-            self.short_option = Some(option);
+        let named = SECRET_OPTIONS.iter().find_map(|(programs, options)| {
+            Some((programs.split(' ').find(|program| *program == name)?, *options))
+        });
+        // A later word, as in `curl host/login`, is an argument and starts no other program.
+        if named.is_some() && !matches!(self.program, Some(("curl" | "openssl", _))) {
+            self.program = named;
         }
         (keep, 0)
     }
+
+    /// The length of the option that `name` starts with, if the program takes a secret after it.
+    fn secret_option_length(&mut self, name: &str) -> Option<usize> {
+        let (program, options) = self.program?;
+        let is_short = name.starts_with('-') && !name.starts_with("--") && program != "openssl";
+        let length = options.split(' ').find_map(|option| match option.len() {
+            _ if name == option => Some(name.len()),
+            2 if is_short && name.starts_with(option) => Some(2),
+            // The last of several switches, as in `-sSb`.
+            2 if is_short && name.len() <= 6 && name.ends_with(&option[1..]) => Some(name.len()),
+            _ => None,
+        })?;
+        // What follows is the command that it runs.
+        if program == "sshpass" {
+            self.program = None;
+        }
+        Some(length)
+    }
 }
 
-/// Whether an option, variable or header with this name is likely to hold a secret.
-pub(super) fn sounds_secret(name: &str) -> bool {
-    const ANYWHERE: &[&str] = &[
-        "authorization",
-        "bearer",
-        "cookie",
-        "credential",
-        "passphrase",
-        "passwd",
-        "password",
-        "secret",
-        "token",
-    ];
-    const ENDINGS: &[&str] = &["auth", "key", "pass", "pwd"];
-    const PARTS: &[&str] = &["creds", "dsn", "jwt", "otp", "pat", "pw", "sig", "signature"];
-    let name = name.to_ascii_lowercase();
-    let secret_part =
-        |part: &str| PARTS.contains(&part) || ENDINGS.iter().any(|ending| part.ends_with(ending));
-    ANYWHERE.iter().any(|word| name.contains(word)) || name.split(['-', '_']).any(secret_part)
+/// The path and query in what follows `://`, if that is a webhook's URL, which they authenticate.
+fn webhook_path(url: &str) -> Option<std::ops::Range<usize>> {
+    let url = &url[..span(url, |c| !c.is_whitespace() && !QUOTES.contains(&c))];
+    let hook = ["hook", "hc-ping.", "ntfy.", "/trigger/"]
+        .iter()
+        .filter_map(|sign| url.find(sign))
+        .min()?;
+    let start = hook + url[hook..].find(['/', '?'])? + 1;
+    (start < url.len()).then_some(start..url.len())
 }
 
 fn token_length(text: &str) -> Option<usize> {
     if text.starts_with("-----BEGIN") && text.contains("PRIVATE KEY") {
         return Some(text.len());
     }
-    let prefix = TOKEN_PREFIXES.iter().find(|prefix| text.starts_with(**prefix))?;
+    let prefix = token_prefix_length(text)?;
     let length = span(text, |c| is_name_char(c) || c == '.');
-    (length >= prefix.len() + TOKEN_BODY).then_some(length)
+    (length >= prefix + TOKEN_BODY).then_some(length)
 }
 
 /// The length of `user:password` at the start of what follows `://`.
@@ -317,6 +322,19 @@ mod tests {
             ("curl --user=me:pw u", "curl --user=me:*** u"),
             ("curl h/?access_token=x&page=2", "curl h/?access_token=***&page=2"),
             (r#"post {"apiKey": "x", "n": 1}"#, r#"post {"apiKey": ***, "n": 1}"#),
+            ("openssl enc -k x -K y -keyout a", "openssl enc -k *** -K *** -keyout ***"),
+            ("curl h/login -b id=x -sSb 'a=1; b=2' u", "curl h/login -b *** -sSb *** u"),
+            ("curl --cookie=id=x -bid=y u", "curl --cookie=*** -b*** u"),
+            ("curl 'https://hooks.example/a/b?c' -v", "curl 'https://hooks.example/***' -v"),
+            (
+                "curl https://chat.example/api/webhooks/1/x",
+                "curl https://chat.example/api/webhooks/***",
+            ),
+            ("docker login -p x && docker run -p 80", "docker login -p *** && docker run -p 80"),
+            (
+                "kubectl create secret a --from-literal=b=x",
+                "kubectl create secret a --from-literal=***",
+            ),
             ("mysql -phunter2 db", "mysql -p*** db"),
             ("sshpass -p x ssh -p 22 h", "sshpass -p *** ssh -p 22 h"),
             ("npm config set //r.io/:_authToken x", "npm config set //r.io/:_authToken ***"),
@@ -344,6 +362,18 @@ mod tests {
         ] {
             assert_eq!(text(line), line);
         }
+    }
+
+    #[test]
+    fn long_opaque_words_are_masked_and_names_are_not() {
+        for word in
+            ["3896bcb0dd6eec89ba15f9c9", "wJalrXUtnFEMI/K7MDENG/bPxRfiCY", "Zq81x-aB3d-9kLm-77Qp"]
+        {
+            assert_eq!(opaque_words(&format!("send {word} now")), "send *** now");
+        }
+        let line = "cargo test --target x86_64-unknown-linux-gnu a_long_name_of_a_test \
+                    src/components/UserProfileCard req_472b4ccf732344e6b38e1e229d118065";
+        assert_eq!(opaque_words(line), line);
     }
 
     #[test]

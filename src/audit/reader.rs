@@ -9,11 +9,16 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
-use super::{LIVE, rotated_name};
 use crate::base::Result;
 use crate::state::{StateRoot, failed};
 
+/// The file being written. Full ones are renamed by [`rotated_name`].
+pub(super) const LIVE: &str = "audit.jsonl";
 const BLOCK: usize = 16 * 1024;
+
+pub(super) fn rotated_name(number: u32) -> String {
+    format!("audit-{number:06}.jsonl")
+}
 
 #[derive(Clone)]
 pub(crate) struct Log(StateRoot);

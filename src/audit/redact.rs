@@ -1,48 +1,15 @@
 //! Cuts an event down to what may be logged: no file content, no secret, and a bounded size.
 //!
-//! Text is kept only under names known to hold no content, so that a misspelt or future argument
-//! cannot carry a file into the log.
+//! Text is kept only for the arguments that a tool declares to hold no content, so that a misspelt
+//! or future argument cannot carry a file into the log.
 
 use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use super::Event;
+use super::event::{Audited, Event};
 use super::mask::{self, MASK, Masker};
-
-/// Arguments whose text is kept, masked.
-const TEXT: &[&str] = &[
-    "change_id",
-    "command",
-    "cwd",
-    "encoding",
-    "execution_id",
-    "expected_hash",
-    "expires_at",
-    "file",
-    "for",
-    "glob",
-    "grant",
-    "grant_id",
-    "grep",
-    "id",
-    "kind",
-    "op",
-    "output",
-    "path",
-    "paths",
-    "pattern",
-    "program",
-    "reason",
-    "request_id",
-    "revision",
-    "server",
-    "to",
-    "undoes",
-    "workingDirectory",
-];
-/// Arguments that are the words of a command.
-const WORDS: &[&str] = &["args", "words"];
+use crate::masking::{MARKER, Secrets, sounds_secret};
 
 const TEXT_BYTES: usize = 1024;
 const NAME_BYTES: usize = 128;
@@ -50,57 +17,75 @@ const ARGUMENT_BYTES: usize = 4096;
 const ITEMS: usize = 64;
 const DEPTH: usize = 4;
 
-pub(super) fn event(event: &mut Event) {
-    let mut redactor = Redactor { room: ARGUMENT_BYTES, dropped_text: false };
+pub(super) fn event(event: &mut Event, secrets: &Secrets) {
+    let mut redactor =
+        Redactor { secrets, audited: event.audited, room: ARGUMENT_BYTES, dropped_text: false };
     event.arguments = event.arguments.take().map(|value| redactor.value("", &value, 0));
     event.error = event.error.as_deref().map(|error| {
         let (code, message) = error.split_once(": ").unwrap_or((error, ""));
+        let code = redactor.masked(code, TEXT_BYTES, command_line);
         // A refused edit or patch is explained by quoting it, or the file.
         if redactor.dropped_text || message.is_empty() {
-            masked(code, TEXT_BYTES, mask::text)
-        } else {
-            let first_line = message.lines().next().unwrap_or("");
-            format!(
-                "{}: {}",
-                masked(code, TEXT_BYTES, mask::text),
-                masked(first_line, TEXT_BYTES, mask::text)
-            )
+            return code;
         }
+        let first_line = message.lines().next().unwrap_or("");
+        format!("{code}: {}", redactor.masked(first_line, TEXT_BYTES, command_line))
     });
+    // A grant is named by the words that it covers.
+    event.rule = event.rule.as_deref().map(|rule| redactor.masked(rule, TEXT_BYTES, mask::text));
     // An agent chooses these when it calls a tool, or names an id, that does not exist.
     let ids = [&mut event.request_id, &mut event.execution_id].into_iter().flatten();
-    for name in ids.chain([&mut event.tool]).filter(|name| name.len() > NAME_BYTES) {
-        *name = masked(name, NAME_BYTES, mask::text);
+    for name in ids.chain([&mut event.tool]) {
+        *name = redactor.masked(name, NAME_BYTES, mask::text);
     }
 }
 
-struct Redactor {
+fn command_line(text: &str) -> String {
+    mask::opaque_words(&mask::text(text))
+}
+
+struct Redactor<'a> {
+    secrets: &'a Secrets,
+    audited: &'a [Audited],
     /// How many more bytes of arguments may be kept.
     room: usize,
     dropped_text: bool,
 }
 
-impl Redactor {
+impl Redactor<'_> {
+    fn declared(&self, name: &str) -> Option<Audited> {
+        let all = if self.audited.is_empty() { Audited::UNDECLARED } else { self.audited };
+        all.iter().copied().find(|audited| audited.name() == name)
+    }
+
     fn value(&mut self, name: &str, value: &Value, depth: usize) -> Value {
-        match value {
-            Value::String(text) if matches!(name, "program" | "command") => {
-                self.text(&without_folder(text, name == "command"), mask::text)
+        match (value, self.declared(name)) {
+            (Value::String(text), _) if name == Audited::SUMMARY => {
+                self.text(&before_cut(&without_folder(text, true)), command_line)
             }
-            Value::String(text) if name == "summary" => {
-                self.text(&before_cut(&without_folder(text, true)), mask::text)
+            (Value::String(text), Some(Audited::Program(_))) => {
+                self.text(&without_folder(text, false), mask::text)
             }
-            Value::String(text) if TEXT.contains(&name) => self.text(text, mask::text),
-            Value::String(text) => {
+            (Value::String(text), Some(Audited::Line(_))) => {
+                self.text(&without_folder(text, true), command_line)
+            }
+            (Value::String(text), Some(Audited::Pattern(_))) => self.text(text, command_line),
+            (Value::String(text), Some(Audited::Subject(_) | Audited::Text(_))) => {
+                self.text(text, mask::text)
+            }
+            (Value::String(text), _) => {
                 self.dropped_text = true;
                 format!("<{} bytes>", text.len()).into()
             }
-            Value::Array(_) | Value::Object(_) if depth == DEPTH => {
+            (Value::Array(_) | Value::Object(_), _) if depth == DEPTH => {
                 self.dropped_text = true;
                 "<nested>".into()
             }
-            Value::Array(items) => self.array(name, items, depth + 1, Masker::default()),
-            Value::Object(fields) => self.object(name == "env", fields, depth + 1),
-            scalar => scalar.clone(),
+            (Value::Array(items), _) => self.array(name, items, depth + 1, Masker::default()),
+            (Value::Object(fields), declared) => {
+                self.object(matches!(declared, Some(Audited::Environment(_))), fields, depth + 1)
+            }
+            (scalar, _) => scalar.clone(),
         }
     }
 
@@ -111,11 +96,11 @@ impl Redactor {
                 kept.push(format!("<{} more>", items.len() - kept.len()).into());
                 break;
             }
-            kept.push(match item {
-                Value::String(word) if WORDS.contains(&name) => {
-                    self.text(word, |word| masker.word(word))
+            kept.push(match (item, self.declared(name)) {
+                (Value::String(word), Some(Audited::Words(_))) => {
+                    self.text(word, |word| mask::opaque_words(&masker.word(word)))
                 }
-                other => self.value(name, other, depth),
+                (other, _) => self.value(name, other, depth),
             });
         }
         kept.into()
@@ -128,23 +113,34 @@ impl Redactor {
                 kept.insert("<more>".into(), (fields.len() - kept.len()).into());
                 break;
             }
-            let value = match value {
-                _ if is_environment && mask::sounds_secret(name) => MASK.into(),
-                Value::String(text) if is_environment => self.text(text, mask::text),
-                Value::Array(words) if name == "args" && depth < DEPTH => {
-                    // Which options take a password depends on the program.
-                    let mut masker = Masker::default();
-                    let program = fields.get("program").and_then(Value::as_str).unwrap_or("");
-                    masked(program, TEXT_BYTES, |program| masker.word(program));
+            let value = match (value, self.declared(name)) {
+                _ if is_environment && sounds_secret(name) => MASK.into(),
+                (Value::String(text), _) if is_environment => self.text(text, command_line),
+                (Value::Array(words), Some(Audited::Words(_))) if depth < DEPTH => {
+                    let masker = self.after_program(fields);
                     self.array(name, words, depth + 1, masker)
                 }
-                other => self.value(name, other, depth),
+                (other, _) => self.value(name, other, depth),
             };
-            let name = masked(name, NAME_BYTES, mask::text);
+            let name = self.masked(name, NAME_BYTES, mask::text);
             self.room = self.room.saturating_sub(name.len());
             kept.insert(name, value);
         }
         kept.into()
+    }
+
+    /// A masker that has seen the program among `fields`, on which it depends which options take a
+    /// password.
+    fn after_program(&self, fields: &Map<String, Value>) -> Masker {
+        let mut masker = Masker::default();
+        for (name, value) in fields {
+            if let (Some(Audited::Program(_)), Some(program)) =
+                (self.declared(name), value.as_str())
+            {
+                self.masked(program, TEXT_BYTES, |program| masker.word(program));
+            }
+        }
+        masker
     }
 
     /// Pays for one more item after `count` of them, if the limits allow it.
@@ -156,22 +152,25 @@ impl Redactor {
     }
 
     fn text(&mut self, text: &str, mask: impl FnOnce(&str) -> String) -> Value {
-        let kept = masked(text, TEXT_BYTES, mask);
+        let kept = self.masked(text, TEXT_BYTES, mask);
         self.room = self.room.saturating_sub(kept.len());
         kept.into()
     }
-}
 
-/// Masks `text` and cuts it to `limit` bytes. It looks well past the cut, to recognise a secret
-/// that lies across it.
-fn masked(text: &str, limit: usize, mask: impl FnOnce(&str) -> String) -> String {
-    let seen = text.floor_char_boundary(8 * limit);
-    let mut kept = mask(&text[..seen]);
-    if kept.len() > limit || seen < text.len() {
-        kept.truncate(kept.floor_char_boundary(limit));
-        kept += &format!("<cut from {} bytes>", text.len());
+    /// Masks the known secrets in `text`, then applies `mask`, and cuts it to `limit` bytes. It looks
+    /// well past the cut, to recognise a secret that lies across it.
+    fn masked(&self, text: &str, limit: usize, mask: impl FnOnce(&str) -> String) -> String {
+        let seen = &text.as_bytes()[..text.floor_char_boundary(8 * limit)];
+        let mut kept = match self.secrets.find(seen).mask(seen, 0..seen.len()) {
+            Cow::Borrowed(_) => mask(&text[..seen.len()]),
+            Cow::Owned(rest) => mask(&String::from_utf8_lossy(&rest).replace(MARKER, MASK)),
+        };
+        if kept.len() > limit || seen.len() < text.len() {
+            kept.truncate(kept.floor_char_boundary(limit));
+            kept += &format!("<cut from {} bytes>", text.len());
+        }
+        kept
     }
-    kept
 }
 
 /// Drops the folder of a program given by absolute path, alone or at the start of a command line.

@@ -1,10 +1,12 @@
 //! The log's parts together, on real files.
 
 use std::fs;
+use std::time::Duration;
 
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::reader::{LIVE, rotated_name};
 use super::*;
 
 struct Fixture {
@@ -230,4 +232,23 @@ fn huge_arguments_make_a_small_line() {
             Event { tool: "t".repeat(1 << 20), arguments: Some(arguments), ..Event::default() };
         assert!(Fixture::new().stored(event).to_string().len() < 8000);
     }
+}
+
+#[test]
+fn events_wait_in_order_while_another_process_holds_the_lock() {
+    let fixture = Fixture::new();
+    let mut audit = fixture.writer(u64::MAX);
+    audit.append(event(0)).unwrap();
+    let lock = fixture.state.lock("audit.lock").unwrap();
+    let queued: Vec<_> = (1..100).map(|number| audit.enqueue(event(number))).collect();
+    assert!(queued.iter().all(|event| event.result().is_none()) && audit.retry_at().is_some());
+    assert!(audit.flush(Duration::ZERO).unwrap_err().message.contains("suspended"));
+    drop(lock);
+    audit.flush(Duration::from_secs(60)).unwrap();
+    assert!(
+        queued.iter().all(|event| event.result() == Some(Ok(()))) && audit.retry_at().is_none()
+    );
+    let log = fixture.log();
+    assert_eq!(numbers(log.after(log.start().unwrap())), Vec::from_iter(0..100));
+    assert_eq!(fixture.first_break(), None);
 }

@@ -1,26 +1,51 @@
 //! Appends to the log. The end of the chain is read again whenever somebody else has touched the
 //! file, so any number of processes make one chain, across rotations too.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use super::chain::{self, Kind, Link};
-use super::{Event, LIVE, Log, Position, redact, rotated_name};
+use super::event::{AuditAction, Event};
+use super::reader::{LIVE, Log, Position, rotated_name};
+use super::redact;
 use crate::base::limits::MIB;
-use crate::base::{Digest, Result};
+use crate::base::{BackgroundWork, Code, Digest, Result, ToolError};
+use crate::masking::Secrets;
 use crate::state::{Lock, LockFile, StateRoot, failed};
 use crate::sys::files::FileStamp;
 
 const LOCK: &str = "audit.lock";
 const ROTATE_BYTES: u64 = 32 * MIB as u64;
+/// How long [`Audit::append`] waits for another process to give up the lock.
+const APPEND_TIMEOUT: Duration = Duration::from_secs(5);
+/// How many events may wait for the lock, and how many of them one call writes.
+const QUEUED_EVENTS: usize = 4096;
+const EVENTS_AT_ONCE: usize = 32;
 
 pub(crate) struct Audit {
     state: StateRoot,
+    secrets: Secrets,
     pub(super) rotate_bytes: u64,
     lock_file: Option<LockFile>,
     tip: Option<Tip>,
+    /// Redacted events that wait for the lock, oldest first, and since when each has.
+    queue: VecDeque<(Event, Instant, QueuedEvent)>,
     /// Whether the latest line may be missing.
     failing: bool,
+}
+
+/// Tells how the writing of one event went. Dropping it does not take the event back.
+#[derive(Clone, Default)]
+pub(crate) struct QueuedEvent(Arc<OnceLock<Result<()>>>);
+
+impl QueuedEvent {
+    /// `None` while the event waits for the lock.
+    pub(crate) fn result(&self) -> Option<Result<()>> {
+        self.0.get().cloned()
+    }
 }
 
 /// The live file as this process last saw it, and the link that the next line needs.
@@ -32,46 +57,117 @@ struct Tip {
 
 impl Audit {
     pub(crate) fn new(state: StateRoot) -> Self {
-        Self { state, rotate_bytes: ROTATE_BYTES, lock_file: None, tip: None, failing: false }
+        Self {
+            state,
+            secrets: Secrets::default(),
+            rotate_bytes: ROTATE_BYTES,
+            lock_file: None,
+            tip: None,
+            queue: VecDeque::new(),
+            failing: false,
+        }
     }
 
-    /// Redacts and writes one event. It survives a crash of the program at once, and a power cut
-    /// after [`Self::sync`].
-    pub(crate) fn append(&mut self, mut event: Event) -> Result<()> {
-        redact::event(&mut event);
-        let written = self.write(&event);
-        self.failing = written.is_err();
-        written
+    /// Masks these values in the events that follow.
+    pub(crate) fn use_secrets(&mut self, secrets: Secrets) {
+        self.secrets = secrets;
+    }
+
+    /// Redacts one event and writes it, or queues it if another process holds the lock. Once written
+    /// it survives a crash of the program, and after [`Self::sync`] a power cut.
+    pub(crate) fn enqueue(&mut self, mut event: Event) -> QueuedEvent {
+        if self.queue.len() == QUEUED_EVENTS {
+            self.failing = true;
+            return QueuedEvent(Arc::new(Err(lock_is_held()).into()));
+        }
+        redact::event(&mut event, &self.secrets);
+        let queued = QueuedEvent::default();
+        self.queue.push_back((event, Instant::now(), queued.clone()));
+        self.write_queued();
+        queued
+    }
+
+    /// Writes some of the queued events, if the lock is free. It never waits.
+    pub(crate) fn write_queued(&mut self) {
+        for _ in 0..self.queue.len().min(EVENTS_AT_ONCE) {
+            let Some(locked) = self.try_lock_tip().transpose() else { return };
+            let Some((event, _, queued)) = self.queue.pop_front() else { return };
+            let written = locked.and_then(|(_lock, tip)| self.write(&event, tip));
+            self.failing = written.is_err();
+            queued.0.get_or_init(|| written);
+        }
+    }
+
+    /// When to call [`Self::write_queued`] again, if any event waits. A running process holds the
+    /// lock for microseconds, so the pause starts short.
+    pub(crate) fn retry_at(&self) -> Option<Instant> {
+        let waited = self.queue.front()?.1.elapsed();
+        Some(Instant::now() + (waited / 2).min(Duration::from_millis(10)))
+    }
+
+    /// Writes every queued event, waiting up to `limit` for the lock.
+    pub(crate) fn flush(&mut self, limit: Duration) -> Result<()> {
+        let deadline = Instant::now() + limit;
+        while let Some(retry) = self.retry_at() {
+            if Instant::now() > deadline {
+                return Err(lock_is_held());
+            }
+            std::thread::sleep(retry.saturating_duration_since(Instant::now()));
+            self.write_queued();
+        }
+        Ok(())
+    }
+
+    /// As [`Self::enqueue`], for a caller that has no loop to keep free.
+    pub(crate) fn append(&mut self, event: Event) -> Result<()> {
+        let queued = self.enqueue(event);
+        self.flush(APPEND_TIMEOUT)?;
+        queued.result().unwrap_or(Ok(()))
     }
 
     pub(crate) fn sync(&mut self) -> Result<()> {
-        let synced = self.tip.as_ref().map_or(Ok(()), |tip| tip.file.sync_data());
+        let synced = self.sync_later()(&Default::default());
         self.failing |= synced.is_err();
-        synced.map_err(failed("write", LIVE))
+        synced
+    }
+
+    /// The work of [`Self::sync`], for a worker thread. A file that is rotated meanwhile is flushed
+    /// by whoever rotates it.
+    pub(crate) fn sync_later(&self) -> BackgroundWork<()> {
+        let file = self.tip.as_ref().map(|tip| tip.file.try_clone()).transpose();
+        Box::new(move |_| {
+            let synced = file.and_then(|file| file.as_ref().map_or(Ok(()), File::sync_data));
+            synced.map_err(failed("write", LIVE))
+        })
     }
 
     pub(crate) fn is_failing(&self) -> bool {
         self.failing
     }
 
-    /// Fails unless the log can be appended to. A full disk shows only in a write, so after one
-    /// has failed it takes a line that says so to pass again.
+    /// Fails if the log cannot be appended to, and never waits. A full disk shows only in a write,
+    /// so after one has failed it takes a line that says so to pass again.
     pub(crate) fn check_writable(&mut self) -> Result<()> {
         if self.failing {
-            return self.append(Event {
+            let resumed = self.enqueue(Event {
                 trace_id: crate::base::new_id("trc"),
                 tool: "audit".into(),
-                action: "resumed".into(),
+                action: AuditAction::Resumed.to_string(),
                 error: Some("AUDIT_UNAVAILABLE: Events before this one were not recorded.".into()),
                 ..Event::default()
             });
+            return resumed.result().unwrap_or_else(|| Err(lock_is_held()));
         }
-        self.tip = Some(self.take_tip()?.1);
+        if self.queue.front().is_some_and(|(_, since, _)| since.elapsed() > APPEND_TIMEOUT) {
+            return Err(lock_is_held());
+        }
+        if let Some((_lock, tip)) = self.try_lock_tip()? {
+            self.tip = Some(tip);
+        }
         Ok(())
     }
 
-    fn write(&mut self, event: &Event) -> Result<()> {
-        let (_lock, Tip { mut file, link, .. }) = self.take_tip()?;
+    fn write(&mut self, event: &Event, Tip { mut file, link, .. }: Tip) -> Result<()> {
         let mut bytes = Vec::with_capacity(1024);
         if link.torn.is_some() {
             bytes.push(b'\n');
@@ -86,18 +182,21 @@ impl Audit {
         Ok(())
     }
 
-    /// The lock, and the place for the next line.
-    fn take_tip(&mut self) -> Result<(Lock, Tip)> {
-        let take = |file: &LockFile| file.lock().map_err(failed("lock", LOCK));
-        if let (Some(tip), Some(file)) = (self.tip.take(), &self.lock_file) {
-            let lock = take(file)?;
-            if self.state.stamp(LIVE) == Some(tip.stamp) {
-                return Ok((lock, self.rotated_if_full(tip)?));
+    /// The lock and the place for the next line, unless another process holds the lock.
+    fn try_lock_tip(&mut self) -> Result<Option<(Lock, Tip)>> {
+        let try_lock = |file: &LockFile| file.try_lock().map_err(failed("lock", LOCK));
+        if let (Some(_), Some(file)) = (&self.tip, &self.lock_file) {
+            let Some(lock) = try_lock(file)? else { return Ok(None) };
+            if let Some(tip) = self.tip.take_if(|tip| self.state.stamp(LIVE) == Some(tip.stamp)) {
+                return Ok(Some((lock, self.rotated_if_full(tip)?)));
             }
         }
         // Whoever touched the log may have replaced the lock's file too.
-        let lock = take(self.lock_file.insert(self.state.lock_file(LOCK)?))?;
-        Ok((lock, self.rotated_if_full(self.read_tip()?)?))
+        let Some(lock) = try_lock(self.lock_file.insert(self.state.lock_file(LOCK)?))? else {
+            return Ok(None);
+        };
+        self.tip = None;
+        Ok(Some((lock, self.rotated_if_full(self.read_tip()?)?)))
     }
 
     fn rotated_if_full(&self, tip: Tip) -> Result<Tip> {
@@ -146,4 +245,10 @@ impl Tip {
         let stamp = FileStamp::of(&file.metadata().map_err(failed("read", LIVE))?);
         Ok(Self { file, stamp, link })
     }
+}
+
+fn lock_is_held() -> ToolError {
+    Code::Busy.error(format!(
+        "Another ToolHub process holds {LOCK} in the state root. It may be suspended: resume or end it."
+    ))
 }

@@ -2,8 +2,10 @@
 //! Whatever an excerpt leaves out, it counts in place.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::text;
+use crate::masking::{CONTEXT_BYTES, Secrets};
 use crate::workspace::text::count_newlines;
 
 /// Raw bytes kept at each end, at least. Colour and progress make raw output longer than its text.
@@ -26,17 +28,9 @@ impl Tail {
         self.bytes.extend(more);
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.bytes.len()
-    }
-
     pub(super) fn to_vec(&self) -> Vec<u8> {
         let (older, newer) = self.bytes.as_slices();
         [older, newer].concat()
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.bytes.clear();
     }
 }
 
@@ -47,6 +41,8 @@ pub(super) struct Capture {
     pub bytes: u64,
     pub chars: u64,
     newlines: u64,
+    /// What an excerpt masks.
+    pub secrets: Secrets,
 }
 
 /// How much of a stream to show.
@@ -62,6 +58,8 @@ pub(super) struct Shape {
 pub(super) struct Excerpt {
     pub text: String,
     pub truncated: bool,
+    /// How many secrets are masked in it.
+    pub masked: u64,
 }
 
 /// Text with a hole in it, or whole if `end` is `None`.
@@ -75,10 +73,11 @@ impl Capture {
     pub(super) fn new(max_bytes: usize) -> Self {
         Self {
             head: Vec::new(),
-            tail: Tail::new(max_bytes.max(WINDOW)),
+            tail: Tail::new(max_bytes.max(WINDOW) + CONTEXT_BYTES),
             bytes: 0,
             chars: 0,
             newlines: 0,
+            secrets: Secrets::default(),
         }
     }
 
@@ -96,15 +95,22 @@ impl Capture {
         self.newlines + u64::from(last.is_some_and(|&byte| byte != b'\n'))
     }
 
-    /// Applies the line limits first, then those on size, which include the marker.
+    /// Masks secrets before anything is cut, so that no cut leaves part of one.
     pub(super) fn excerpt(&self, shape: Shape) -> Excerpt {
-        let mut ends = self.ends();
+        let (ends, secrets) = self.ends();
+        let (text, truncated) = self.cut(ends, shape);
+        Excerpt { masked: text::masked_count(&text, secrets), text, truncated }
+    }
+
+    /// Applies the line limits first, then those on size, which include the marker. Says whether
+    /// anything went.
+    fn cut(&self, mut ends: Ends, shape: Shape) -> (String, bool) {
         let by_lines = self.select_lines(&mut ends, shape);
         let Ends { start, end } = ends;
         let max_chars = shape.max_chars.unwrap_or(usize::MAX);
         let fits = |text: &str| text.len() <= shape.max_bytes && text.chars().count() <= max_chars;
         if end.is_none() && fits(&start) {
-            return Excerpt { text: start, truncated: by_lines };
+            return (start, by_lines);
         }
         let marker = format!("\n[... cut from {} bytes ...]\n", self.bytes);
         let marker = if fits(&marker) { &marker } else { "…" };
@@ -115,19 +121,30 @@ impl Capture {
         let first = first_part(&start, bytes / 2, chars / 2);
         let rest = end.as_deref().unwrap_or(&start[first.len()..]);
         let last = last_part(rest, bytes - first.len(), chars - first.chars().count());
-        Excerpt { text: [first, marker, last].concat(), truncated: true }
+        ([first, marker, last].concat(), true)
     }
 
-    fn ends(&self) -> Ends {
-        let tail = self.tail.to_vec();
-        if (self.head.len() + tail.len()) as u64 == self.bytes {
-            let whole = [&self.head[..], &tail].concat();
-            return Ends { start: text::clean(&whole).into_owned(), end: None };
-        }
-        Ends {
-            start: text::clean(&self.head[..text::whole_characters(&self.head)]).into_owned(),
-            end: Some(text::clean(text::from_character_start(&tail)).into_owned()),
-        }
+    /// The masked text of both ends, and how many secrets it had.
+    fn ends(&self) -> (Ends, usize) {
+        let mut secrets = 0;
+        let mut masked = |raw: &[u8], range: Range<usize>| {
+            let matches = self.secrets.find(raw);
+            secrets += matches.within(range.clone()).len();
+            text::masked(raw, &matches, range)
+        };
+        let (head, tail) = (&self.head[..], self.tail.to_vec());
+        let ends = if (head.len() + tail.len()) as u64 == self.bytes {
+            Ends { start: masked(&[head, &tail].concat(), 0..head.len() + tail.len()), end: None }
+        } else {
+            // What lies next to the hole is only searched, as it may hold half of a secret.
+            let head_end = text::whole_characters(&head[..head.len() - CONTEXT_BYTES]);
+            let tail_start = text::next_character(&tail, CONTEXT_BYTES);
+            Ends {
+                start: masked(head, 0..head_end),
+                end: Some(masked(&tail, tail_start..tail.len())),
+            }
+        };
+        (ends, secrets)
     }
 
     /// Keeps only the first and last lines that `shape` asks for, and says whether any went.
@@ -219,7 +236,7 @@ mod tests {
             output in "[aé🦀 \n]{0,300}", chunk in 1..50usize, max_chars in 1..400usize, max_bytes in 3..800usize,
         ) {
             let shape = Shape { max_chars: Some(max_chars), max_bytes, ..Shape::default() };
-            let Excerpt { text, truncated } = captured(&output, chunk).excerpt(shape);
+            let Excerpt { text, truncated, .. } = captured(&output, chunk).excerpt(shape);
             prop_assert!(text.len() <= max_bytes && text.chars().count() <= max_chars);
             prop_assert_eq!(truncated, output.len() > max_bytes || output.chars().count() > max_chars);
             if truncated {

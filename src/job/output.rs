@@ -1,9 +1,10 @@
 //! Where a job's output goes: every byte to the log, the ends to the result, and the latest to a
-//! listening client.
+//! listening client. Each of them masks secrets when it is read, so a flood is never searched.
 
-use super::capture::Capture;
+use super::capture::{Capture, Excerpt, Shape};
 use super::feed::Feed;
 use super::log::Log;
+use crate::masking::Secrets;
 use crate::ssh::RemoteCommand;
 use crate::sys::{Flow, Process};
 
@@ -15,6 +16,10 @@ pub(super) struct Output {
     pub feed: Option<Feed>,
     /// For a remote command, what tells its output from the reports of the far side.
     pub session: Option<RemoteCommand>,
+    secrets: Secrets,
+    /// For stdout and stderr, a last unfinished word that may be the start of a secret. It waits for
+    /// the rest, so that no reader sees half of one and the other stream cannot come between.
+    held_back: [Vec<u8>; 2],
 }
 
 impl Output {
@@ -25,7 +30,19 @@ impl Output {
             stderr: Capture::new(max_bytes),
             feed: None,
             session: None,
+            secrets: Secrets::default(),
+            held_back: Default::default(),
         }
+    }
+
+    /// Masks these from now on, in what has been taken in too.
+    pub(super) fn use_secrets(&mut self, secrets: Secrets) {
+        self.log.use_secrets(&secrets);
+        (self.stdout.secrets, self.stderr.secrets) = (secrets.clone(), secrets.clone());
+        if let Some(feed) = &mut self.feed {
+            feed.use_secrets(&secrets);
+        }
+        self.secrets = secrets;
     }
 
     /// Takes in about `share` bytes at most. Returns whether the pipes ran dry before that.
@@ -55,9 +72,53 @@ impl Output {
     }
 
     pub(super) fn push(&mut self, bytes: &[u8], is_stderr: bool) {
+        let mut held = std::mem::take(&mut self.held_back[usize::from(is_stderr)]);
+        let mut bytes = bytes;
+        if !held.is_empty() {
+            // Only the rest of its line can change what it is, so a flood is not copied.
+            let line = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
+            held.extend_from_slice(&bytes[..line]);
+            if line < bytes.len() {
+                self.deliver(&held, is_stderr);
+                bytes = &bytes[line..];
+            } else {
+                bytes = &held;
+            }
+        }
+        let (finished, unfinished) = bytes.split_at(self.secrets.finished_length(bytes));
+        self.deliver(finished, is_stderr);
+        self.held_back[usize::from(is_stderr)] = unfinished.to_vec();
+    }
+
+    /// Ends both streams and the log. Returns a sentence on what the log lacks, if it lacks anything.
+    pub(super) fn finish(&mut self) -> Option<String> {
+        self.release_held_back();
+        self.log.finish()
+    }
+
+    fn release_held_back(&mut self) {
+        let [stdout, stderr] = std::mem::take(&mut self.held_back);
+        self.deliver(&stdout, false);
+        self.deliver(&stderr, true);
+    }
+
+    /// Stdout and stderr, each with half of the limit and whatever the other leaves.
+    pub(super) fn excerpts(&self, shape: Shape) -> [Excerpt; 2] {
+        let within = |max_bytes| Shape { max_bytes, ..shape };
+        let all = shape.max_bytes;
+        let errors =
+            self.stderr.excerpt(within(all - self.stdout.bytes.min(all as u64 / 2) as usize));
+        [self.stdout.excerpt(within(all.saturating_sub(errors.text.len()))), errors]
+    }
+
+    fn deliver(&mut self, bytes: &[u8], is_stderr: bool) {
+        if bytes.is_empty() {
+            return;
+        }
         self.log.push(bytes);
         if is_stderr { &mut self.stderr } else { &mut self.stdout }.push(bytes);
         if let Some(feed) = &mut self.feed {
+            feed.use_secrets(&self.secrets);
             feed.push(bytes);
         }
     }

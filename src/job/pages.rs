@@ -1,18 +1,26 @@
 //! Paging through a stored log and searching it, in flat memory. A line longer than a page counts
 //! as several, so that every byte can be reached and pages joined together give the whole output.
 
+use std::cell::OnceCell;
 use std::io::{self, Read, Seek};
 
 use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::literal::Extractor;
+use serde::Serialize;
 use serde_json::json;
 
 use super::{log, record, report, text};
 use crate::action::follow::OutputQuery;
-use crate::base::limits::MIB;
-use crate::base::{Answer, Cancel, Code, Deferred, Outcome, Result};
+use crate::base::{Answer, Cancel, Code, Deferred, Outcome, Result, json_size};
+use crate::masking::{self, CONTEXT_BYTES, Secrets};
+use crate::secrets;
 use crate::state::{StateRoot, failed};
 use crate::workspace::View;
 use crate::workspace::text::count_newlines;
+
+/// A result of this size or more makes room for its other fields. A smaller limit is the page's own.
+const USUAL_RESULT_BYTES: usize = 40_000;
+const OTHER_FIELDS_BYTES: usize = 4_000;
 
 /// How a run stands, for `shell_stop`.
 pub(crate) fn status(state: &StateRoot, id: &str) -> Result<Answer> {
@@ -43,37 +51,73 @@ pub(crate) fn output(
 ) -> Result<Deferred<Answer>> {
     // The status comes first: the log of a run that has ended is complete.
     let answer = status(state, &query.execution_id)?;
-    let pager = Pager::new(query, view.settings.tools.max_result_bytes)?;
-    let name = log::log_name(&query.execution_id);
+    let is_running = answer.text("status") == Some("running");
+    let (view, query) = (view.clone(), query.clone());
+    Ok(Deferred::background(move |cancel| {
+        Ok(answer.followed_by(page(&view, &query, is_running, cancel)?))
+    }))
+}
+
+#[derive(Serialize)]
+struct PageResult {
+    start_line: u64,
+    total_lines: u64,
+    next_line: Option<u64>,
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    masked: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    masked_note: Option<String>,
+    output: String,
+}
+
+/// The page's own fields in the answer of `shell_output`.
+pub(crate) fn page(
+    view: &View,
+    query: &OutputQuery,
+    is_running: bool,
+    cancel: &Cancel,
+) -> Result<Answer> {
+    let (state, id) = (view.workspace.state(), &query.execution_id);
+    let name = log::log_name(id);
     let gone = || Code::ExecutionNotFound.error("This command's log has been pruned.");
     let mut file = state.open(&name)?.ok_or_else(gone)?;
     let size = file.metadata().map_err(failed("read", &name))?.len();
-    let running = answer.text("status") == Some("running");
-    let large = size > if pager.pattern.is_some() { MIB / 16 } else { MIB } as u64;
-    Deferred::background_if(large, move |cancel| {
-        let page = pager.read(&mut file, size, running, cancel).map_err(failed("read", &name))?;
-        cancel.check()?;
-        let next_line =
-            page.next_line.or(running.then_some(page.total_lines + 1 - u64::from(page.open_line)));
-        Ok(answer
-            .with("start_line", page.start_line)
-            .with("total_lines", page.total_lines)
-            .with("next_line", next_line)
-            .with("truncated", page.next_line.is_some())
-            .with("output", page.text))
-    })
+    // After the size, so that they cover all that is read.
+    let secrets = log::with_secrets_of_run(secrets::known_values(view, cancel)?, state, id)?;
+    let limit = view.settings.tools.max_result_bytes;
+    let max_bytes = limit.min(limit.max(USUAL_RESULT_BYTES) - OTHER_FIELDS_BYTES);
+    let pager = Pager::new(query, max_bytes, secrets)?;
+    let page = pager.read(&mut file, size, is_running, cancel).map_err(failed("read", &name))?;
+    cancel.check()?;
+    let after_last = page.total_lines + 1 - u64::from(page.open_line);
+    let masked = Some(text::masked_count(&page.text, page.secrets)).filter(|&count| count > 0);
+    Ok(Answer::of(PageResult {
+        start_line: page.start_line,
+        total_lines: page.total_lines,
+        next_line: page.next_line.or(is_running.then_some(after_last)),
+        truncated: page.next_line.is_some(),
+        masked,
+        masked_note: masked.map(masking::notice),
+        output: page.text,
+    }))
 }
 
 struct Pager {
     start_line: i64,
     max_lines: u64,
+    /// Of the page as a JSON string.
     max_bytes: usize,
     pattern: Option<Regex>,
+    /// Lets a search pass over a block without masking it.
+    needles: Option<Regex>,
+    secrets: Secrets,
 }
 
 #[derive(Debug, Default)]
 struct Page {
     text: String,
+    json_bytes: usize,
     lines: u64,
     start_line: u64,
     /// The first line that was wanted and did not fit.
@@ -81,10 +125,12 @@ struct Page {
     total_lines: u64,
     /// Whether the last line has no newline yet.
     open_line: bool,
+    /// How many secrets the blocks had that its lines come from.
+    secrets: usize,
 }
 
 impl Pager {
-    fn new(query: &OutputQuery, max_bytes: usize) -> Result<Self> {
+    fn new(query: &OutputQuery, max_bytes: usize, secrets: Secrets) -> Result<Self> {
         let compile = |pattern: &str| {
             RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| {
                 let error = error.to_string();
@@ -98,6 +144,8 @@ impl Pager {
             max_lines: query.max_lines.unwrap_or(u64::MAX),
             max_bytes,
             pattern: query.pattern.as_deref().map(compile).transpose()?,
+            needles: query.pattern.as_deref().and_then(needles),
+            secrets,
         })
     }
 
@@ -125,15 +173,16 @@ impl Pager {
         cancel: &Cancel,
     ) -> io::Result<Page> {
         let mut page = Page { start_line, ..Page::default() };
-        // A byte that is not UTF-8 takes three as text, and a match is preceded by its number.
-        let longest = (self.max_bytes.saturating_sub(21) / 3).max(4);
-        let mut buffer = Vec::new();
+        // A byte takes up to six in JSON, and a match is preceded by its number.
+        let longest = (self.max_bytes.saturating_sub(23) / 6).max(4);
+        // The buffer keeps some context on both sides of the next block, which starts at `start`.
+        let (mut buffer, mut start) = (Vec::new(), 0);
         while !cancel.is_set() {
-            let wanted = longest.max(64 << 10);
+            let wanted = longest.max(256 << 10);
             let at_end = (&mut log).take(wanted as u64).read_to_end(&mut buffer)? < wanted;
-            let mut rest = &buffer[..];
-            while rest.len() >= longest || (at_end && !rest.is_empty()) {
-                let window = &rest[..rest.len().min(longest)];
+            let matches = OnceCell::new();
+            while buffer.len() - start >= if at_end { 1 } else { longest + CONTEXT_BYTES } {
+                let window = &buffer[start..buffer.len().min(start + longest)];
                 let length = match memchr::memrchr(b'\n', window) {
                     Some(at) => at + 1,
                     None if window.len() == longest || growing => text::whole_characters(window),
@@ -143,31 +192,41 @@ impl Pager {
                     break;
                 }
                 page.open_line = window.len() < longest && window[length - 1] != b'\n';
-                self.add(&window[..length], &mut page);
-                rest = &rest[length..];
+                let (block, first_line) = (start..start + length, page.total_lines + 1);
+                page.total_lines += count_newlines(&window[..length]).max(1) as u64;
+                start = block.end;
+                if self.may_be_wanted(&window[..length], &page) {
+                    let matches = matches.get_or_init(|| self.secrets.find(&buffer));
+                    let before = page.lines;
+                    self.add(&text::masked(&buffer, matches, block.clone()), first_line, &mut page);
+                    if page.lines > before {
+                        page.secrets += matches.within(block).len();
+                    }
+                }
             }
             if at_end {
                 break;
             }
-            buffer.drain(..buffer.len() - rest.len());
+            start -= buffer.drain(..start.saturating_sub(CONTEXT_BYTES)).len();
         }
         Ok(page)
     }
 
-    /// Takes in whole lines, or one piece of a long one.
-    fn add(&self, block: &[u8], page: &mut Page) {
-        let first = page.total_lines + 1;
-        page.total_lines += count_newlines(block).max(1) as u64;
-        if page.next_line.is_some() || page.total_lines < page.start_line {
-            return;
-        }
-        let block = text::clean(block);
-        if self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(&block)) {
+    /// Whether a block, which has been counted, may have lines for the page.
+    fn may_be_wanted(&self, block: &[u8], page: &Page) -> bool {
+        page.next_line.is_none()
+            && page.total_lines >= page.start_line
+            && self.needles.as_ref().is_none_or(|needles| needles.is_match(&text::clean(block)))
+    }
+
+    /// Takes in masked whole lines, or one piece of a long one.
+    fn add(&self, block: &str, first_line: u64, page: &mut Page) {
+        if self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(block)) {
             return;
         }
         let start_line = page.start_line;
         for (number, line) in
-            (first..).zip(block.split_inclusive('\n')).filter(|(n, _)| *n >= start_line)
+            (first_line..).zip(block.split_inclusive('\n')).filter(|(n, _)| *n >= start_line)
         {
             let bare = line.strip_suffix('\n').unwrap_or(line);
             let shown = match &self.pattern {
@@ -175,16 +234,29 @@ impl Pager {
                 Some(_) => &format!("{number}:{bare}\n"),
                 None => line,
             };
-            if page.lines == self.max_lines
-                || (page.lines > 0 && page.text.len() + shown.len() > self.max_bytes)
-            {
+            let json_bytes = page.json_bytes + json_size(shown);
+            if page.lines == self.max_lines || (page.lines > 0 && json_bytes > self.max_bytes) {
                 page.next_line = Some(number);
                 return;
             }
             page.text.push_str(shown);
-            page.lines += 1;
+            (page.lines, page.json_bytes) = (page.lines + 1, json_bytes);
         }
     }
+}
+
+/// A search for literals, one of which starts every match of `pattern` and none of which masking
+/// could bring about. The pattern itself must never see unmasked text, or it could probe a secret.
+fn needles(pattern: &str) -> Option<Regex> {
+    let parsed =
+        regex_syntax::ParserBuilder::new().multi_line(true).crlf(true).build().parse(pattern);
+    let prefixes = Extractor::new().extract(&parsed.ok()?);
+    let escaped = prefixes.literals()?.iter().map(|literal| {
+        let literal = str::from_utf8(literal.as_bytes()).ok()?;
+        let meets_marker = literal.contains(['[', ']']) || masking::MARKER.contains(literal);
+        (!meets_marker).then(|| regex::escape(literal))
+    });
+    Regex::new(&escaped.collect::<Option<Vec<_>>>()?.join("|")).ok()
 }
 
 #[cfg(test)]
@@ -200,7 +272,7 @@ mod tests {
             pattern: pattern.map(Into::into),
             ..OutputQuery::default()
         };
-        let pager = Pager::new(&query, max_bytes).unwrap();
+        let pager = Pager::new(&query, max_bytes, Secrets::default()).unwrap();
         pager.read(&mut io::Cursor::new(log), log.len() as u64, false, &Cancel::default()).unwrap()
     }
 

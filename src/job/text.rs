@@ -2,21 +2,22 @@
 //! overwritten progress go; spaces, tabs and line endings stay, so line numbers are those of the log.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use regex::Regex;
+use crate::masking::{MARKER, Matches, without_escapes};
 
-/// Control sequences, operating-system commands and the short escapes. None spans a line.
-static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-        .expect("the pattern is valid")
-});
+/// The text of `range` in `raw`, whose secrets are `matches`.
+pub(super) fn masked(raw: &[u8], matches: &Matches, range: Range<usize>) -> String {
+    clean(&matches.mask(raw, range)).into_owned()
+}
+
+/// How many of the `found` secrets are left in `shown`, once the rest of the output is cut away.
+pub(super) fn masked_count(shown: &str, found: usize) -> u64 {
+    shown.matches(MARKER).take(found).count() as u64
+}
 
 pub(crate) fn clean(raw: &[u8]) -> Cow<'_, str> {
-    let mut text = encoding_rs::UTF_8.decode_without_bom_handling(raw).0;
-    if memchr::memchr(0x1b, raw).is_some() {
-        text = ESCAPES.replace_all(&text, "").into_owned().into();
-    }
+    let mut text = without_escapes(encoding_rs::UTF_8.decode_without_bom_handling(raw).0);
     if memchr::memchr(b'\r', raw).is_some() {
         let mut kept = String::with_capacity(text.len());
         for line in text.split_inclusive('\n') {
@@ -35,6 +36,11 @@ pub(super) fn whole_characters(bytes: &[u8]) -> usize {
             .is_err_and(|e| e.valid_up_to() == 0 && e.error_len().is_none())
     };
     (bytes.len().saturating_sub(3)..bytes.len()).find(unfinished).unwrap_or(bytes.len())
+}
+
+/// The offset of the first character that starts at or after `offset`.
+pub(super) fn next_character(bytes: &[u8], offset: usize) -> usize {
+    bytes.len() - from_character_start(&bytes[offset..]).len()
 }
 
 /// `bytes` without the remains of a character that began before them.

@@ -7,10 +7,21 @@ use std::path::Path;
 
 use super::layout::{Layer, Layout};
 use crate::base::limits::MIB;
+use crate::masking::HIDDEN_FILE;
+use crate::secrets;
 
 /// Parts of the names of keys whose values are, or may hold, credentials.
 const SECRET_KEYS: [&str; 7] =
     ["token", "pass", "secret", "extraheader", "helper", "cookie", "apikey"];
+
+/// Hides the values of the secret file at a canonical path. A dotenv or ini file keeps its keys and
+/// its plain settings.
+pub(super) fn mask(layout: &mut Layout, path: &Path) {
+    match secrets::stand_in(path) {
+        Some(text) if layout.shows(path) => layout.set(path, Layer::Text(text)),
+        _ => layout.conceal(path),
+    }
+}
 
 /// Shows the settings file at a canonical path, without its credentials.
 pub(super) fn show_without(layout: &mut Layout, path: &Path) {
@@ -20,7 +31,10 @@ pub(super) fn show_without(layout: &mut Layout, path: &Path) {
     let Some(text) = read_small(path) else {
         return layout.conceal(path);
     };
-    let scrubbed = scrub(&text);
+    let mut scrubbed = scrub(&text);
+    if scrubbed != text {
+        scrubbed.extend(["\n", HIDDEN_FILE]);
+    }
     if scrubbed != text || !layout.shows(path) {
         layout.set(path, Layer::Text(scrubbed.into_bytes()));
     }

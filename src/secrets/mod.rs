@@ -1,1 +1,14 @@
-//! The secrets.
+//! Finds the secret values of a workspace: those in its secret files, and in `execution.env-pass`.
+
+mod assignments;
+mod classify;
+mod formats;
+mod known;
+mod stand_in;
+mod structured;
+
+pub(crate) use known::{at_hand, known_values};
+pub(crate) use stand_in::stand_in;
+
+#[cfg(test)]
+mod tests;

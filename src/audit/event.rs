@@ -1,0 +1,158 @@
+//! What a line of the log says.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::base::{Digest, Outcome, display_as_serialised};
+
+/// What happened. A field that does not apply is left out of the line.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Event {
+    pub trace_id: String,
+    pub tool: String,
+    pub action: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub risk: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub success: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returncode: Option<i32>,
+    /// As they were given: content is dropped, and the rest bounded and masked, on writing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Value>,
+    /// Which of the arguments are kept as text.
+    #[serde(skip)]
+    pub audited: &'static [Audited],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executable: Option<ExecutableNote>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdout_chars: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr_chars: Option<u64>,
+    /// `CODE: message`. Only the code is kept where the message could quote a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// An executable, without the path that would say where it is installed.
+#[derive(Debug, Serialize)]
+pub(crate) struct ExecutableNote {
+    pub name: String,
+    pub size: u64,
+    pub sha256: Digest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum AuditAction {
+    // A tool's.
+    #[default]
+    Read,
+    Request,
+    Wait,
+    Change,
+    Run,
+    Exit,
+    Stop,
+    Refuse,
+    Fail,
+    Cancel,
+    // A person's.
+    Approve,
+    Reject,
+    Grant,
+    Revoke,
+    Undo,
+    // The server's own.
+    Reload,
+    Interrupted,
+    Resumed,
+}
+
+display_as_serialised!(AuditAction);
+
+/// An argument whose text the log keeps, masked, by its name at any depth. All but `Text` and
+/// `Environment` also describe the call in `mcp-toolhub-admin audit`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Audited {
+    /// A path or a revision.
+    Subject(&'static str),
+    /// An id or an option.
+    Text(&'static str),
+    /// Text that the agent looks for, which may be a secret.
+    Pattern(&'static str),
+    Program(&'static str),
+    /// The arguments of the `Program` beside it.
+    Words(&'static str),
+    /// A command line.
+    Line(&'static str),
+    /// A map of variables.
+    Environment(&'static str),
+}
+
+impl Audited {
+    /// The argument that describes a request, in the events of those who resume or decide it.
+    pub(crate) const SUMMARY: &str = "summary";
+
+    /// For events that come from no tool's declaration.
+    pub(crate) const UNDECLARED: &[Self] = &[
+        Self::Program("program"),
+        Self::Words("args"),
+        Self::Line("command"),
+        Self::Words("words"),
+        Self::Pattern("pattern"),
+        Self::Subject("glob"),
+        Self::Subject("revision"),
+        Self::Subject("path"),
+        Self::Subject("paths"),
+        Self::Environment("env"),
+        Self::Text("change_id"),
+        Self::Text("cwd"),
+        Self::Text("encoding"),
+        Self::Text("execution_id"),
+        Self::Text("expected_hash"),
+        Self::Text("expires_at"),
+        Self::Text("file"),
+        Self::Text("for"),
+        Self::Text("grant"),
+        Self::Text("grant_id"),
+        Self::Text("grep"),
+        Self::Text("id"),
+        Self::Text("kind"),
+        Self::Text("op"),
+        Self::Text("output"),
+        Self::Text("reason"),
+        Self::Text("request_id"),
+        Self::Text("server"),
+        Self::Text("to"),
+        Self::Text("undoes"),
+        Self::Text("workingDirectory"),
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        let (Self::Subject(name)
+        | Self::Text(name)
+        | Self::Pattern(name)
+        | Self::Program(name)
+        | Self::Words(name)
+        | Self::Line(name)
+        | Self::Environment(name)) = self;
+        name
+    }
+}

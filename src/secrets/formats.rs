@@ -1,0 +1,189 @@
+//! Reads a secret file, in whichever format and encoding it has. One that does not parse is read
+//! line by line, since a damaged file's secrets are no less secret.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::assignments::{self, SettingsLine};
+use super::classify::{Collector, Selection, is_secret_key};
+use super::structured;
+use crate::base::limits::MIB;
+use crate::sys::files;
+use crate::workspace::text::Form;
+
+/// How much of a file is read.
+const LARGEST_FILE: usize = 64 * MIB;
+/// A parsed document takes many times its size, so a larger one is read line by line.
+const LARGEST_DOCUMENT: usize = 4 * MIB;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Dotenv,
+    Ini,
+    Netrc,
+    /// Fields joined by colons, of which the password is the one with this index and the last.
+    Colons(usize),
+    History,
+    Toml,
+    Yaml,
+    /// JSON, Terraform's variables and the like.
+    OtherStructured,
+    Unknown,
+}
+
+impl Format {
+    pub(super) fn of(path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let parts = name.trim_end_matches('~').rsplit('.');
+        let by_part = |part| {
+            Some(match part {
+                "env" | "envrc" | "vars" | "flaskenv" => Self::Dotenv,
+                "npmrc" | "pypirc" | "cnf" | "s3cfg" | "ini" | "cfg" | "conf" | "properties"
+                | "boto" => Self::Ini,
+                "netrc" | "_netrc" => Self::Netrc,
+                "pgpass" => Self::Colons(4),
+                "htpasswd" => Self::Colons(1),
+                "toml" => Self::Toml,
+                "yaml" | "yml" | "kubeconfig" => Self::Yaml,
+                "json" | "tfstate" | "tfvars" | "terraformrc" | "tfrc" => Self::OtherStructured,
+                _ if part.ends_with("history") => Self::History,
+                _ => return None,
+            })
+        };
+        match &*name {
+            "config" => Self::Yaml,
+            "credentials" => Self::Ini,
+            _ => parts.into_iter().find_map(by_part).unwrap_or(Self::Unknown),
+        }
+    }
+}
+
+/// The text of a regular file, unless it is binary or cannot be read.
+pub(super) fn read_text(path: &Path) -> Option<String> {
+    // This way of opening does not wait, should a FIFO have taken the file's place.
+    let file = files::open_executable(path).ok()?;
+    file.metadata().ok().filter(|about| about.is_file())?;
+    let mut bytes = Vec::new();
+    file.take(LARGEST_FILE as u64).read_to_end(&mut bytes).ok()?;
+    let without_bom = match bytes[..] {
+        [1.., 0, 1.., 0, ..] => Some(encoding_rs::UTF_16LE),
+        [0, 1.., 0, 1.., ..] => Some(encoding_rs::UTF_16BE),
+        _ => None,
+    };
+    let form = Form::of(&bytes, without_bom);
+    let body = &bytes[form.bom..];
+    match form.decode(body) {
+        _ if form.is_binary(body) => None,
+        // Each byte stands for itself, so the value is found in whatever encoding it has.
+        (_, true) if form.encoding == encoding_rs::UTF_8 => {
+            Some(encoding_rs::mem::decode_latin1(body).into_owned())
+        }
+        (text, _) => Some(text.into_owned()),
+    }
+}
+
+pub(super) fn collect(format: Format, text: &str, found: &mut Collector) {
+    if let Some(documents) = parse(format, text) {
+        documents.iter().for_each(|document| structured::collect(document, found));
+        // A parser passes over comments, and respells numbers and escapes.
+        return collect_assignments(text, Selection::Named, found);
+    }
+    match format {
+        Format::Dotenv => collect_assignments(text, Selection::AllButSettings, found),
+        Format::Ini => collect_assignments(text, Selection::NamedOrOpaque, found),
+        Format::Toml | Format::Yaml | Format::OtherStructured => {
+            collect_assignments(text, Selection::Named, found);
+        }
+        Format::Netrc => {
+            let words = shlex::split(text).unwrap_or_default();
+            let quoted: Vec<&str> = words.iter().map(|word| word.trim()).collect();
+            let bare: Vec<&str> = text.split_whitespace().collect();
+            for pair in quoted.windows(2).chain(bare.windows(2)) {
+                if matches!(pair[0], "password" | "account") && !pair[1].starts_with('"') {
+                    found.add(pair[1], true);
+                }
+            }
+        }
+        Format::Colons(index) => {
+            for password in text.lines().filter_map(|line| line.splitn(index + 1, ':').nth(index)) {
+                found.add(password, true);
+                found.add(&password.replace("\\:", ":").replace("\\\\", "\\"), true);
+            }
+        }
+        Format::History => found.add_embedded(text),
+        Format::Unknown if text.contains("-----BEGIN ") => found.add_embedded(text),
+        Format::Unknown => collect_assignments(text, Selection::AllButSettings, found),
+    }
+}
+
+fn parse(format: Format, text: &str) -> Option<Vec<Value>> {
+    match format {
+        _ if text.len() > LARGEST_DOCUMENT => None,
+        _ if text.trim_start().starts_with('{') => {
+            serde_json::from_str(text).ok().map(|one| vec![one])
+        }
+        Format::OtherStructured => serde_json::from_str(text).ok().map(|one| vec![one]),
+        Format::Toml => toml_edit::de::from_str(text).ok().map(|one| vec![one]),
+        Format::Yaml => serde_saphyr::from_multiple(text).ok(),
+        _ => None,
+    }
+}
+
+fn collect_assignments(text: &str, selection: Selection, found: &mut Collector) {
+    if text.contains("PRIVATE KEY") {
+        found.add_embedded(text);
+    }
+    for line in assignments::lines(text) {
+        match line {
+            SettingsLine::Assignment(assignment) => {
+                let opens_block = assignment.written.starts_with(['{', '[']);
+                if opens_block && selection == Selection::Named {
+                    collect_quoted_pairs(assignment.written, found);
+                    continue;
+                }
+                for reading in assignment.readings() {
+                    found.add_entry(assignment.key, &reading, selection);
+                }
+                if let Ok(document @ Value::Object(_)) = serde_json::from_str(assignment.value()) {
+                    structured::collect(&document, found);
+                } else if is_secret_key(assignment.key) {
+                    structured::add_decoded(assignment.value(), found);
+                }
+                collect_other(assignment.rest, selection, found);
+            }
+            SettingsLine::Other(line) => collect_other(line, selection, found),
+        }
+    }
+}
+
+/// Reads a comment, which may hold a value that was set aside, or a line that assigns nothing.
+fn collect_other(line: &str, selection: Selection, found: &mut Collector) {
+    let line = line.trim();
+    let uncommented = line.trim_start_matches(['#', ';', ' ', '\t']);
+    if let Some(SettingsLine::Assignment(old)) = assignments::lines(uncommented).next()
+        && !old.written.contains(' ')
+    {
+        let selection =
+            if selection == Selection::Named { selection } else { Selection::NamedOrOpaque };
+        found.add_entry(old.key, old.value(), selection);
+    }
+    found.add_embedded(line);
+    if selection == Selection::Named {
+        return collect_quoted_pairs(line, found);
+    }
+    found.add_opaque_words(line);
+    let is_one_word = !line.contains(char::is_whitespace) && !line.starts_with(['[', '#', ';']);
+    if is_one_word && selection == Selection::AllButSettings {
+        found.add_entry("", line, selection);
+    }
+}
+
+/// Reads the `"key": "value"` pairs of JSON that is on one line and could not be parsed.
+fn collect_quoted_pairs(line: &str, found: &mut Collector) {
+    let parts: Vec<&str> = line.split('"').collect();
+    for window in parts.windows(3).filter(|window| matches!(window[1].trim(), ":" | "=")) {
+        found.add_entry(window[0], window[2], Selection::Named);
+    }
+}

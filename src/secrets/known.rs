@@ -1,0 +1,132 @@
+//! The values that this process knows. A file is read again only when its size or times change. A
+//! value stays known after it has left its file, since old logs and copies still hold it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+use std::{env, fs};
+
+use super::classify::{Collector, Selection};
+use super::formats::{self, Format};
+use crate::base::{Cancel, Result};
+use crate::config::Settings;
+use crate::masking::{SecretValue, Secrets};
+use crate::sys::files::FileStamp;
+use crate::workspace::View;
+
+/// The most that [`at_hand`] reads of one file, and lists of the top folder.
+const QUICK_BYTES: u64 = 64 << 10;
+const QUICK_ENTRIES: usize = 1000;
+
+/// By the workspace's root. It is never locked while a file is read.
+static KNOWN: Mutex<BTreeMap<PathBuf, Known>> = Mutex::new(BTreeMap::new());
+
+#[derive(Default)]
+struct Known {
+    /// What the rest was worked out under.
+    settings: Option<Arc<Settings>>,
+    values: HashSet<SecretValue>,
+    secrets: Secrets,
+    /// The files that were read, with stamps that any change will alter.
+    read: HashMap<PathBuf, FileStamp>,
+    /// The top folder's stamp, and the secret files in it.
+    top_folder: Option<(FileStamp, Vec<PathBuf>)>,
+}
+
+/// The values in every secret file as it is now, those in `env-pass`, and all seen before.
+pub(crate) fn known_values(view: &View, cancel: &Cancel) -> Result<Secrets> {
+    for path in view.guarded()?.wait()?.secrets {
+        cancel.check()?;
+        learn_file(view, &view.workspace.root().join(path), u64::MAX);
+    }
+    Ok(with_known(view, |known| known.secrets.clone()))
+}
+
+/// As [`known_values`] but quick enough for the loop: it looks only at the top folder's small files.
+pub(crate) fn at_hand(view: &View) -> Secrets {
+    for path in top_folder_files(view) {
+        learn_file(view, &path, QUICK_BYTES);
+    }
+    with_known(view, |known| known.secrets.clone())
+}
+
+fn top_folder_files(view: &View) -> Vec<PathBuf> {
+    let (root, now) = (view.workspace.root(), SystemTime::now());
+    let stamp = FileStamp::at(root);
+    let listed = with_known(view, |known| known.top_folder.clone());
+    if let Some((_, files)) = listed.filter(|(listed, _)| Some(*listed) == stamp) {
+        return files;
+    }
+    let entries = fs::read_dir(root).into_iter().flatten().flatten().take(QUICK_ENTRIES);
+    let files: Vec<PathBuf> = entries
+        .filter(|entry| view.guards().is_secret(&entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path())
+        .collect();
+    let listed = stamp.filter(|stamp| stamp.is_reliable(now)).map(|stamp| (stamp, files.clone()));
+    with_known(view, |known| known.top_folder = listed);
+    files
+}
+
+fn learn_file(view: &View, path: &Path, max_bytes: u64) {
+    let now = SystemTime::now();
+    let Some(stamp) = FileStamp::at(path).filter(|stamp| stamp.size <= max_bytes) else { return };
+    if with_known(view, |known| known.read.get(path) == Some(&stamp)) {
+        return;
+    }
+    let mut found = Collector::default();
+    if let Some(text) = formats::read_text(path) {
+        formats::collect(Format::of(path), &text, &mut found);
+    }
+    with_known(view, |known| {
+        known.learn(found);
+        if stamp.is_reliable(now) {
+            known.read.insert(path.to_owned(), stamp);
+        }
+    });
+}
+
+fn with_known<T>(view: &View, action: impl FnOnce(&mut Known) -> T) -> T {
+    let mut all = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = all.entry(view.workspace.root().to_owned()).or_default();
+    if !known.settings.as_ref().is_some_and(|earlier| selects_alike(earlier, &view.settings)) {
+        *known = Known { settings: Some(view.settings.clone()), ..Known::default() };
+        known.learn(in_environment(&view.settings));
+    }
+    action(known)
+}
+
+fn selects_alike(earlier: &Arc<Settings>, now: &Arc<Settings>) -> bool {
+    let [before, after] = [earlier, now].map(|settings| &settings.filesystem.secrets);
+    Arc::ptr_eq(earlier, now)
+        || (&before.add, &before.except) == (&after.add, &after.except)
+            && variables(earlier).eq(variables(now))
+}
+
+/// The names of the variables that may hold secrets, each with the key that it is judged under.
+fn variables(settings: &Settings) -> impl Iterator<Item = (&str, &str)> {
+    let passwords =
+        settings.execution.servers.iter().filter_map(|server| server.password_variable());
+    let passed = settings.execution.env_pass.iter().map(|name| (&**name, &**name));
+    passed.chain(passwords.map(|name| (name, "password")))
+}
+
+fn in_environment(settings: &Settings) -> Collector {
+    let mut found = Collector::default();
+    for (name, key) in variables(settings) {
+        if let Some(value) = env::var_os(name) {
+            found.add_entry(key, &value.to_string_lossy(), Selection::AllButSettings);
+        }
+    }
+    found
+}
+
+impl Known {
+    fn learn(&mut self, Collector(mut found): Collector) {
+        found.retain(|value| !self.values.contains(value));
+        if !found.is_empty() {
+            self.secrets = self.secrets.with_values(&found);
+            self.values.extend(found);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The secret values of a JSON, YAML or TOML document: those under a secret-sounding key.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Map, Value};
+
+use super::classify::{Collector, Selection, is_secret_key};
+
+/// Keys that say nothing themselves, so that what is around them decides.
+const NEUTRAL_KEYS: [&str; 6] = ["value", "result", "content", "data", "default", "plaintext"];
+/// A key that sounds secret, for values that something else shows to be so.
+const SECRET_KEY: &str = "secret";
+
+pub(super) fn collect(document: &Value, found: &mut Collector) {
+    visit(document, "", false, found);
+}
+
+/// `is_marked` says whether something around `value` calls it secret.
+fn visit(value: &Value, key: &str, is_marked: bool, found: &mut Collector) {
+    match value {
+        Value::Object(fields) => visit_object(fields, key, is_marked, found),
+        Value::Array(items) => items.iter().for_each(|item| visit(item, key, is_marked, found)),
+        Value::Number(number) => found.add_entry(key, &number.to_string(), Selection::Named),
+        Value::String(text) => match serde_json::from_str(text) {
+            Ok(inner @ Value::Object(_)) => visit(&inner, key, false, found),
+            _ => {
+                found.add_entry(key, text, Selection::Named);
+                if is_secret_key(key) {
+                    add_decoded(text, found);
+                }
+            }
+        },
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
+fn visit_object(fields: &Map<String, Value>, key: &str, is_marked: bool, found: &mut Collector) {
+    let text = |name| fields.get(name).and_then(Value::as_str).unwrap_or_default();
+    let is_marked = is_secret_key(key)
+        || fields.get("sensitive") == Some(&Value::Bool(true))
+        || ["name", "key", "type"].into_iter().any(|name| is_secret_key(text(name)))
+        // Terraform keeps a resource's values two levels below its type.
+        || is_marked && matches!(key, "instances" | "attributes");
+    // Composer, Docker and npm keep tokens under the name of their host.
+    let is_by_host = |name: &str| is_secret_key(key) && name.contains('.');
+    let is_kubernetes_secret = text("kind") == "Secret";
+    for (name, value) in fields {
+        match value {
+            Value::Object(entries)
+                if is_kubernetes_secret && matches!(&**name, "data" | "stringData")
+                    || matches!(key, "secrets" | "passwords" | "tokens") && name == "data" =>
+            {
+                entries.values().for_each(|entry| visit(entry, SECRET_KEY, false, found));
+            }
+            _ if is_marked && NEUTRAL_KEYS.contains(&&**name) || is_by_host(name) => {
+                visit(value, SECRET_KEY, false, found);
+            }
+            Value::String(_)
+                if matches!(key, "secrets" | "passwords" | "tokens") && name != "name" =>
+            {
+                visit(value, SECRET_KEY, false, found);
+            }
+            _ => visit(value, name, is_marked, found),
+        }
+    }
+}
+
+/// Kubernetes stores values in base64, and Docker and npm `user:password`.
+pub(super) fn add_decoded(encoded: &str, found: &mut Collector) {
+    let decoded = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    if let Some(text) = decoded.filter(|text| !text.contains(|c: char| c < '\t')) {
+        found.add(text.split_once(':').map_or(&*text, |(_, password)| password), true);
+    }
+}

@@ -1,0 +1,83 @@
+//! The values that each format gives, and the stand-ins.
+
+use super::classify::Collector;
+use super::formats::{self, Format};
+use super::stand_in;
+use crate::masking::{HIDDEN_FILE, PLACEHOLDER};
+
+fn values(name: &str, content: impl AsRef<[u8]>) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    std::fs::write(&path, content).unwrap();
+    let mut found = Collector::default();
+    formats::collect(Format::of(&path), &formats::read_text(&path).unwrap(), &mut found);
+    let mut texts: Vec<String> = found.0.into_iter().map(|value| value.text).collect();
+    texts.sort();
+    texts.dedup();
+    texts.join(" ")
+}
+
+#[test]
+fn each_format_gives_its_secret_and_none_of_its_settings() {
+    for (name, content) in [
+        (".env", "DEBUG=true\nPORT=3000\nNODE_ENV=production\nexport TOKEN='fake-Zq81x' # old\n"),
+        (".env", "API=http://localhost:3000/v1\nAPP_NAME=my-shop-front\nANYTHING=fake-Zq81x"),
+        ("prod.env", "# TOKEN=fake-Zq81x\nDB_PASSWORD=postgres\nB=${TOKEN_OF_MINE}\n"),
+        (".npmrc", "registry=https://registry.example/\n//r.example/:_authToken=fake-Zq81x\n"),
+        ("credentials", "[default]\nregion = eu-central-1\naws_secret_access_key = fake-Zq81x\n"),
+        (".netrc", "machine api.example.org\n  login somebody\n  password fake-Zq81x\n"),
+        (".pgpass", "db.example.org:5432:shop:somebody:fake-Zq81x\n"),
+        (".vault-token", "fake-Zq81x\n"),
+        (".bash_history", "git show 3896bcb0dd6eec89ba15f9c9\nexport API_KEY=fake-Zq81x\n"),
+        ("credentials.toml", "[registry]\nindex = \"sparse-index\"\ntoken = \"fake-Zq81x\"\n"),
+        ("prod.tfvars", "zone = \"europe-west1-b\"\ndb_password = \"fake-Zq81x\"\n"),
+        ("credentials.json", r#"{"token_uri":"https://a.example/t","client_secret":"fake-Zq81x"}"#),
+        ("credentials.json", r#"{"id":"some-long-id","client_secret":"fake-Zq81x","cut"#),
+        ("config", "users:\n- name: cluster-admin\n  user:\n    token: >-\n      fake-Zq81x\n"),
+        ("secret.yaml", "kind: Secret\nmetadata: {name: shop-config}\nstringData: {a: fake-Zq81x}"),
+        (
+            "terraform.tfstate",
+            r#"{"lineage":"3896bcb0dd6eec89ba15","resources":[{"type":"random_password",
+            "instances":[{"attributes":{"id":"i-0dd6eec89ba15f9c9","result":"fake-Zq81x"}}]}]}"#,
+        ),
+        ("a.tfstate", r#"{"outputs":{"db":{"value":"fake-Zq81x","sensitive":true}}}"#),
+        ("a.tfstate", r#"{"url":"postgres://shop:fake-Zq81x@db.example/shop"}"#),
+    ] {
+        let utf16 = format!("\u{feff}{content}");
+        let utf16: Vec<u8> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let windows = format!("\u{feff}{}", content.replace('\n', "\r\n"));
+        for saved in [content.as_bytes(), windows.as_bytes(), &utf16, &utf16[2..]] {
+            assert_eq!(values(name, saved), "fake-Zq81x", "{name}: {content}");
+        }
+    }
+}
+
+#[test]
+fn a_url_and_its_password_are_both_secret() {
+    assert_eq!(
+        values(".env", "DATABASE_URL=pg://me:fake%40Zq81x@localhost/db\n"),
+        "fake%40Zq81x fake@Zq81x pg://me:fake%40Zq81x@localhost/db"
+    );
+}
+
+#[test]
+fn a_stand_in_keeps_keys_and_plain_settings() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content, shown) in [
+        (
+            ".env",
+            "# mine: fake-Zq81x\r\nPORT=3000\r\nexport PASS=abc\r\nK=\"fake-Zq81x\r\nmore\" # c\r\nMODE='test'",
+            "PORT=3000\nexport PASS=#\nK=#\nMODE='test'\n",
+        ),
+        (
+            ".npmrc",
+            "legacy-peer-deps=true\n@a:registry=https://r.example/\n//r.example/:_authToken=fake\n_auth=${A}\n",
+            "legacy-peer-deps=true\n@a:registry=https://r.example/\n//r.example/:_authToken=#\n_auth=${A}\n",
+        ),
+    ] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        let expected = HIDDEN_FILE.to_owned() + &shown.replace('#', PLACEHOLDER);
+        assert_eq!(String::from_utf8(stand_in(&path).unwrap()).unwrap(), expected);
+    }
+}
