@@ -10,7 +10,7 @@ use crate::base::{Digest, Outcome, display_as_serialised};
 pub(crate) struct Event {
     pub trace_id: String,
     pub tool: String,
-    pub action: String,
+    pub action: AuditAction,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,7 +58,7 @@ pub(crate) struct ExecutableNote {
     pub sha256: Digest,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum AuditAction {
     // A tool's.
@@ -79,6 +79,8 @@ pub(crate) enum AuditAction {
     Grant,
     Revoke,
     Undo,
+    Redo,
+    Rewind,
     // The server's own.
     Reload,
     Interrupted,
@@ -86,6 +88,12 @@ pub(crate) enum AuditAction {
 }
 
 display_as_serialised!(AuditAction);
+
+impl From<&str> for AuditAction {
+    fn from(name: &str) -> Self {
+        serde_json::from_value(name.into()).expect("the admin program names its own actions")
+    }
+}
 
 /// An argument whose text the log keeps, masked, by its name at any depth. All but `Text` and
 /// `Environment` also describe the call in `mcp-toolhub-admin audit`.

@@ -36,7 +36,7 @@ pub(super) fn opaque_words(text: &str) -> String {
     let (mut out, mut from) = (String::with_capacity(text.len()), 0);
     for run in opaque_runs(text) {
         let is_own_id = text[run.clone()].split_once('_').is_some_and(|(kind, digits)| {
-            matches!(kind, "req" | "trc" | "chg" | "grt") && digits.len() == 32
+            matches!(kind, "req" | "trc" | "chg" | "g") && digits.len() == 32
         });
         if !is_own_id {
             out.extend([&text[from..run.start], MASK]);

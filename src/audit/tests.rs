@@ -58,11 +58,11 @@ impl Fixture {
 }
 
 fn event(number: usize) -> Event {
-    Event { action: number.to_string(), ..Event::default() }
+    Event { tool: number.to_string(), ..Event::default() }
 }
 
 fn numbers(lines: impl Iterator<Item = Result<LogLine>>) -> Vec<usize> {
-    let number = |line: LogLine| line.event().unwrap()["action"].as_str().unwrap().parse().unwrap();
+    let number = |line: LogLine| line.event().unwrap()["tool"].as_str().unwrap().parse().unwrap();
     lines.map(|line| number(line.unwrap())).collect()
 }
 
@@ -124,7 +124,7 @@ fn a_write_torn_at_any_byte_is_kept_and_the_chain_goes_on() {
         fixture.writer(u64::MAX).append(event(7)).unwrap();
         assert_eq!(fixture.first_break(), None, "cut at {cut}");
         assert!(fixture.text().starts_with(&whole[..cut]));
-        assert_eq!(recent(&fixture.state, 1).unwrap()[0]["action"], "7");
+        assert_eq!(recent(&fixture.state, 1).unwrap()[0]["tool"], "7");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Checks the hash chain from the oldest line to the newest, in constant memory.
 
-use super::Log;
 use super::chain::{self, Kind, Link};
+use super::reader::Log;
 use crate::base::{Digest, Result};
 
 /// What a walk along the chain found.

@@ -152,7 +152,7 @@ impl Audit {
             let resumed = self.enqueue(Event {
                 trace_id: crate::base::new_id("trc"),
                 tool: "audit".into(),
-                action: AuditAction::Resumed.to_string(),
+                action: AuditAction::Resumed,
                 error: Some("AUDIT_UNAVAILABLE: Events before this one were not recorded.".into()),
                 ..Event::default()
             });

@@ -7,56 +7,19 @@ use std::io::{self, Read, Seek};
 use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::Extractor;
 use serde::Serialize;
-use serde_json::json;
 
-use super::{log, record, report, text};
+use super::{log, text};
 use crate::action::follow::OutputQuery;
-use crate::base::{Answer, Cancel, Code, Deferred, Outcome, Result, json_size};
+use crate::base::{Answer, Cancel, Code, Result, json_size};
 use crate::masking::{self, CONTEXT_BYTES, Secrets};
 use crate::secrets;
-use crate::state::{StateRoot, failed};
+use crate::state::failed;
 use crate::workspace::View;
 use crate::workspace::text::count_newlines;
 
 /// A result of this size or more makes room for its other fields. A smaller limit is the page's own.
 const USUAL_RESULT_BYTES: usize = 40_000;
 const OTHER_FIELDS_BYTES: usize = 4_000;
-
-/// How a run stands, for `shell_stop`.
-pub(crate) fn status(state: &StateRoot, id: &str) -> Result<Answer> {
-    let record = record::get(state, id)?;
-    let (outcome, returncode, message) = match &record.ending {
-        Some(ending) => (ending.outcome, ending.returncode, ending.message.as_str()),
-        None if record.is_running() => (Outcome::Running, None, report::STILL_RUNNING),
-        None => (
-            Outcome::Failed,
-            None,
-            "The server that ran this command died, so how it ended is unknown.",
-        ),
-    };
-    Ok(Answer::of(json!({
-        "execution_id": id,
-        "status": report::status(outcome),
-        "exit": report::exit(outcome, returncode),
-        "sandboxed": record.sandboxed,
-        "message": message,
-    })))
-}
-
-/// The answer of `shell_output`.
-pub(crate) fn output(
-    state: &StateRoot,
-    view: &View,
-    query: &OutputQuery,
-) -> Result<Deferred<Answer>> {
-    // The status comes first: the log of a run that has ended is complete.
-    let answer = status(state, &query.execution_id)?;
-    let is_running = answer.text("status") == Some("running");
-    let (view, query) = (view.clone(), query.clone());
-    Ok(Deferred::background(move |cancel| {
-        Ok(answer.followed_by(page(&view, &query, is_running, cancel)?))
-    }))
-}
 
 #[derive(Serialize)]
 struct PageResult {

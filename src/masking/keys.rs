@@ -21,7 +21,7 @@ pub(super) fn bodies(text: &[u8]) -> Vec<Range<usize>> {
     let (mut bodies, mut done) = (Vec::new(), 0);
     for at in memmem::find_iter(text, "PRIVATE KEY") {
         let before = &text[at.saturating_sub(32)..at];
-        let Some(dashes) = memmem::rfind(before, "----").filter(|_| at >= done) else { continue };
+        let Some(dashes) = memmem::rfind(before, b"----").filter(|_| at >= done) else { continue };
         let label = before[dashes + 4..].trim_ascii_start();
         let body = if label.starts_with(b"BEGIN") {
             body_after(text, at)

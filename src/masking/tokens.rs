@@ -28,8 +28,10 @@ const SHAPES: &[(&str, Body)] = &[
     ("eyJ", Body::Jwt),
 ];
 
+type Shape = (&'static [u8], Body);
+
 /// The shapes by the first byte of their prefix.
-static BY_FIRST_BYTE: LazyLock<Vec<Vec<(&[u8], Body)>>> = LazyLock::new(|| {
+static BY_FIRST_BYTE: LazyLock<Vec<Vec<Shape>>> = LazyLock::new(|| {
     let mut table = vec![Vec::new(); 256];
     for (prefixes, body) in SHAPES {
         for prefix in prefixes.split(' ').map(str::as_bytes) {
@@ -70,7 +72,7 @@ pub(super) fn unfinished(text: &[u8]) -> Option<usize> {
 }
 
 /// The starts of words, each with the shapes that begin with its byte.
-fn candidates(text: &[u8]) -> impl Iterator<Item = (usize, &'static [(&'static [u8], Body)])> {
+fn candidates(text: &[u8]) -> impl Iterator<Item = (usize, &'static [Shape])> {
     let table = &*BY_FIRST_BYTE;
     text.iter().enumerate().filter_map(move |(at, byte)| {
         let shapes = &table[usize::from(*byte)][..];

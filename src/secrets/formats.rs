@@ -68,8 +68,8 @@ pub(super) fn read_text(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     file.take(LARGEST_FILE as u64).read_to_end(&mut bytes).ok()?;
     let without_bom = match bytes[..] {
-        [1.., 0, 1.., 0, ..] => Some(encoding_rs::UTF_16LE),
-        [0, 1.., 0, 1.., ..] => Some(encoding_rs::UTF_16BE),
+        [1..=255, 0, 1..=255, 0, ..] => Some(encoding_rs::UTF_16LE),
+        [0, 1..=255, 0, 1..=255, ..] => Some(encoding_rs::UTF_16BE),
         _ => None,
     };
     let form = Form::of(&bytes, without_bom);
