@@ -1,5 +1,6 @@
-//! Scans and hashes on other threads. A worker sees no frame and no state: it hands back one value
-//! and wakes the loop. A thread lives only as long as its scan.
+//! Blocking work on another thread. It is the one way in which the loop waits for anything that
+//! it cannot `poll(2)`. A task sees no frame and decides nothing: it hands back one value and wakes
+//! the loop. Its thread lives only as long as its work.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,63 +10,117 @@ use std::thread;
 use crate::base::{BackgroundWork, Cancel, Code, Result, ToolError};
 use crate::sys;
 
-/// Further scans wait their turn, so that a flood of them cannot take all memory.
-const MAX_THREADS: usize = 8;
+/// Each kind of work has threads of its own, so that a flood of one kind starves no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Queue {
+    /// Reads and searches, which can take much memory.
+    Reading,
+    /// Git queries, which take processes and descriptors.
+    Git,
+    /// Writes to the list of requests, which would only wait for each other's lock.
+    Requests,
+    /// The steps of changes and commands, which have limits of their own.
+    Acting,
+}
 
-/// Only the loop's thread adds to this.
-static THREADS: AtomicUsize = AtomicUsize::new(0);
+/// The threads at work for each queue. Only the loop's thread adds to these.
+static THREADS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
 
-/// One scan. Dropping it cancels the scan.
-pub(crate) struct Worker<T> {
-    queued: Option<(BackgroundWork<T>, Sender<Result<T>>)>,
+impl Queue {
+    fn threads(self) -> &'static AtomicUsize {
+        &THREADS[self as usize]
+    }
+
+    fn has_room(self) -> bool {
+        let most_threads = match self {
+            Self::Reading => 8,
+            Self::Git => 4,
+            Self::Requests => 1,
+            Self::Acting => usize::MAX,
+        };
+        self.threads().load(Ordering::SeqCst) < most_threads
+    }
+}
+
+/// One piece of work. Dropping it cancels the work.
+pub(crate) struct Task<T> {
+    queue: Queue,
+    unstarted: Option<(BackgroundWork<T>, Sender<Result<T>>)>,
     result: Receiver<Result<T>>,
     cancel: Cancel,
 }
 
-impl<T: Send + 'static> Worker<T> {
-    /// Either the scan starts now or another is running, so a wake-up always follows.
-    pub(crate) fn start(scan: BackgroundWork<T>) -> Self {
+impl<T: Send + 'static> Task<T> {
+    /// Either the work starts now or its queue is busy, so a wake-up always follows.
+    pub(crate) fn start(
+        queue: Queue,
+        work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static,
+    ) -> Self {
         let (sender, result) = mpsc::channel();
-        let mut worker = Self { queued: Some((scan, sender)), result, cancel: Cancel::default() };
-        worker.take_turn();
-        worker
+        let unstarted = Some((Box::new(work) as BackgroundWork<T>, sender));
+        let mut task = Self { queue, unstarted, result, cancel: Cancel::default() };
+        task.start_if_there_is_room();
+        task
     }
 
     /// The result, once.
     pub(crate) fn poll(&mut self) -> Option<Result<T>> {
-        self.take_turn();
+        self.start_if_there_is_room();
         self.result.try_recv().ok()
     }
 
-    fn take_turn(&mut self) {
-        let has_room = THREADS.load(Ordering::SeqCst) < MAX_THREADS;
-        let Some((scan, sender)) = self.queued.take_if(|_| has_room) else {
+    pub(crate) fn has_started(&self) -> bool {
+        self.unstarted.is_none()
+    }
+
+    pub(crate) fn queue(&self) -> Queue {
+        self.queue
+    }
+
+    fn start_if_there_is_room(&mut self) {
+        let queue = self.queue;
+        let Some((work, sender)) = self.unstarted.take_if(|_| queue.has_room()) else {
             return;
         };
-        THREADS.fetch_add(1, Ordering::SeqCst);
+        queue.threads().fetch_add(1, Ordering::SeqCst);
         let finish = move |result| {
-            // Nobody is listening if the call was cancelled.
+            // Nobody is listening if the task was dropped.
             let _ = sender.send(result);
-            THREADS.fetch_sub(1, Ordering::SeqCst);
+            queue.threads().fetch_sub(1, Ordering::SeqCst);
             sys::wake();
         };
         let (cancel, fail) = (self.cancel.clone(), finish.clone());
-        let work = move || finish(surviving_panic(|| scan(&cancel)));
-        if let Err(error) = thread::Builder::new().spawn(work) {
+        let run = move || finish(surviving_panic(|| work(&cancel)));
+        if let Err(error) = thread::Builder::new().spawn(run) {
             fail(Err(ToolError::io("Cannot start a thread", &error)));
         }
     }
 }
 
-impl<T> Drop for Worker<T> {
+impl<T> Drop for Task<T> {
     fn drop(&mut self) {
         self.cancel.set();
     }
 }
 
-/// Runs code that only reads, so that a fault in it fails one call. The panic itself goes to stderr.
-pub(crate) fn surviving_panic<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| {
+/// Does work whose result nobody needs, such as removing old files.
+pub(crate) fn detach(work: impl FnOnce() + Send + 'static) {
+    Task::start(Queue::Acting, |_| {
+        work();
+        Ok(())
+    });
+}
+
+/// Whether any thread is at work that could leave something behind, even for a task that has been
+/// dropped.
+pub(crate) fn any_running() -> bool {
+    let queues = [Queue::Git, Queue::Requests, Queue::Acting];
+    queues.iter().any(|queue| queue.threads().load(Ordering::SeqCst) > 0)
+}
+
+/// Runs `work` so that a fault in it fails one call. The panic itself goes to stderr.
+pub(crate) fn surviving_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
         Err(Code::Internal.error(
             "ToolHub met a fault of its own. Tell the user; the server's log has the details.",
         ))

@@ -30,9 +30,9 @@ pub(crate) struct NewRequest<'a> {
 }
 
 /// The end of an attempt to use a request.
-pub(crate) enum Taken {
+pub(crate) enum SpendOutcome {
     /// The request is now spent, and this is the only copy of its action that will ever be given out.
-    Consumed(Request, Result<Action>),
+    Spent(Request, Result<Action>),
     Untouched(Request),
 }
 
@@ -65,10 +65,10 @@ impl Approvals {
     }
 
     /// The ids, among those that are `awaited`, of the requests that are no longer pending.
-    pub(crate) fn settled(&self, awaited: impl Fn(&str) -> bool) -> Result<Vec<String>> {
-        let settled =
+    pub(crate) fn decided(&self, awaited: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        let decided =
             self.store.select(|r| r.status != Status::Pending && awaited(&r.request_id))?;
-        Ok(settled.into_iter().map(|request| request.request_id).collect())
+        Ok(decided.into_iter().map(|request| request.request_id).collect())
     }
 
     /// What a live request asks for. Once it closes, only its summary is kept.
@@ -77,7 +77,7 @@ impl Approvals {
     }
 
     /// The live request, if any, in which `tool` asks for exactly `action`.
-    pub(crate) fn twin(&self, tool: &str, action: &Action) -> Result<Option<Request>> {
+    pub(crate) fn duplicate_request(&self, tool: &str, action: &Action) -> Result<Option<Request>> {
         let mut alike = self.store.select(|request| request.is_live() && request.kind == tool)?;
         if alike.is_empty() {
             return Ok(None);
@@ -87,14 +87,16 @@ impl Approvals {
         Ok(alike.pop())
     }
 
-    /// Stores a request, unless its twin is live. Also says whether this call made it.
-    pub(crate) fn ask(&self, action: &Action, asking: &NewRequest<'_>) -> Result<(Request, bool)> {
+    /// Stores a request, unless the same action has a live one. Also says whether this call made it.
+    pub(crate) fn ask(&self, action: &Action, new: &NewRequest<'_>) -> Result<(Request, bool)> {
         let payload = action.encode();
         let digest = Digest::of(&payload);
         self.store.transact(|requests| {
             let live = || requests.iter().filter(|request| request.is_live());
-            if let Some(twin) = live().find(|r| r.digest == digest && r.kind == asking.tool) {
-                return Ok((twin.clone(), false));
+            if let Some(duplicate_request) =
+                live().find(|r| r.digest == digest && r.kind == new.tool)
+            {
+                return Ok((duplicate_request.clone(), false));
             }
             if live().count() >= LIVE_REQUESTS {
                 return Err(Code::Busy.error(format!(
@@ -106,15 +108,15 @@ impl Approvals {
             let request = Request {
                 request_id: new_id("req"),
                 status: Status::Pending,
-                kind: asking.tool.to_owned(),
+                kind: new.tool.to_owned(),
                 summary: abridge(&action.summary()),
                 risk: action.risk(),
-                rule: asking.rule.to_owned(),
-                why: asking.why.map(str::to_owned),
-                sandboxed: asking.sandboxed,
-                trace_id: asking.trace_id.to_owned(),
+                rule: new.rule.to_owned(),
+                why: new.why.map(str::to_owned),
+                sandboxed: new.sandboxed,
+                trace_id: new.trace_id.to_owned(),
                 created_at,
-                expires_at: created_at.plus(asking.ttl),
+                expires_at: created_at.plus(new.ttl),
                 digest,
                 reason: None,
                 closed_at: None,
@@ -153,14 +155,14 @@ impl Approvals {
     }
 
     /// Spends the request if it is live and its status is `usable`.
-    pub(crate) fn take(&self, id: &str, usable: impl Fn(Status) -> bool) -> Result<Taken> {
+    pub(crate) fn spend(&self, id: &str, usable: impl Fn(Status) -> bool) -> Result<SpendOutcome> {
         self.change(id, |request| {
             if !(request.is_live() && usable(request.status)) {
-                return Ok(Taken::Untouched(request.clone()));
+                return Ok(SpendOutcome::Untouched(request.clone()));
             }
             let action = self.store.action(request);
             request.close(Status::Consumed);
-            Ok(Taken::Consumed(request.clone(), action))
+            Ok(SpendOutcome::Spent(request.clone(), action))
         })
     }
 

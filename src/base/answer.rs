@@ -76,30 +76,3 @@ impl From<Value> for Answer {
         Self { fields, ..Self::default() }
     }
 }
-
-/// How a gated call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub(crate) enum Outcome {
-    ApprovalRequired,
-    ApprovalPending,
-    Succeeded,
-    Running,
-    CommandFailed,
-    TimedOut,
-    Cancelled,
-    ApprovalRejected,
-    ApprovalExpired,
-    ApprovalConsumed,
-    Conflict,
-    Refused,
-    Failed,
-}
-
-impl Outcome {
-    /// Whether a call that ends this way has acted.
-    pub(crate) fn executed(self) -> bool {
-        use Outcome::*;
-        matches!(self, Succeeded | Running | CommandFailed | TimedOut | Cancelled)
-    }
-}

@@ -35,9 +35,14 @@ impl<T: 'static> Deferred<T> {
 
     /// Computes the value on this thread, for callers that have no loop to keep free.
     pub(crate) fn wait(self) -> Result<T> {
+        self.run(&Cancel::default())
+    }
+
+    /// Computes the value on this thread, which is a task's.
+    pub(crate) fn run(self, cancel: &Cancel) -> Result<T> {
         match self {
             Self::Ready(value) => Ok(value),
-            Self::Background(work) => work(&Cancel::default()),
+            Self::Background(work) => work(cancel),
         }
     }
 }

@@ -155,3 +155,8 @@ impl From<io::Error> for Failure {
         }
     }
 }
+
+/// Tells the person, through the client's log. A closed stderr is no reason to stop serving.
+pub(crate) fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "{}: {message}", super::NAME);
+}

@@ -1,6 +1,20 @@
 //! How much room text takes in a result. Clients limit a block as they receive it, which is after
 //! JSON has escaped it.
 
+/// The longest block that every common client passes on to its model whole.
+const BLOCK_BYTES: usize = 40_000;
+
+/// The room for bulk text in a result whose other fields take `other_fields` bytes.
+pub(crate) fn bulk_budget(max_result_bytes: usize, other_fields: usize) -> usize {
+    max_result_bytes.min(room_in_block(max_result_bytes, other_fields))
+}
+
+/// What a block has left beside `other_fields` bytes. A setting below the default limits only
+/// the bulk text, or the other fields could leave none.
+pub(crate) fn room_in_block(max_result_bytes: usize, other_fields: usize) -> usize {
+    max_result_bytes.max(BLOCK_BYTES).saturating_sub(other_fields)
+}
+
 /// The bytes that `text` takes inside a JSON string.
 pub(crate) fn json_size(text: &str) -> usize {
     text.len() + text.bytes().map(added_by_escaping).sum::<usize>()

@@ -9,14 +9,16 @@ pub(crate) mod escape;
 mod json_size;
 pub(crate) mod limits;
 mod names;
+mod outcome;
 
-pub(crate) use answer::{Answer, Image, Outcome};
+pub(crate) use answer::{Answer, Image};
 pub(crate) use clock::Timestamp;
 pub(crate) use deferred::{BackgroundWork, Cancel, Deferred};
 pub(crate) use digest::Digest;
-pub(crate) use error::{Code, Failure, Result, ToolError};
-pub(crate) use json_size::{json_prefix, json_size};
+pub(crate) use error::{Code, Failure, Result, ToolError, warn};
+pub(crate) use json_size::{bulk_budget, json_prefix, json_size, room_in_block};
 pub(crate) use names::{abridge, by_prefix, nearest, new_id};
+pub(crate) use outcome::Outcome;
 
 use serde::{Deserialize, Serialize};
 

@@ -7,7 +7,7 @@ use crate::base::{CHILD_MARKER, Failure, new_id};
 #[must_use]
 pub(crate) struct Permit<A> {
     action: Box<A>,
-    basis: Authorization,
+    authorization: Authorization,
 }
 
 /// On whose authority an action happens, and how.
@@ -22,8 +22,8 @@ pub(crate) struct Authorization {
 }
 
 impl<A> Permit<A> {
-    pub(super) fn new(action: A, basis: Authorization) -> Self {
-        Self { action: action.into(), basis }
+    pub(super) fn new(action: A, authorization: Authorization) -> Self {
+        Self { action: action.into(), authorization }
     }
 
     /// Permits what the person at the admin program asks for, such as an undo.
@@ -33,7 +33,7 @@ impl<A> Permit<A> {
     }
 
     pub(crate) fn into_parts(self) -> (A, Authorization) {
-        (*self.action, self.basis)
+        (*self.action, self.authorization)
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the gate has learnt about one call. It outlives an error, so that the result and the audit
 //! line can name the request and the rule however the call ends.
 
-use super::Authorization;
+use super::permit::Authorization;
 use crate::action::Action;
 use crate::approvals::Request;
 use crate::base::{Risk, new_id};
@@ -19,7 +19,8 @@ pub(crate) struct CallRecord {
     pub rule: Option<String>,
     pub risk: Option<Risk>,
     pub run: Option<Box<Run>>,
-    pub paths: Vec<RelPath>,
+    /// The path of a change that has just one.
+    pub only_path: Option<RelPath>,
 }
 
 impl CallRecord {
@@ -33,7 +34,7 @@ impl CallRecord {
             rule: None,
             risk: None,
             run: None,
-            paths: Vec::new(),
+            only_path: None,
         }
     }
 
@@ -52,11 +53,15 @@ impl CallRecord {
         self.risk = Some(action.risk());
         match action {
             Action::Run(run) => self.run = Some(run.clone()),
-            Action::Change(change) => self.paths = change.paths().into_iter().cloned().collect(),
+            Action::Change(change) => {
+                if let [path] = change.paths()[..] {
+                    self.only_path = Some(path.clone());
+                }
+            }
         }
     }
 
-    pub(super) fn basis(&self, sandboxed: bool) -> Authorization {
+    pub(super) fn authorization(&self, sandboxed: bool) -> Authorization {
         let asker = self.request.as_ref().map_or(self.tool, |request| &request.kind);
         Authorization {
             trace_id: self.trace_id.clone(),

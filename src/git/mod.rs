@@ -35,8 +35,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::action::git::{GitQuery, Question};
 use crate::base::{Answer, Cancel, Result};
 use crate::state::StateRoot;
-use crate::sys::WaitSet;
-use crate::task::Worker;
 use crate::workspace::View;
 use repositories::Repositories;
 use scope::Scope;
@@ -73,31 +71,6 @@ impl Git {
         match &*cached {
             Some(known) if Arc::ptr_eq(&known.view.settings, &view.settings) => Ok(known.clone()),
             _ => Ok(cached.insert(Repositories::new(&self.state, view)?.into()).clone()),
-        }
-    }
-
-    pub(crate) fn start(&self, query: GitQuery, view: &View) -> Result<GitJob> {
-        let (git, view) = (self.clone(), view.clone());
-        Ok(GitJob(Worker::start(Box::new(move |cancel| git.answer(query, &view, cancel)))))
-    }
-}
-
-/// [`Git::answer`] on a worker thread.
-pub(crate) struct GitJob(Worker<Answer>);
-
-impl GitJob {
-    pub(crate) fn advance(&mut self) -> Option<Result<Answer>> {
-        self.0.poll()
-    }
-
-    pub(crate) fn watch(&self, _: &mut WaitSet) {}
-
-    pub(crate) fn wait(mut self) -> Result<Answer> {
-        loop {
-            if let Some(answer) = self.advance() {
-                return answer;
-            }
-            std::thread::sleep(std::time::Duration::from_millis(1));
         }
     }
 }

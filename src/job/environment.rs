@@ -1,31 +1,64 @@
 //! The answer of `get_execution_environment`. It names targets and never says how to reach them.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::base::Answer;
+use crate::base::{Answer, Platform, bulk_budget};
 use crate::policy::{Grant, commands_without_asking};
 use crate::sandbox;
 use crate::workspace::View;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ExecutionEnvironment<'a, Command> {
+    default_environment: &'a str,
+    environments: Vec<TargetFields<'a>>,
+    sandbox: SandboxFields,
+    commands_without_asking: Vec<Command>,
+    truncated: bool,
+}
+
+#[derive(Serialize)]
+struct TargetFields<'a> {
+    name: &'a str,
+    platform: Platform,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum SandboxFields {
+    Available { available: bool, network: bool },
+    Unavailable { available: bool, reason: String },
+}
+
 pub(crate) fn environment(view: &View, grants: &[Grant]) -> Answer {
     let settings = &view.settings;
     let targets = settings.execution.servers.iter().map(|server| &server.target);
-    let targets = targets.map(|target| json!({"name": target.name, "platform": target.platform}));
     let availability = sandbox::availability(view);
-    let mut unasked = commands_without_asking(settings, grants, availability.is_ok());
-    let (all, mut bytes) = (unasked.len(), 0);
-    unasked.retain(|command| {
-        bytes += json!(command).to_string().len() + 1;
-        bytes <= settings.tools.max_result_bytes
-    });
-    Answer::of(json!({
-        "defaultEnvironment": settings.execution.default_server,
-        "environments": targets.collect::<Value>(),
-        "sandbox": match &availability {
-            Ok(()) => json!({"available": true, "network": settings.sandbox.network}),
-            Err(reason) => json!({"available": false, "reason": reason}),
+    let unasked = commands_without_asking(settings, grants, availability.is_ok());
+    let mut environment = ExecutionEnvironment {
+        default_environment: &settings.execution.default_server,
+        environments: targets
+            .map(|it| TargetFields { name: &it.name, platform: it.platform })
+            .collect(),
+        sandbox: match availability {
+            Ok(()) => {
+                SandboxFields::Available { available: true, network: settings.sandbox.network }
+            }
+            Err(reason) => SandboxFields::Unavailable { available: false, reason },
         },
-        "commandsWithoutAsking": unasked,
-        "truncated": unasked.len() < all,
-    }))
+        commands_without_asking: Vec::new(),
+        truncated: false,
+    };
+    let room = bulk_budget(settings.tools.max_result_bytes, json!(environment).to_string().len());
+    let mut bytes = 0;
+    for command in unasked {
+        bytes += json!(command).to_string().len() + ",".len();
+        environment.truncated = bytes > room;
+        if environment.truncated {
+            break;
+        }
+        environment.commands_without_asking.push(command);
+    }
+    Answer::of(environment)
 }

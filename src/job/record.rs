@@ -2,12 +2,15 @@
 //! end. A run is alive only while its server holds the lock `runs/live/<id>`, so that no crash
 //! leaves one looking alive. Nothing here is synced: like the log, it is history and not authority.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::audit::{Audit, Event};
+use super::log;
+use super::result::RunResult;
+use crate::audit::{Audit, AuditAction, Event};
 use crate::base::{Code, Outcome, Result, Timestamp, by_prefix};
 use crate::gate::Authorization;
 use crate::state::{Lock, StateRoot, damaged, failed};
@@ -46,20 +49,32 @@ pub(crate) struct RunEnding {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line<T> {
+struct VersionedRecord<T> {
     schema_version: u32,
     #[serde(flatten)]
     record: T,
 }
 
+impl RunEnding {
+    pub(super) fn of(result: &RunResult, duration: Duration) -> Self {
+        Self {
+            outcome: result.outcome,
+            returncode: result.returncode,
+            duration_ms: duration.as_millis() as u64,
+            output_bytes: result.output_bytes,
+            message: result.ending.clone(),
+        }
+    }
+}
+
 impl RunRecord {
-    pub(super) fn new(summary: String, basis: &Authorization) -> Self {
+    pub(super) fn new(summary: String, authorization: &Authorization) -> Self {
         Self {
             execution_id: uuid::Uuid::new_v4().to_string(),
             summary,
-            sandboxed: basis.sandboxed,
-            trace_id: basis.trace_id.clone(),
-            request_id: basis.request_id.clone(),
+            sandboxed: authorization.sandboxed,
+            trace_id: authorization.trace_id.clone(),
+            request_id: authorization.request_id.clone(),
             started_at: Timestamp::now(),
             ending: None,
             alive: true,
@@ -82,11 +97,16 @@ impl RunRecord {
         }
     }
 
+    /// Removes the record and its log, as far as that can be done.
+    pub(super) fn remove(&self, state: &StateRoot) {
+        remove_run(state, &self.execution_id);
+    }
+
     fn into_interruption(self) -> Event {
         Event {
             trace_id: self.trace_id,
             tool: "audit".into(),
-            action: "interrupted".into(),
+            action: AuditAction::Interrupted,
             request_id: self.request_id,
             execution_id: Some(self.execution_id),
             executed: Some(true),
@@ -102,7 +122,6 @@ impl RunRecord {
 pub(super) struct Claim {
     state: StateRoot,
     id: String,
-    file: File,
     _lock: Lock,
 }
 
@@ -110,18 +129,14 @@ impl Claim {
     pub(super) fn take(state: &StateRoot, record: &RunRecord) -> Result<Self> {
         let id = &record.execution_id;
         let _ = fs::rename(state.join(SPARE), state.join(&lock_name(id)));
-        let _lock = state.lock(&lock_name(id))?;
-        let mut claim =
-            Self { state: state.clone(), id: id.clone(), file: state.append_to(&name(id))?, _lock };
-        claim.write(record)?;
-        Ok(claim)
+        // Nobody else knows the id, and one who asks whether a run is alive lets go at once.
+        let claim =
+            Self { state: state.clone(), id: id.clone(), _lock: state.lock(&lock_name(id))? };
+        claim.write(record).map(|()| claim)
     }
 
-    pub(super) fn write(&mut self, record: &RunRecord) -> Result<()> {
-        serde_json::to_string(&Line { schema_version: VERSION, record })
-            .map_err(Into::into)
-            .and_then(|line| self.file.write_all((line + "\n").as_bytes()))
-            .map_err(failed("write", &name(&self.id)))
+    pub(super) fn write(&self, record: &RunRecord) -> Result<()> {
+        append(&self.state, record)
     }
 
     pub(super) fn stop_requested(&self) -> bool {
@@ -134,6 +149,21 @@ impl Drop for Claim {
         let _ = fs::rename(self.state.join(&lock_name(&self.id)), self.state.join(SPARE));
         forget_claim(&self.state, &self.id);
     }
+}
+
+/// The last line of a record is the one that counts.
+fn append(state: &StateRoot, record: &RunRecord) -> Result<()> {
+    let name = name(&record.execution_id);
+    let mut file = state.append_to(&name)?;
+    serde_json::to_string(&VersionedRecord { schema_version: VERSION, record })
+        .map_err(Into::into)
+        .and_then(|line| file.write_all((line + "\n").as_bytes()))
+        .map_err(failed("write", &name))
+}
+
+/// Removes a run's log and then its record. What cannot be removed now is found again by `prune`.
+pub(super) fn remove_run(state: &StateRoot, id: &str) {
+    let _ = log::file_names(id).iter().chain([&name(id)]).try_for_each(|name| state.remove(name));
 }
 
 /// The runs of every server on this state root that are alive, oldest first.
@@ -185,19 +215,19 @@ pub(crate) fn request_stop(state: &StateRoot, id: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn is_alive(state: &StateRoot, id: &str) -> bool {
+pub(crate) fn is_alive(state: &StateRoot, id: &str) -> bool {
     is_id(id) && state.is_locked(&lock_name(id))
 }
 
 /// Removes the claims that killed servers left, and returns the ids of their runs. Each run gets
 /// the audit line that its server could not write, or else its claim stays for another try.
-pub(super) fn release_dead_claims(state: &StateRoot) -> Vec<String> {
+pub(crate) fn release_dead_claims(state: &StateRoot) -> Vec<String> {
     let release = |id: &str| -> Result<bool> {
         // A claim with no record may be a moment old.
         let Some(record) = load(state, id)?.filter(|record| !record.alive) else {
             return Ok(false);
         };
-        let _turn = state.lock(RELEASE_LOCK)?;
+        let _lock = state.lock(RELEASE_LOCK)?;
         // Its server may have been only starting it, or another may have released it since.
         if is_alive(state, id) || state.stamp(&lock_name(id)).is_none() {
             return Ok(false);
@@ -242,8 +272,10 @@ fn load(state: &StateRoot, id: &str) -> Result<Option<RunRecord>> {
     else {
         return Ok(None);
     };
-    match serde_json::from_slice::<Line<RunRecord>>(line) {
-        Ok(Line { schema_version: VERSION, record }) => Ok(Some(RunRecord { alive, ..record })),
+    match serde_json::from_slice::<VersionedRecord<RunRecord>>(line) {
+        Ok(VersionedRecord { schema_version: VERSION, record }) => {
+            Ok(Some(RunRecord { alive, ..record }))
+        }
         Ok(other) => Err(damaged(&name, format_args!("unknown version {}", other.schema_version))),
         Err(error) => Err(damaged(&name, error)),
     }

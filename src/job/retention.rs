@@ -18,21 +18,15 @@ const VERSION: u64 = 1;
 const LINE: u64 = 64;
 /// What a run is counted as beyond its log, so that empty ones cannot pile up without limit.
 const OVERHEAD: u64 = 4096;
-/// How many runs one turn of the loop removes.
-const BATCH: usize = 32;
 
 #[derive(Debug, Default)]
-pub(crate) struct Pruned {
+pub(crate) struct PrunedRuns {
     pub runs: usize,
     pub bytes: u64,
 }
 
-/// Queues finished runs and removes a batch of old ones. Returns whether more are due.
-pub(super) fn account(
-    state: &StateRoot,
-    finished: &[String],
-    retention: &Retention,
-) -> Result<bool> {
+/// Queues finished runs, and removes the old ones that `retention` does not keep.
+pub(crate) fn account(state: &StateRoot, finished: &[String], retention: &Retention) -> Result<()> {
     let mut ledger = Ledger::open(state)?;
     if ledger.read_header().map_err(failed("read", LEDGER))? {
         finished.iter().try_for_each(|id| ledger.push(id)).map_err(failed("write", LEDGER))?;
@@ -40,16 +34,16 @@ pub(super) fn account(
         ledger.rebuild()?;
     }
     // The latest run stays whatever its size, since its result has just been handed out.
-    Ok(ledger.trim(retention, BATCH, 1).map_err(failed("write", LEDGER))?.runs == BATCH)
+    ledger.trim(retention, 1).map(drop).map_err(failed("write", LEDGER))
 }
 
 /// Removes every finished run that `retention` does not keep.
-pub(crate) fn prune(state: &StateRoot, retention: &Retention) -> Result<Pruned> {
+pub(crate) fn prune(state: &StateRoot, retention: &Retention) -> Result<PrunedRuns> {
     record::release_dead_claims(state);
     let mut ledger = Ledger::open(state)?;
     ledger.read_header().map_err(failed("read", LEDGER))?;
     ledger.rebuild()?;
-    ledger.trim(retention, usize::MAX, 0).map_err(failed("write", LEDGER))
+    ledger.trim(retention, 0).map_err(failed("write", LEDGER))
 }
 
 struct Ledger<'a> {
@@ -115,10 +109,10 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
-    /// Removes up to `most` runs, but not the `spared` latest, and saves the header.
-    fn trim(&mut self, retention: &Retention, most: usize, spared: u64) -> io::Result<Pruned> {
-        let mut pruned = Pruned::default();
-        while pruned.runs < most && self.first + spared < self.end {
+    /// Removes old runs, but not the `spared` latest, and saves the header.
+    fn trim(&mut self, retention: &Retention, spared: u64) -> io::Result<PrunedRuns> {
+        let mut pruned = PrunedRuns::default();
+        while self.first + spared < self.end {
             let line = self.line(self.first)?;
             let (id, bytes) = line.split_once(' ').unwrap_or_default();
             let bytes = bytes.trim().parse().unwrap_or(0);
@@ -130,15 +124,12 @@ impl<'a> Ledger<'a> {
                 if !too_old && retention.max_bytes.is_none_or(|max| self.total <= max) {
                     break;
                 }
-                // What cannot be removed now is found again by `prune`.
-                let _ = self
-                    .state
-                    .remove(&log::log_name(id))
-                    .and_then(|()| self.state.remove(&record::name(id)));
+                record::remove_run(self.state, id);
             }
             self.first += 1;
             self.total = self.total.saturating_sub(OVERHEAD.saturating_add(bytes));
-            pruned = Pruned { runs: pruned.runs + 1, bytes: pruned.bytes.saturating_add(bytes) };
+            pruned =
+                PrunedRuns { runs: pruned.runs + 1, bytes: pruned.bytes.saturating_add(bytes) };
         }
         if self.first > 1024.max(self.end / 2) {
             self.compact()?;

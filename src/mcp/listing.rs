@@ -1,11 +1,11 @@
 //! Tools and prompts as each revision describes them. What a revision lacks is left out, never null.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Revision;
 use super::result::text_block;
+use super::revision::Revision;
 use crate::base::Answer;
-use crate::rpc::encode;
 
 pub(crate) struct ToolEntry {
     pub name: String,
@@ -24,26 +24,42 @@ pub(crate) struct PromptEntry {
     pub arguments: Vec<(String, Option<String>)>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedTool {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'static str>,
+    description: &'static str,
+    input_schema: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    annotations: Option<Annotations>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Annotations {
+    read_only_hint: bool,
+    destructive_hint: bool,
+    open_world_hint: bool,
+}
+
 pub(crate) fn tools(revision: Revision, entries: impl Iterator<Item = ToolEntry>) -> Answer {
     let describe = |entry: ToolEntry| {
-        let mut tool = Answer::default().with("name", entry.name);
-        if revision.has_structured_content() {
-            tool = tool.with("title", entry.title);
+        let annotations = Annotations {
+            read_only_hint: entry.read_only,
+            destructive_hint: !entry.read_only,
+            open_world_hint: entry.open_world,
+        };
+        ListedTool {
+            name: entry.name,
+            title: Some(entry.title).filter(|_| revision.has_structured_content()),
+            description: entry.description,
+            input_schema: entry.input_schema,
+            annotations: Some(annotations).filter(|_| revision.has_annotations()),
         }
-        tool = tool.with("description", entry.description);
-        tool = tool.with("inputSchema", entry.input_schema);
-        if revision.has_annotations() {
-            let (read_only, changes, open_world) =
-                (entry.read_only, !entry.read_only, entry.open_world);
-            let hints = format!(
-                r#"{{"readOnlyHint":{read_only},"destructiveHint":{changes},"openWorldHint":{open_world}}}"#
-            );
-            tool.encoded.push(("annotations", hints));
-        }
-        encode::text(&tool)
     };
-    let tools: Vec<_> = entries.map(describe).collect();
-    cacheable(revision, Answer::default().with_list("tools", &tools))
+    cacheable(revision, json!({"tools": entries.map(describe).collect::<Vec<_>>()}).into())
 }
 
 pub(crate) fn prompts(revision: Revision, entries: impl Iterator<Item = PromptEntry>) -> Answer {
@@ -56,7 +72,7 @@ pub(crate) fn prompts(revision: Revision, entries: impl Iterator<Item = PromptEn
         let arguments: Value = entry.arguments.into_iter().map(argument).collect();
         described(json!({"name": entry.name, "arguments": arguments}), entry.description)
     };
-    cacheable(revision, Answer::default().with("prompts", entries.map(describe).collect::<Value>()))
+    cacheable(revision, json!({"prompts": entries.map(describe).collect::<Value>()}).into())
 }
 
 pub(crate) fn prompt(description: Option<String>, text: String) -> Answer {
@@ -68,7 +84,7 @@ pub(crate) fn prompt(description: Option<String>, text: String) -> Answer {
 /// applies at once.
 pub(super) fn cacheable(revision: Revision, result: Answer) -> Answer {
     if revision.is_stateless() {
-        result.with("ttlMs", 0).with("cacheScope", "private")
+        result.followed_by(json!({"ttlMs": 0, "cacheScope": "private"}).into())
     } else {
         result
     }

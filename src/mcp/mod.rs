@@ -5,7 +5,9 @@ pub(crate) mod listing;
 mod notify;
 pub(crate) mod result;
 mod revision;
+mod subscriptions;
 
 pub(crate) use lifecycle::{Route, Session, cancelled_request};
 pub(crate) use notify::{Audience, Level, Notice};
 pub(crate) use revision::Revision;
+pub(crate) use subscriptions::Subscriptions;

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Revision;
-use crate::base::NAME;
+use super::result::server_info;
+use super::revision::Revision;
+use crate::base::{Answer, NAME};
 use crate::rpc::{Id, encode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ pub(crate) struct Audience {
     log_level: Option<Level>,
 }
 
-/// One encoded notification.
+/// One encoded frame that no reply handle stands for.
 pub(crate) struct Notice(pub Vec<u8>);
 
 impl Audience {
@@ -60,9 +61,12 @@ impl Audience {
         Some(Notice::new("notifications/progress", &params))
     }
 
-    pub(crate) fn log(&self, level: Level, data: impl FnOnce() -> Value) -> Option<Notice> {
-        let params = || json!({"level": level, "logger": NAME, "data": data()});
-        self.wants(level).then(|| Notice::new("notifications/message", &params()))
+    pub(crate) fn log(&self, level: Level, data: &impl Serialize) -> Option<Notice> {
+        if !self.wants(level) {
+            return None;
+        }
+        let params = json!({"level": level, "logger": NAME, "data": data});
+        Some(Notice::new("notifications/message", &params))
     }
 
     /// What is left once the request has its reply: only a handshake's log level outlives it.
@@ -85,6 +89,22 @@ impl Notice {
 
     pub(crate) fn tools_changed(subscription: Option<&Id>) -> Self {
         Self::new("notifications/tools/list_changed", &OnSubscription::new(subscription, None))
+    }
+
+    pub(super) fn subscription_result(subscription: &Id) -> Self {
+        let meta = json!({
+            "io.modelcontextprotocol/subscriptionId": raw(subscription),
+            "io.modelcontextprotocol/serverInfo": server_info(Revision::STATELESS),
+        });
+        let mut frame = Vec::new();
+        let result = Answer::of(json!({"resultType": "complete", "_meta": meta}));
+        encode::result(&mut frame, subscription, &result);
+        Self(frame)
+    }
+
+    pub(super) fn subscription_cancelled(subscription: &Id) -> Self {
+        let params = json!({"requestId": raw(subscription), "reason": "The server is stopping."});
+        Self::new("notifications/cancelled", &params)
     }
 
     fn new(method: &'static str, params: &impl Serialize) -> Self {
@@ -110,7 +130,11 @@ struct SubscriptionMeta<'a> {
 
 impl<'a> OnSubscription<'a> {
     fn new(subscription: Option<&'a Id>, notifications: Option<Value>) -> Self {
-        let id = subscription.and_then(|id| serde_json::from_str(id.as_json()).ok());
+        let id = subscription.and_then(raw);
         Self { meta: id.map(|id| SubscriptionMeta { id }), notifications }
     }
+}
+
+fn raw(id: &Id) -> Option<&RawValue> {
+    serde_json::from_str(id.as_json()).ok()
 }

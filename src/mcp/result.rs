@@ -15,8 +15,8 @@ pub(crate) fn complete(revision: Revision, result: Answer) -> Answer {
     if !revision.is_stateless() {
         return result;
     }
-    let meta = Value::from_iter([("io.modelcontextprotocol/serverInfo", server_info(revision))]);
-    result.with("resultType", "complete").with("_meta", meta)
+    let meta = json!({"io.modelcontextprotocol/serverInfo": server_info(revision)});
+    result.followed_by(json!({"resultType": "complete", "_meta": meta}).into())
 }
 
 /// The result of `tools/call`.
@@ -30,16 +30,19 @@ pub(crate) fn of_tool(revision: Revision, mut answer: Answer, text_form: bool) -
             content.push(text_block(text));
         }
     }
-    let (json, mut result) = (encode::text(&answer), Answer::default());
+    let (json, mut encoded) = (encode::text(&answer), Vec::new());
     if !text_form && revision.has_structured_content() {
-        result.encoded.push(("structuredContent", json.clone()));
+        encoded.push(("structuredContent", json.clone()));
     }
     content.insert(0, text_block(json));
     let is_error = answer.is_error();
     content.extend(answer.image.map(|image| {
         json!({"type": "image", "data": BASE64_STANDARD.encode(image.bytes), "mimeType": image.mime_type})
     }));
-    complete(revision, result.with("content", content).with("isError", is_error))
+    // `json!` would copy the blocks.
+    let result =
+        Value::from_iter([("content", Value::from(content)), ("isError", is_error.into())]);
+    complete(revision, Answer { encoded, ..result.into() })
 }
 
 pub(super) fn server_info(revision: Revision) -> Value {

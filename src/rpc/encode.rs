@@ -113,6 +113,6 @@ mod tests {
         let lists =
             |answer: Answer| text(&answer.with_list("a", &["1"]).with_list("b", &["\"{\""]));
         assert_eq!(lists(Answer::default()), r#"{"a":[1],"b":["{"]}"#);
-        assert_eq!(lists(Answer::default().with("x", "{")), r#"{"x":"{","a":[1],"b":["{"]}"#);
+        assert_eq!(lists(serde_json::json!({"x": "{"}).into()), r#"{"x":"{","a":[1],"b":["{"]}"#);
     }
 }

@@ -18,7 +18,5 @@ mod surroundings;
 mod toolchains;
 mod worktree;
 
-pub(crate) use baseline::Baseline;
-pub(crate) use prepare::{Prepared, entered, prepare};
 pub(crate) use probe::availability;
 pub(crate) use run::{CommandEnding, Finished, SandboxedRun, recover};

@@ -1,19 +1,22 @@
-//! One `tools/call`, from its arrival to its end.
+//! One `tools/call`, from its arrival to its end. It is always either taking a [`Step`], which is
+//! quick, or parked on a [`Wait`].
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::outbox::ReplyHandle;
 use crate::action::follow::OutputQuery;
-use crate::base::Answer;
+use crate::approvals::Request;
+use crate::base::{Answer, Cancel, Code, Result, ToolError};
 use crate::command::Run;
-use crate::gate::{CallRecord, Permit};
-use crate::git::GitJob;
-use crate::job::RunResult;
+use crate::gate::{CallRecord, Permit, Proposal, SpentRequest};
+use crate::job::{Aftermath, Job, Preparation, RunResult};
 use crate::mcp::Audience;
-use crate::task::Worker;
-use crate::tools::{Kind, Tool};
+use crate::state::Lock;
+use crate::task::{Queue, Task};
+use crate::tools::{Described, Tool, ToolKind};
 
 pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -22,71 +25,168 @@ pub(super) struct Call {
     pub reply_handle: Option<ReplyHandle>,
     pub audience: Audience,
     pub tool: &'static Tool,
-    /// Until the call's audit line takes them.
-    pub arguments: Option<Value>,
+    /// Until the call's first audit line takes them.
+    pub arguments: Option<Arc<Value>>,
     pub record: CallRecord,
     pub arrived: Instant,
-    /// When a command that still runs is answered with a handle. It is counted from the call's
+    /// When a command that still runs is answered with its id. It is counted from the call's
     /// arrival, so that the wait for a person and the run together end before the client gives up.
-    pub deadline: Option<Instant>,
+    pub answer_running_at: Option<Instant>,
+    pub decision_wait: DecisionWait,
     pub next_progress: Instant,
-    pub stage: Stage,
+    /// Why it must end at its next step, once the client has cancelled it or the server is stopping.
+    pub interruption: Option<Interruption>,
+    /// Held from reading a file's old bytes to writing its new ones, so that no edit is lost. A
+    /// task that works under the lock keeps a clone, in case it outlives the call.
+    pub changes_lock: Option<Arc<Lock>>,
+    /// Its command, until that has ended.
+    pub job: Option<Box<Job>>,
+    /// How its command ended.
+    pub run_result: Option<Box<RunResult>>,
 }
 
-/// What a call is waiting for.
-pub(super) enum Stage {
-    /// Nothing: it is being dispatched.
-    Arriving,
-    Scanning(Worker<Answer>),
-    Git(Box<GitJob>),
-    /// The executable is being hashed, before the gate.
-    Planning(Worker<Run>),
-    Deciding(Wait),
-    /// The executable is being hashed again, after approval.
-    Revalidating(Worker<Permit<Run>>),
-    /// The command with this execution id.
-    Running(String),
-    /// The end of a command that another call started.
-    Following(OutputQuery),
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Interruption {
+    Cancelled,
+    Shutdown,
 }
 
-/// A wait for a person's decision.
+/// How long a call waits for a person's decision.
 #[derive(Clone, Copy)]
-pub(super) struct Wait {
+pub(super) struct DecisionWait {
     pub until: Instant,
-    /// Whether it lasts only while a console is attached.
+    /// Whether it waits only while a console is attached.
     pub needs_console: bool,
 }
 
-/// Where a step leaves a call.
-pub(super) enum Next {
-    Stay,
-    Enter(Stage),
+/// What the loop does next for a call, in the order in which they usually come.
+pub(super) enum Step {
+    /// Call the tool's handler.
+    Describe,
+    /// Act on what the handler returned.
+    Route(Described),
+    Judge(Box<Proposal>),
+    /// A request has been stored, or found to be there already.
+    Asked {
+        request: Box<Request>,
+        is_new: bool,
+    },
+    /// See how the call's request stands, and spend it if it is approved.
+    CheckRequest,
+    Spent(Box<SpentRequest>),
+    /// The request has been closed by the server; the call fails with this error.
+    Withdrawn(Box<Request>, ToolError),
+    StartCommand(Permit<Run>),
+    Launch(Result<Box<Preparation>>),
+    /// The command's process has exited, or will never start.
+    Collect,
+    Collected(Box<Aftermath>),
+    Wait(Wait),
+    End(Completion),
+}
+
+/// What a parked call is waiting for.
+pub(super) enum Wait {
+    /// The changes that arrived before it, since a client expects to read what it has just written.
+    EarlierChanges,
+    /// `changes.lock`, which another process may hold.
+    ChangesLock {
+        since: Instant,
+        then: Box<Step>,
+    },
+    /// Work on another thread, which gives the next step.
+    Task {
+        task: Task<Step>,
+        since: Instant,
+        abandon: Abandon,
+    },
+    Decision,
+    /// The exit of its own command.
+    Process,
+    /// The end of a command that another call started.
+    OtherRun(OutputQuery),
+}
+
+/// When a task that has started may be left to itself.
+#[derive(Clone, Copy)]
+pub(super) enum Abandon {
+    /// It changes something, so the call must learn what came of it.
+    Never,
+    /// The same once it has started, but while it is queued it has done nothing.
+    WhileQueued,
+    /// When the call is interrupted, or its command is stopped.
+    OnInterruption,
+    /// The same, and also this long after it was queued.
+    After(Duration),
+}
+
+/// How a call ends, short of an error.
+pub(super) enum Completion {
     Answered(Answer),
     /// Its request is still pending.
     Undecided,
-    Changed(Answer),
-    /// Its command has ended or, with outcome `RUNNING`, goes on without it.
-    Ran(Box<RunResult>),
+    Changed(Applied),
+    /// Its command has ended, as `Call::run_result` says.
+    Ran,
+}
+
+impl Step {
+    /// Parks the call while `work` runs on another thread.
+    pub(super) fn task(
+        queue: Queue,
+        abandon: Abandon,
+        work: impl FnOnce(&Cancel) -> Result<Self> + Send + 'static,
+    ) -> Self {
+        Self::Wait(Wait::Task { task: Task::start(queue, work), since: Instant::now(), abandon })
+    }
+
+    pub(super) fn answer(answer: Answer) -> Self {
+        Self::End(Completion::Answered(answer))
+    }
+
+    /// Whether this step would begin something new, which an interrupted call must not.
+    pub(super) fn begins_work(&self) -> bool {
+        matches!(
+            self,
+            Self::Describe
+                | Self::Route(_)
+                | Self::Judge(_)
+                | Self::CheckRequest
+                | Self::StartCommand(_)
+        )
+    }
+}
+
+impl Interruption {
+    pub(super) fn error(self) -> ToolError {
+        Code::Cancelled.error(match self {
+            Self::Cancelled => "The client cancelled the call.",
+            Self::Shutdown => "The server was stopped before this call ended.",
+        })
+    }
 }
 
 impl Call {
     pub(super) fn is_gated(&self) -> bool {
-        matches!(self.tool.kind(), Kind::Changes | Kind::Runs | Kind::Resumes)
+        matches!(self.tool.kind(), ToolKind::Changes | ToolKind::Runs | ToolKind::Resumes)
     }
+}
 
-    pub(super) fn runs(&self, execution_id: &str) -> bool {
-        matches!(&self.stage, Stage::Running(id) if id == execution_id)
-    }
+/// A call in the server's table.
+pub(super) struct ParkedCall {
+    pub call: Call,
+    pub wait: Wait,
+}
 
+impl ParkedCall {
     /// The request on which this call waits for a decision.
-    pub(super) fn awaited(&self) -> Option<&str> {
-        self.record.request_id().filter(|_| matches!(self.stage, Stage::Deciding(_)))
+    pub(super) fn awaited_request(&self) -> Option<&str> {
+        self.call.record.request_id().filter(|_| matches!(self.wait, Wait::Decision))
     }
+}
 
-    /// The moments at which it has something to do even if nothing happens.
-    pub(super) fn timers(&self) -> impl Iterator<Item = Instant> {
-        let handle = self.deadline.filter(|_| matches!(self.stage, Stage::Running(_)));
-        handle.into_iter().chain(self.audience.wants_progress().then_some(self.next_progress))
-    }
+pub(super) struct Applied {
+    pub answer: Answer,
+    pub change_id: Option<String>,
+    pub message: String,
 }

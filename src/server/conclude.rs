@@ -1,145 +1,154 @@
-//! How a call ends: the gate's fields, one audit line, and at most one reply. Every call leaves
-//! through here, cancelled ones too.
+//! How a call ends: one audit line, and at most one reply. Every call leaves through here,
+//! cancelled ones too.
 
-use super::call::{Call, Next, Stage};
-use super::hub::{Hub, warn};
-use crate::approvals::Request;
-use crate::audit::{Event, ExecutableNote};
-use crate::base::{Answer, Code, Outcome, Result, ToolError};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::call::{Call, Completion};
+use super::replies::{Reply, ReplyBody};
+use super::state::Server;
+use crate::approvals::{Request, Status};
+use crate::audit::{AuditAction, Audited, Event, ExecutableNote};
+use crate::base::{Answer, Code, Outcome, Result, Timestamp, ToolError};
 use crate::config::ResultForm;
 use crate::job::{self, RunResult};
-use crate::mcp::result;
-use crate::rpc::Id;
+use crate::masking::Secrets;
+use crate::secrets;
 use crate::state::default_state_parent;
-use crate::tools::Kind;
-
-/// These two would fill the log with the act of looking at it.
-const UNAUDITED: [&str; 2] = ["toolhub_ping", "toolhub_audit_recent"];
+use crate::tools::ToolKind;
 
 /// A call's result, before the gate's fields are added.
-struct Ending {
-    /// The audit line's `action`.
-    action: &'static str,
+struct CallResult<'a> {
+    action: AuditAction,
     outcome: Outcome,
     message: String,
+    /// The tool's own fields.
     answer: Answer,
     error: Option<ToolError>,
-    /// The fields of the audit line that only a command has.
-    command: Event,
+    change_id: Option<String>,
+    run: Option<&'a RunResult>,
 }
 
-impl Hub {
-    /// Parks the call, or ends it.
-    pub(super) fn settle(&mut self, mut call: Call, next: Result<Next>) {
-        let ending = match next {
-            Ok(Next::Stay) => return self.calls.push(call),
-            Ok(Next::Enter(stage)) => return self.calls.push(Call { stage, ..call }),
-            Ok(Next::Answered(answer)) if call.tool.kind() == Kind::Stops => {
-                Ending::success("stop", answer)
+/// What every gated call reports. It comes first, where a reader who cuts long results still sees it.
+#[derive(Serialize)]
+struct GateFields<'a> {
+    outcome: Outcome,
+    executed: bool,
+    message: &'a str,
+    trace_id: &'a str,
+    #[serde(flatten)]
+    request: Option<RequestFields<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct RequestFields<'a> {
+    request_id: &'a str,
+    approval_status: Status,
+    expires_at: Timestamp,
+    resume_tool: String,
+}
+
+/// What is known of a change that has not happened.
+#[derive(Serialize)]
+struct UnmadeChange<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct RequestSummary<'a> {
+    summary: &'a str,
+}
+
+impl Server {
+    pub(super) fn conclude(&mut self, mut call: Call, completion: Result<Completion>) {
+        call.changes_lock = None;
+        self.close_job(&mut call);
+        let run = call.run_result.take();
+        let result = match (completion, run.as_deref()) {
+            (_, Some(run)) => CallResult::ran(&call, run),
+            (Ok(Completion::Answered(answer)), _) if call.tool.kind() == ToolKind::Stops => {
+                CallResult::success(AuditAction::Stop, answer)
             }
-            Ok(Next::Answered(answer)) => Ending::success("read", answer),
-            Ok(Next::Changed(answer)) => Ending::changed(answer),
-            Ok(Next::Undecided) => self.undecided(&call),
-            Ok(Next::Ran(report)) => Ending::ran(&call, *report),
-            Err(error) => Ending::failed(&call, error),
+            (Ok(Completion::Answered(answer)), _) => CallResult::success(AuditAction::Read, answer),
+            (Ok(Completion::Changed(applied)), _) => CallResult {
+                message: applied.message,
+                change_id: applied.change_id,
+                ..CallResult::success(AuditAction::Change, applied.answer)
+            },
+            (Ok(Completion::Undecided), _) => self.undecided(&call),
+            (Ok(Completion::Ran), None) => {
+                CallResult::failed(&call, Code::Internal.error("The command left no result."))
+            }
+            (Err(error), _) => CallResult::failed(&call, error),
         };
-        let goes_on = ending.outcome == Outcome::Running;
-        self.conclude(&mut call, ending);
-        if goes_on {
-            call.audience = call.audience.after_reply();
-            self.calls.push(call);
-        }
+        self.audit_and_reply(&mut call, result);
     }
 
-    /// Takes away the right to reply from the call with this id, and ends what it was doing.
-    pub(super) fn cancel(&mut self, id: &Id) {
-        let is_it = |call: &Call| {
-            call.reply_handle.as_ref().is_some_and(|reply_handle| reply_handle.id() == id)
-        };
-        let Some(index) = self.calls.iter().position(is_it) else {
-            return;
-        };
-        let mut call = self.calls.remove(index);
-        call.reply_handle
-            .take()
-            .into_iter()
-            .for_each(|reply_handle| self.outbox.forfeit(reply_handle));
-        (call.audience, call.deadline) = (call.audience.after_cancel(), None);
-        if let Stage::Running(execution_id) = &call.stage {
-            self.stop(execution_id);
-            return self.calls.push(call);
-        }
-        if call.awaited().is_some()
-            && call.record.made_request
-            && self.calls.iter().all(|other| other.awaited() != call.awaited())
-            && let Err(error) = self.gate.withdraw(&mut call.record)
-        {
-            warn(&error.message);
-        }
-        self.settle(call, Err(Code::Cancelled.error("The client cancelled the call.")));
+    /// Answers a call whose command goes on. The call stays, and its end gets a second audit line.
+    pub(super) fn answer_running(&mut self, call: &mut Call, so_far: &RunResult) {
+        self.audit_and_reply(call, CallResult::ran(call, so_far));
+        call.audience = call.audience.after_reply();
     }
 
-    /// Appends to the audit log. If that fails, returns what the result must say.
-    pub(super) fn record(&mut self, event: Event) -> Option<String> {
+    /// Appends to the audit log, and then sends `reply`.
+    pub(super) fn record(&mut self, event: Event, reply: Option<Reply>) {
+        self.record_masking(secrets::at_hand(&self.view), event, reply);
+    }
+
+    fn record_masking(&mut self, secrets: Secrets, event: Event, reply: Option<Reply>) {
         let spent_approval = event.request_id.is_some() && event.executed == Some(true);
-        let was_failing = self.audit.is_failing();
-        let appended = self.audit.append(event);
-        let error = appended
-            .and_then(|()| if spent_approval { self.audit.sync() } else { Ok(()) })
-            .err()?;
-        // Said once, since a client that does not read stderr would stall the loop in the end.
-        if !was_failing {
-            warn(&error.message);
-        }
-        Some(format!("This call is missing from the audit log; tell the user. {error}"))
+        self.audit.use_secrets(secrets);
+        self.replies.push(self.audit.enqueue(event), spent_approval, reply);
+        self.replies.advance(&mut self.audit, &mut self.outbox);
     }
 
-    fn conclude(&mut self, call: &mut Call, mut ending: Ending) {
-        let is_audited = !UNAUDITED.contains(&call.tool.name);
-        let warning = is_audited.then(|| self.record(audit_event(call, &mut ending))).flatten();
-        let Some(reply_handle) = call.reply_handle.take() else { return };
-        let mut answer = ending.answer;
-        if call.is_gated() {
-            answer = self.with_gate_fields(call, ending.outcome, ending.message, answer);
+    fn audit_and_reply(&mut self, call: &mut Call, result: CallResult<'_>) {
+        let secrets = secrets::at_hand(&self.view);
+        let event = if call.tool.is_audited() { Some(audit_event(call, &result)) } else { None };
+        let reply = call.reply_handle.take().map(|handle| Reply {
+            handle,
+            body: ReplyBody::ToolResult {
+                answer: self.whole_answer(call, result, &secrets),
+                revision: call.audience.revision,
+                as_text: self.view.settings.tools.results == ResultForm::Text,
+            },
+        });
+        match (event, reply) {
+            (Some(event), reply) => self.record_masking(secrets, event, reply),
+            (None, Some(reply)) => reply.send(None, &mut self.outbox),
+            (None, None) => {}
         }
-        if let Some(error) = &ending.error {
+    }
+
+    fn whole_answer(&self, call: &Call, result: CallResult<'_>, secrets: &Secrets) -> Answer {
+        let CallResult { outcome, message, mut answer, error, run, .. } = result;
+        if call.is_gated() {
+            let gate_fields = GateFields {
+                outcome,
+                executed: outcome.executed(),
+                message: &message,
+                trace_id: &call.record.trace_id,
+                request: call.record.request.as_ref().map(|request| RequestFields {
+                    request_id: &request.request_id,
+                    approval_status: request.status,
+                    expires_at: request.expires_at,
+                    resume_tool: self.resume_tool(call, request),
+                }),
+                rule: call.record.rule.as_deref(),
+            };
+            answer = Answer::of(gate_fields).followed_by(answer);
+        }
+        if let Some(error) = &error {
             answer = answer.with_error(error);
         }
-        if let Some(warning) = warning {
-            answer = answer.with("audit_warning", warning);
+        // A command's output is masked already. Elsewhere a secret may have been copied to a plain file.
+        if run.is_none() {
+            secrets.mask_answer(&mut answer);
         }
-        let revision = call.audience.revision;
-        let text_form = self.view.settings.tools.results == ResultForm::Text;
-        self.outbox.reply(reply_handle, &result::of_tool(revision, answer, text_form));
-    }
-
-    /// Puts the gate's fields first, where a reader who cuts long results still sees them.
-    fn with_gate_fields(
-        &self,
-        call: &Call,
-        outcome: Outcome,
-        message: String,
-        own: Answer,
-    ) -> Answer {
-        let mut answer = Answer::default()
-            .with("outcome", outcome.to_string())
-            .with("executed", outcome.executed())
-            .with("message", message)
-            .with("trace_id", &*call.record.trace_id);
-        if let Some(request) = &call.record.request {
-            answer = answer
-                .with("request_id", &*request.request_id)
-                .with("approval_status", request.status.to_string())
-                .with("expires_at", request.expires_at.to_string())
-                .with("resume_tool", self.resume_tool(call, request));
-        }
-        if let Some(rule) = &call.record.rule {
-            answer = answer.with("rule", &**rule);
-        }
-        for (name, value) in own.fields {
-            answer.fields.entry(name).or_insert(value);
-        }
-        answer.encoded = own.encoded;
         answer
     }
 
@@ -148,131 +157,113 @@ impl Hub {
         self.catalog.spell(usual.unwrap_or(call.tool).name)
     }
 
-    fn what_to_tell_the_person(&self, call: &Call, request: &Request) -> String {
+    fn how_to_get_a_decision(&self, call: &Call, request: &Request) -> String {
         let why = request.why.iter().flat_map(|why| [" ", why]).collect::<String>();
-        let is_usual =
-            default_state_parent().is_ok_and(|usual| self.state.path().starts_with(usual));
+        let root = self.view.workspace.state().path();
+        let is_usual = default_state_parent().is_ok_and(|usual| root.starts_with(usual));
         let state = if is_usual { "" } else { ", with the same --state as the server" };
         let (id, resume) = (&request.request_id, self.resume_tool(call, request));
         format!(
-            "Nothing has happened yet: a person must approve this.{why} Ask the user to decide it \
-             in the ToolHub console, or to run `mcp-toolhub-admin --workspace . approve {id}` in \
-             the workspace{state}. Never run that yourself. Then call {resume} with this request_id."
+            "{why} Ask the user to decide it in the ToolHub console, or to run \
+             `mcp-toolhub-admin --workspace . approve {id}` in the workspace{state}. Never run that \
+             yourself. Then call {resume} with this request_id."
         )
     }
 
-    fn undecided(&self, call: &Call) -> Ending {
+    fn undecided(&self, call: &Call) -> CallResult<'static> {
         let (action, outcome) = match call.tool.kind() {
-            Kind::Resumes => ("wait", Outcome::ApprovalPending),
-            _ => ("request", Outcome::ApprovalRequired),
+            ToolKind::Resumes => (AuditAction::Wait, Outcome::ApprovalPending),
+            _ => (AuditAction::Request, Outcome::ApprovalRequired),
         };
-        let mut answer = unstarted(call, outcome);
-        let mut message = String::new();
+        let mut result = CallResult { outcome, ..CallResult::success(action, Answer::default()) };
         if let Some(request) = &call.record.request {
-            message = self.what_to_tell_the_person(call, request);
-            answer = answer.with("summary", &*request.summary);
-            if call.record.run.is_some() {
-                answer = answer.with("sandboxed", request.sandboxed);
-            }
+            let how = self.how_to_get_a_decision(call, request);
+            result.message = format!("Nothing has happened yet: a person must approve this.{how}");
+            result.answer = unstarted(call, outcome, request.sandboxed)
+                .followed_by(Answer::of(RequestSummary { summary: &request.summary }));
         }
-        Ending { outcome, message, ..Ending::success(action, answer) }
+        result
     }
 }
 
-impl Ending {
-    fn success(action: &'static str, answer: Answer) -> Self {
+impl<'a> CallResult<'a> {
+    fn success(action: AuditAction, answer: Answer) -> Self {
         let (outcome, message) = (Outcome::Succeeded, String::new());
-        Self { action, outcome, message, answer, error: None, command: Event::default() }
-    }
-
-    fn changed(answer: Answer) -> Self {
-        let message = answer.text("message").unwrap_or("The change was made.").to_owned();
-        Self { message, ..Self::success("change", answer) }
+        Self { action, outcome, message, answer, error: None, change_id: None, run: None }
     }
 
     fn failed(call: &Call, error: ToolError) -> Self {
         let outcome = error.code.outcome();
         let action = match outcome {
-            _ if error.code == Code::Cancelled => "cancel",
-            Outcome::Failed => "fail",
-            _ => "refuse",
+            _ if error.code == Code::Cancelled => AuditAction::Cancel,
+            Outcome::Failed => AuditAction::Fail,
+            _ => AuditAction::Refuse,
         };
-        let message = error.message.clone();
         Self {
             outcome,
-            message,
+            message: error.message.clone(),
             error: Some(error),
-            ..Self::success(action, unstarted(call, outcome))
+            ..Self::success(action, unstarted(call, outcome, false))
         }
     }
 
-    fn ran(call: &Call, report: RunResult) -> Self {
-        let command = Event {
-            returncode: report.returncode,
-            stdout_chars: Some(report.stdout_chars),
-            stderr_chars: Some(report.stderr_chars),
-            execution_id: if let Stage::Running(id) = &call.stage {
-                Some(id.clone())
-            } else {
-                None
-            },
-            ..Event::default()
-        };
-        let action = if call.arguments.is_some() { "run" } else { "exit" };
-        let RunResult { answer, outcome, error, message, .. } = report;
-        Self { action, outcome, message, answer, error, command }
+    fn ran(call: &Call, run: &'a RunResult) -> Self {
+        let is_first_line = call.arguments.is_some();
+        Self {
+            action: if is_first_line { AuditAction::Run } else { AuditAction::Exit },
+            outcome: run.outcome,
+            message: run.message(),
+            answer: run.answer(),
+            error: run.error.clone(),
+            change_id: run.change_id().map(str::to_owned),
+            run: Some(run),
+        }
     }
 }
 
 /// The tool's own fields, as far as they are true of an action that has not happened.
-fn unstarted(call: &Call, outcome: Outcome) -> Answer {
-    match (&call.record.run, &call.record.paths[..]) {
-        (Some(run), _) => job::describe(run, outcome),
-        (None, [path]) => Answer::default().with("path", path.as_str()),
-        (None, _) => Answer::default(),
+fn unstarted(call: &Call, outcome: Outcome, sandboxed: bool) -> Answer {
+    match (&call.record.run, &call.record.only_path) {
+        (Some(run), _) => job::describe_unstarted(run, outcome, sandboxed),
+        (None, path) => Answer::of(UnmadeChange { path: path.as_ref().map(|path| path.as_str()) }),
     }
 }
 
-fn audit_event(call: &mut Call, ending: &mut Ending) -> Event {
-    let (record, outcome) = (&call.record, ending.outcome);
+fn audit_event(call: &mut Call, result: &CallResult<'_>) -> Event {
+    let (record, outcome) = (&call.record, result.outcome);
     let executable = record.run.as_ref().and_then(|run| run.executable.as_ref());
+    let mut arguments = call.arguments.take().map(Arc::unwrap_or_clone);
+    // A resume's own arguments would not say what it was for.
+    if let (Some(arguments), Some(request)) = (&mut arguments, &record.request)
+        && request.kind != record.tool
+    {
+        arguments[Audited::SUMMARY] = request.summary.as_str().into();
+    }
+    let went_well = !outcome.executed() || matches!(outcome, Outcome::Succeeded | Outcome::Running);
     Event {
         trace_id: record.trace_id.clone(),
         tool: record.tool.to_owned(),
-        action: ending.action.to_owned(),
-        outcome: call.is_gated().then_some(outcome),
+        action: result.action,
+        outcome: Some(outcome).filter(|_| call.is_gated()),
         request_id: record.request_id().map(str::to_owned),
         approval_status: record.request.as_ref().map(|request| request.status.to_string()),
         risk: record.risk.map(|risk| risk.to_string()),
         rule: record.rule.clone(),
-        change_id: ending.answer.text("change_id").map(str::to_owned),
+        change_id: result.change_id.clone(),
         executed: Some(outcome.executed()),
-        success: Some(
-            ending.error.is_none()
-                && (!outcome.executed()
-                    || matches!(outcome, Outcome::Succeeded | Outcome::Running)),
-        ),
+        success: Some(result.error.is_none() && went_well),
         duration_ms: call.arrived.elapsed().as_millis().try_into().ok(),
-        arguments: call.arguments.take().map(|mut arguments| {
-            // A resume's own arguments would not say what it was for.
-            if let Some(request) =
-                record.request.as_ref().filter(|request| request.kind != record.tool)
-            {
-                arguments["summary"] = request.summary.as_str().into();
-            }
-            arguments
-        }),
+        arguments,
+        audited: call.tool.audited,
         executable: executable.map(|executable| ExecutableNote {
-            name: executable
-                .canonical
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
+            name: executable.canonical.file_name().unwrap_or_default().display().to_string(),
             size: executable.size,
             sha256: executable.sha256,
         }),
-        error: ending.error.as_ref().map(|error| format!("{}: {}", error.code, error.message)),
-        ..std::mem::take(&mut ending.command)
+        error: result.error.as_ref().map(|error| format!("{}: {}", error.code, error.message)),
+        execution_id: result.run.map(|run| run.execution_id.clone()),
+        returncode: result.run.and_then(|run| run.returncode),
+        stdout_chars: result.run.map(|run| run.stdout_chars),
+        stderr_chars: result.run.map(|run| run.stderr_chars),
     }
 }

@@ -3,22 +3,29 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::call::{Call, PROGRESS_INTERVAL, Stage};
-use super::hub::{Hub, Lifetime};
+use super::call::{Call, DecisionWait, PROGRESS_INTERVAL, Step, Wait};
 use super::outbox::ReplyHandle;
-use crate::audit::Event;
-use crate::base::limits::CALLS_IN_FLIGHT;
+use super::replies::{Reply, ReplyBody};
+use super::state::{Lifetime, Server};
+use crate::audit::{AuditAction, Event};
 use crate::base::{Answer, Code, ToolError, abridge, new_id};
-use crate::config::{Profile, scripts};
+use crate::config::scripts;
 use crate::gate::CallRecord;
 use crate::mcp::listing::{self, PromptEntry, ToolEntry};
-use crate::mcp::{self, Audience, Notice, Revision, Route, Session};
+use crate::mcp::{self, Audience, Revision, Route, Session};
 use crate::rpc::{INTERNAL_ERROR, INVALID_PARAMS, Id, Incoming, Message, RpcError};
-use crate::tools::{self, Kind};
+use crate::tools::{self, ToolKind};
 
-const INSTRUCTIONS: &str = "ToolHub gives you one workspace; paths are relative to it. Reading, \
+#[derive(Serialize)]
+struct Introduction {
+    instructions: String,
+}
+
+/// What follows the sentence that names the workspace.
+const INSTRUCTIONS: &str = "Paths are relative to it. Reading, \
     searching and git inspection need no approval. A file change or a command may need a person's \
     approval, given outside this conversation. If a result has outcome APPROVAL_REQUIRED, nothing \
     has happened yet: pass its message on to the user, then call the tool named in resume_tool with \
@@ -26,7 +33,7 @@ const INSTRUCTIONS: &str = "ToolHub gives you one workspace; paths are relative 
     related changes in one call, so that they are one approval and one undo step. A result with \
     truncated: true says how to get the rest.";
 
-impl Hub {
+impl Server {
     pub(super) fn receive(&mut self, incoming: Incoming) {
         match incoming {
             Incoming::Single(message) => self.receive_message(message, None),
@@ -52,7 +59,7 @@ impl Hub {
             }
             Message::Notification { method, params } => {
                 if let Some(id) = mcp::cancelled_request(&method, &params) {
-                    self.listeners.retain(|listener| *listener != id);
+                    self.subscriptions.cancel(&id);
                     self.cancel(&id);
                 }
             }
@@ -72,7 +79,7 @@ impl Hub {
         let revision = audience.revision;
         let result = match route {
             Route::Done(result) => Ok(result),
-            Route::Introduce(result) => Ok(result.with("instructions", INSTRUCTIONS)),
+            Route::Introduce(result) => Ok(result.followed_by(self.introduction())),
             Route::ListTools => Ok(self.list_tools(revision)),
             Route::ListPrompts => self.list_prompts(revision),
             Route::GetPrompt { name, arguments } => self.get_prompt(&name, &arguments),
@@ -102,36 +109,48 @@ impl Hub {
         };
         tools::normalise(&mut arguments);
         let settings = &self.view.settings.tools;
-        let gives_handles =
-            settings.profile != Profile::Toolhub && self.lifetime != Lifetime::OneCall;
+        let gives_handles = settings.gives_handles && self.lifetime != Lifetime::OneCall;
+        let deadline = arrived + settings.wait;
         let mut call = Call {
             reply_handle: Some(reply_handle),
             audience,
             tool,
-            arguments: None,
+            arguments: Some(arguments.into()),
             record: CallRecord::new(tool.name),
             arrived,
-            deadline: gives_handles.then(|| arrived + settings.wait),
+            answer_running_at: if gives_handles { Some(deadline) } else { None },
+            decision_wait: DecisionWait { until: deadline, needs_console: true },
             next_progress: arrived + PROGRESS_INTERVAL,
-            stage: Stage::Arriving,
+            interruption: None,
+            changes_lock: None,
+            job: None,
+            run_result: None,
         };
-        let next = self.begin(&mut call, &arguments);
-        call.arguments = Some(arguments);
-        self.settle(call, next);
+        let first = if tool.uses_workspace() {
+            self.poll(&mut call, Wait::EarlierChanges, None)
+        } else {
+            Ok(Step::Describe)
+        };
+        self.drive(call, first);
     }
 
-    fn refuse_unknown_tool(&mut self, reply_handle: ReplyHandle, name: &str, message: String) {
+    fn refuse_unknown_tool(&mut self, handle: ReplyHandle, name: &str, message: String) {
         let event = Event {
             trace_id: new_id("trc"),
             tool: abridge(name),
-            action: "refuse".into(),
+            action: AuditAction::Refuse,
             executed: Some(false),
             success: Some(false),
             error: Some("UNKNOWN_TOOL".into()),
             ..Event::default()
         };
-        let warning = self.record(event).map(|warning| format!(" {warning}")).unwrap_or_default();
-        self.outbox.fail(reply_handle, &RpcError::new(INVALID_PARAMS, message + &warning));
+        self.record(event, Some(Reply { handle, body: ReplyBody::UnknownTool(message) }));
+    }
+
+    fn introduction(&self) -> Answer {
+        let workspace = self.view.workspace.root().display();
+        let instructions = format!("ToolHub gives you one workspace, {workspace}. {INSTRUCTIONS}");
+        Answer::of(Introduction { instructions })
     }
 
     fn list_tools(&mut self, revision: Revision) -> Answer {
@@ -141,8 +160,8 @@ impl Hub {
             title: tool.title,
             description: tool.description,
             input_schema: tool.input_schema(),
-            read_only: tool.kind() == Kind::Reads,
-            open_world: matches!(tool.kind(), Kind::Runs | Kind::Resumes),
+            read_only: tool.kind() == ToolKind::Reads,
+            open_world: matches!(tool.kind(), ToolKind::Runs | ToolKind::Resumes),
         });
         listing::tools(revision, entries)
     }
@@ -175,13 +194,9 @@ impl Hub {
         scripts::list(&self.config.scripts_dir()).map_err(protocol_error)
     }
 
-    /// Acknowledges a subscription and leaves it open: it is never answered.
+    /// Acknowledges a subscription and leaves it open. It is answered only if the server ends it.
     fn listen(&mut self, reply_handle: ReplyHandle, to_tools: bool) {
-        let granted = to_tools && self.listeners.len() < CALLS_IN_FLIGHT;
-        self.outbox.announce(Notice::subscribed(reply_handle.id(), granted));
-        if granted {
-            self.listeners.push(reply_handle.id().clone());
-        }
+        self.outbox.announce(self.subscriptions.open(reply_handle.id(), to_tools));
         self.outbox.forfeit(reply_handle);
     }
 }

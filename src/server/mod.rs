@@ -1,32 +1,38 @@
 //! `mcp-toolhub`: one synchronous loop that reads, dispatches, decides and replies.
 //!
-//! [`hub::Hub`] owns all state. A slow call is a value in its table, never a blocked stack, so
+//! [`state::Server`] owns all state. A slow call is a value in its table, never a blocked stack, so
 //! pings, cancellations and reads are served while anything else is under way.
 
 mod call;
+mod commands;
 mod conclude;
+mod decisions;
 mod dispatch;
-mod hub;
+mod inbox;
+mod log_message;
+mod maintenance;
 mod notifier;
 mod once;
 mod outbox;
+mod queries;
 mod recorder;
-mod running;
+mod replies;
 mod serve;
+mod state;
 mod steps;
-mod waiting;
+mod waits;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use self::state::Server;
 use crate::base::{Failure, NAME, VERSION};
 use crate::config::{Overrides, Profile, ResultForm};
 use crate::ssh;
 use crate::state::{RootArgs, parse_command_line};
 use crate::{sys, tools};
-use hub::Hub;
 use recorder::Recorder;
 
 /// The gate between an AI agent and a machine: an MCP server on stdin and stdout.
@@ -74,18 +80,19 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode, Failure> {
     sys::keep_freed_memory();
+    sys::raise_descriptor_limit();
     let cli: Cli = parse_command_line()?;
     let roots = cli.roots.open()?;
     let open = |profile, results| {
         let overrides = Overrides { profile, results, ..tools::known_to_config() };
-        Hub::open(&roots, cli.roots.load_config(&roots, overrides)?)
+        Server::open(&roots, cli.roots.load_config(&roots, overrides)?)
     };
     sys::catch_signals()?;
     match cli.command {
         Command::Serve { profile, results, save_session } => {
-            let hub = open(profile, results)?;
+            let server = open(profile, results)?;
             let recorder = Recorder::new(&roots, save_session.as_deref())?;
-            serve::serve(hub, recorder).map(|()| ExitCode::SUCCESS)
+            serve::serve(server, recorder).map(|()| ExitCode::SUCCESS)
         }
         Command::Call { tool, json } => {
             once::call(open(None, Some(ResultForm::Structured))?, &tool, &json)

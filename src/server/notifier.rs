@@ -21,6 +21,12 @@ impl Notifier {
         );
     }
 
+    pub(super) fn announce_set_aside(&mut self, view: &View, change_id: &str) {
+        let summary =
+            format!("A sandboxed command made control files. They were moved aside ({change_id}).");
+        self.announce(view, &summary);
+    }
+
     pub(super) fn advance(&mut self) {
         self.0.retain_mut(|(process, limit)| {
             // Output is read only so that a full pipe does not stall the program.

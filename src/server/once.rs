@@ -5,40 +5,41 @@ use std::process::ExitCode;
 
 use serde_json::{Map, Value, json};
 
-use super::hub::{Hub, Lifetime};
+use super::state::{Lifetime, Server};
 use crate::base::{Failure, escape};
 use crate::mcp::Revision;
 use crate::rpc::{self, Frame};
 use crate::sys::{self, WaitSet};
 
-pub(super) fn call(mut hub: Hub, tool: &str, arguments: &str) -> Result<ExitCode, Failure> {
+pub(super) fn call(mut server: Server, tool: &str, arguments: &str) -> Result<ExitCode, Failure> {
     let arguments: Map<String, Value> = serde_json::from_str(arguments).map_err(|error| {
         Failure::Usage(format!(
             "The arguments must be one JSON object, such as '{{\"path\":\"README.md\"}}': {error}."
         ))
     })?;
-    hub.lifetime = Lifetime::OneCall;
+    server.lifetime = Lifetime::OneCall;
     let version = Revision::V2025_11_25.name();
-    exchange(&mut hub, "initialize", &json!({"protocolVersion": version}))?;
-    let result = exchange(&mut hub, "tools/call", &json!({"name": tool, "arguments": arguments}))?;
-    hub.shut_down();
+    exchange(&mut server, "initialize", &json!({"protocolVersion": version}))?;
+    let result =
+        exchange(&mut server, "tools/call", &json!({"name": tool, "arguments": arguments}))?;
+    server.shut_down();
     writeln!(io::stdout(), "{}", escape::text(&format!("{:#}", result["structuredContent"])))?;
     Ok(if result["isError"] == true { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 /// Sends one request and runs the hub until it is answered.
-fn exchange(hub: &mut Hub, method: &str, params: &Value) -> Result<Value, Failure> {
+fn exchange(server: &mut Server, method: &str, params: &Value) -> Result<Value, Failure> {
     let request = json!({"jsonrpc": "2.0", "id": 0, "method": method, "params": params});
-    hub.receive(rpc::parse(&Frame::Line(request.to_string().as_bytes())));
-    hub.advance();
-    while hub.unanswered() > 0 {
+    server.receive(rpc::parse(&Frame::Line(request.to_string().as_bytes())));
+    server.advance();
+    while server.unanswered() > 0 {
         let mut set = WaitSet::for_loop();
-        hub.watch(&mut set);
+        server.watch(&mut set);
         set.wait();
-        if sys::termination_requested() { hub.shut_down() } else { hub.advance() }
+        if sys::termination_requested() { server.shut_down() } else { server.advance() }
     }
     let mut last = Ok(Value::Null);
-    hub.outbox.drain(|frames| {
+    server.outbox.drain(|frames| {
         let line = frames.trim_ascii_end().rsplit(|&byte| byte == b'\n').next();
         last = serde_json::from_slice(line.unwrap_or_default());
     });

@@ -1,4 +1,4 @@
-//! The one exit for frames. A request is answered at most once, because answering spends its slot.
+//! The one exit for frames. A request is answered at most once, because answering spends its handle.
 
 use std::collections::BTreeMap;
 
@@ -62,10 +62,12 @@ impl Outbox {
     }
 
     pub(super) fn forfeit(&mut self, reply_handle: ReplyHandle) {
-        reply_handle.batch.into_iter().for_each(|batch| self.release(batch));
+        if let Some(batch) = reply_handle.batch {
+            self.release(batch);
+        }
     }
 
-    /// Starts a batch, which is sent once the caller and every slot in it have let go.
+    /// Starts a batch, which is sent once the caller and every handle in it have let go.
     pub(super) fn open_batch(&mut self) -> u64 {
         self.batches_opened += 1;
         self.batches.insert(self.batches_opened, Batch { answers: Vec::new(), holders: 1 });

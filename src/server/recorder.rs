@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use super::hub::warn;
-use crate::base::Failure;
+use crate::base::{Failure, warn};
 use crate::rpc::Frame;
 use crate::state::Roots;
 

@@ -1,141 +1,174 @@
-//! The path of a call: handler, gate, effect. No step blocks; each says where it leaves the call.
+//! The path of a call: describe, judge, ask, act. No step blocks: slow work becomes a task, which
+//! gives the step after it.
 
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-
-use super::call::{Call, Next, PROGRESS_INTERVAL, Stage, Wait};
-use super::hub::Hub;
-use super::waiting::Look;
+use super::call::{Abandon, Call, Completion, ParkedCall, Step, Wait};
+use super::state::Server;
 use crate::action::Action;
-use crate::action::follow::{OutputQuery, ServerQuery};
-use crate::audit;
-use crate::base::{Answer, Deferred, Result};
-use crate::command::Run;
-use crate::gate::GateOutcome;
-use crate::task::{Worker, surviving_panic};
-use crate::tools::{Kind, Work};
-use crate::{apply, job};
+use crate::base::{Answer, Cancel, Deferred, Result};
+use crate::change::Change;
+use crate::gate::{GateOutcome, Permit, Proposal};
+use crate::journal::Journal;
+use crate::task::{Queue, surviving_panic};
+use crate::tools::{Described, ToolKind};
+use crate::workspace::View;
+use crate::{apply, gate, sandbox, secrets};
 
-/// How long `shell_stop` waits to see a command gone, which covers the grace before it is killed.
-const STOP_WAIT: Duration = Duration::from_secs(10);
+/// Just under the minute after which clients give up.
+pub(super) const LONGEST_TASK: Duration = Duration::from_secs(50);
+/// A search gets `tools.wait-seconds`, but no less than this.
+const LEAST_SEARCH_TIME: Duration = Duration::from_secs(10);
 
-impl Hub {
-    pub(super) fn begin(&mut self, call: &mut Call, arguments: &Value) -> Result<Next> {
-        // Held from reading the old bytes to writing the new, so that no allowed edit is lost.
-        let _turn = (call.tool.kind() == Kind::Changes).then(|| self.take_turn()).transpose()?;
-        match surviving_panic(|| call.tool.handler.call(&self.view, arguments))? {
-            Work::Answer(answer) => Ok(self.answer(answer)),
-            Work::Inquire(inquiry) => self.inquire(&inquiry).map(Next::Answered),
-            Work::Git(query) => {
-                Ok(Next::Enter(Stage::Git(self.git.start(query, &self.view)?.into())))
-            }
-            Work::Change(change) => self.submit(call, Action::Change(change)),
-            Work::Run(run) => match *run {
-                Deferred::Ready(run) => self.submit_run(call, run),
-                Deferred::Background(scan) => Ok(Next::Enter(Stage::Planning(Worker::start(scan)))),
-            },
-            Work::Resume(resume) => self.resume(call, &resume),
-            Work::Output(query) => self.follow(call, query),
-            Work::Stop(stop) => {
-                self.jobs.stop(&stop.execution_id)?;
-                let query = OutputQuery {
-                    execution_id: stop.execution_id,
-                    wait: STOP_WAIT,
-                    ..OutputQuery::default()
-                };
-                self.follow(call, query)
-            }
-        }
-    }
-
-    /// Moves a parked call on, if what it waits for has come.
-    pub(super) fn step(&mut self, call: &mut Call, look: Option<&Look>) -> Result<Next> {
-        self.report_progress(call);
-        let next = match &mut call.stage {
-            Stage::Arriving => None,
-            Stage::Scanning(worker) => worker.poll().map(|answer| answer.map(Next::Answered)),
-            Stage::Git(job) => job.advance().map(|answer| answer.map(Next::Answered)),
-            Stage::Planning(worker) => worker.poll().map(|run| self.submit_run(call, run?)),
-            Stage::Revalidating(worker) => worker.poll().map(|permit| self.start(call, permit?)),
-            &mut Stage::Deciding(wait) => look.map(|look| self.keep_waiting(call, wait, look)),
-            Stage::Running(_) => Some(Ok(self.keep_running(call))),
-            Stage::Following(query) => {
-                let query = look.map(|_| query.clone());
-                query.map(|query| self.follow(call, query))
-            }
-        };
-        next.unwrap_or(Ok(Next::Stay))
-    }
-
-    /// Acts on what the gate has said. For a change, the caller holds this server's turn.
-    pub(super) fn pass(
-        &mut self,
-        call: &mut Call,
-        passage: GateOutcome,
-        wait: Wait,
-    ) -> Result<Next> {
-        match passage {
-            GateOutcome::Change(permit) => {
-                apply::apply(permit, &self.view, &mut self.journal).map(Next::Changed)
-            }
-            GateOutcome::Run(permit) => match *permit {
-                Deferred::Ready(permit) => self.start(call, permit),
-                Deferred::Background(scan) => {
-                    Ok(Next::Enter(Stage::Revalidating(Worker::start(scan))))
-                }
-            },
-            GateOutcome::Pending => Ok(self.start_waiting(call, wait)),
-        }
-    }
-
-    pub(super) fn answer(&self, answer: Deferred<Answer>) -> Next {
-        match answer {
-            Deferred::Ready(answer) => Next::Answered(answer),
-            Deferred::Background(scan) => Next::Enter(Stage::Scanning(Worker::start(scan))),
-        }
-    }
-
-    fn submit_run(&mut self, call: &mut Call, run: Run) -> Result<Next> {
-        self.jobs.has_room()?;
-        self.submit(call, Action::Run(run.into()))
-    }
-
-    fn submit(&mut self, call: &mut Call, action: Action) -> Result<Next> {
-        let passage = self.gate.submit(action, &mut call.record, &self.view, &mut self.audit)?;
-        let until = call.arrived + self.view.settings.tools.wait;
-        self.pass(call, passage, Wait { until, needs_console: true })
-    }
-
-    fn inquire(&self, inquiry: &ServerQuery) -> Result<Answer> {
-        match *inquiry {
-            ServerQuery::ExecutionEnvironment => {
-                Ok(job::environment(&self.view, &self.gate.grants().live()?))
-            }
-            ServerQuery::RecentAudit { limit } => {
-                let mut events = audit::recent(&self.state, limit)?;
-                let mut room = self.view.settings.tools.max_result_bytes;
-                let fits = |event: &&Value| {
-                    room.checked_sub(event.to_string().len()).map(|left| room = left).is_some()
-                };
-                let count = events.iter().rev().take_while(fits).count();
-                let cut = events.drain(..events.len() - count).len() > 0;
-                Ok(Answer::of(json!({"count": count, "truncated": cut})).with("events", events))
-            }
-        }
-    }
-
-    fn report_progress(&mut self, call: &mut Call) {
-        let now = Instant::now();
-        if call.audience.wants_progress() && now >= call.next_progress {
-            call.next_progress = now + PROGRESS_INTERVAL;
-            let doing = match call.stage {
-                Stage::Deciding(_) => "Waiting for approval",
-                Stage::Running(_) | Stage::Following(_) => "Running",
-                _ => "Working",
+impl Server {
+    /// Takes steps until the call parks or ends.
+    pub(super) fn drive(&mut self, mut call: Call, mut next: Result<Step>) {
+        loop {
+            next = match (next, call.interruption) {
+                (Ok(Step::Wait(wait)), _) => return self.calls.push(ParkedCall { call, wait }),
+                (Ok(Step::End(completion)), _) => return self.conclude(call, Ok(completion)),
+                (Err(error), _) => return self.conclude(call, Err(error)),
+                (Ok(step), Some(interruption)) if step.begins_work() => Err(interruption.error()),
+                (Ok(step), _) => self.take_step(&mut call, step),
             };
-            let message = format!("{doing} ({} s)", call.arrived.elapsed().as_secs());
-            self.outbox.hint(call.audience.progress(&message));
         }
     }
+
+    fn take_step(&mut self, call: &mut Call, step: Step) -> Result<Step> {
+        match step {
+            Step::Describe => self.describe(call),
+            Step::Route(described) => self.route(call, described),
+            Step::Judge(proposal) => self.judge(call, *proposal),
+            Step::Asked { request, is_new } => self.on_asked(call, *request, is_new),
+            Step::CheckRequest => self.check_request(call),
+            Step::Spent(spent) => self.on_spent(call, *spent),
+            Step::Withdrawn(request, error) => {
+                call.record.note_request(*request);
+                Err(error)
+            }
+            Step::StartCommand(permit) => self.start_command(call, permit),
+            Step::Launch(preparation) => self.launch(call, preparation),
+            Step::Collect => self.collect(call),
+            Step::Collected(aftermath) => self.on_collected(call, *aftermath),
+            Step::Wait(_) | Step::End(_) => Ok(step),
+        }
+    }
+
+    /// Calls the handler: in place if it only reads, since most reads take microseconds.
+    fn describe(&mut self, call: &mut Call) -> Result<Step> {
+        let (tool, view) = (call.tool, self.view.clone());
+        let arguments = call.arguments.clone().unwrap_or_default();
+        let describe = move |view: &View| tool.handler.call(view, &arguments);
+        let abandon = Abandon::After(LONGEST_TASK);
+        match tool.kind() {
+            ToolKind::Changes => Ok(match call.changes_lock.clone() {
+                None => self.with_changes_lock(call, Step::Describe)?,
+                Some(lock) => Step::task(Queue::Acting, abandon, move |_| {
+                    let _lock = lock;
+                    apply::recover(&view, &mut journal_of(&view))?;
+                    describe(&view).map(Step::Route)
+                }),
+            }),
+            ToolKind::Runs => Ok(Step::task(Queue::Acting, abandon, move |cancel| {
+                // The audit line must mask the secrets in a command even if it is refused.
+                secrets::known_values(&view, cancel)?;
+                describe(&view).map(Step::Route)
+            })),
+            _ => surviving_panic(|| describe(&view)).map(Step::Route),
+        }
+    }
+
+    fn route(&mut self, call: &mut Call, described: Described) -> Result<Step> {
+        let judge = |action| Step::Judge(Proposal::new(action).into());
+        match described {
+            Described::Answer(answer) => Ok(self.answer_when_ready(answer)),
+            Described::ServerQuery(query) => Ok(self.answer_query(query)),
+            Described::Git(query) => {
+                let (git, view) = (self.git.clone(), self.view.clone());
+                Ok(Step::task(Queue::Git, Abandon::After(LONGEST_TASK), move |cancel| {
+                    git.answer(query, &view, cancel).map(Step::answer)
+                }))
+            }
+            Described::Change(change) => Ok(judge(Action::Change(change))),
+            Described::Run(run) => {
+                self.require_room_for_a_command()?;
+                let judged = run.map(move |run| judge(Action::Run(run.into())));
+                Ok(when_ready(judged, Queue::Acting, Abandon::After(LONGEST_TASK)))
+            }
+            Described::Resume(resume) => self.resume(call, &resume),
+            Described::Output(query) => self.follow_run(call, query),
+            Described::Stop(stop) => self.stop_run(call, stop.execution_id),
+        }
+    }
+
+    /// Takes an action to the gate, and acts on what the gate says.
+    fn judge(&mut self, call: &mut Call, proposal: Proposal) -> Result<Step> {
+        let view = self.view.clone();
+        Ok(match self.gate.judge(proposal, &mut call.record, &view, &mut self.audit)? {
+            GateOutcome::Change(permit) => {
+                let lock = call.changes_lock.clone();
+                Step::task(Queue::Acting, Abandon::Never, move |cancel| {
+                    let _lock = lock;
+                    apply_change(permit, &view, cancel)
+                })
+            }
+            GateOutcome::Run(permit) => {
+                when_ready(permit.map(Step::StartCommand), Queue::Acting, Abandon::OnInterruption)
+            }
+            GateOutcome::Ask(question) => {
+                let lock = call.changes_lock.clone();
+                Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
+                    let _lock = lock;
+                    let (request, is_new) = gate::ask(&question, &view)?;
+                    Ok(Step::Asked { request: request.into(), is_new })
+                })
+            }
+            GateOutcome::AlreadyApproved => Step::CheckRequest,
+            GateOutcome::CloseDuplicate(request_id, proposal) => {
+                Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
+                    gate::close_duplicate(&request_id, *proposal, &view)
+                        .map(Box::new)
+                        .map(Step::Spent)
+                })
+            }
+            GateOutcome::NeedsSandboxCheck(mut proposal) => {
+                Step::task(Queue::Acting, Abandon::After(LONGEST_TASK), move |_| {
+                    proposal.sandbox = Some(sandbox::availability(&view));
+                    Ok(Step::Judge(proposal))
+                })
+            }
+        })
+    }
+
+    pub(super) fn answer_when_ready(&self, answer: Deferred<Answer>) -> Step {
+        let time_limit = self.view.settings.tools.wait.max(LEAST_SEARCH_TIME);
+        when_ready(answer.map(Step::answer), Queue::Reading, Abandon::After(time_limit))
+    }
+
+    /// Takes `changes.lock` for the call, at once or when its holder lets go, and then takes the step.
+    pub(super) fn with_changes_lock(&mut self, call: &mut Call, then: Step) -> Result<Step> {
+        self.poll(call, Wait::ChangesLock { since: Instant::now(), then: then.into() }, None)
+    }
+}
+
+fn apply_change(permit: Deferred<Permit<Change>>, view: &View, cancel: &Cancel) -> Result<Step> {
+    let answer = apply::apply(permit.run(cancel)?, view, &mut journal_of(view))?;
+    let message = answer.text("message").unwrap_or("The change was made.").to_owned();
+    let applied = super::call::Applied {
+        change_id: answer.text("change_id").map(str::to_owned),
+        message,
+        answer,
+    };
+    Ok(Step::End(Completion::Changed(applied)))
+}
+
+fn when_ready(step: Deferred<Step>, queue: Queue, abandon: Abandon) -> Step {
+    match step {
+        Deferred::Ready(step) => step,
+        Deferred::Background(work) => Step::task(queue, abandon, work),
+    }
+}
+
+pub(super) fn journal_of(view: &View) -> Journal {
+    Journal::new(view.workspace.state().clone())
 }

@@ -20,6 +20,7 @@ pub(crate) use roots::{
 
 use crate::base::{Code, Result, ToolError};
 use crate::sys::files::{self, FileStamp};
+use crate::sys::replace;
 
 /// Names given to its methods are relative and `/`-separated. Errors show only those names, so
 /// that they can be passed to an agent.
@@ -55,7 +56,7 @@ impl StateRoot {
     pub(crate) fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let temporary = format!("{name}.tmp");
         let mut file = self.create(&temporary)?;
-        if let Err(error) = file.write_all(bytes).and_then(|()| file.sync_all()) {
+        if let Err(error) = file.write_all(bytes).and_then(|()| replace::flush(&file)) {
             let _ = self.remove(&temporary);
             return Err(failed("write", name)(error));
         }
@@ -106,7 +107,7 @@ impl StateRoot {
     /// Makes the file's entry in its folder survive a power cut.
     pub(crate) fn sync_entry(&self, name: &str) -> Result<()> {
         let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
-        files::sync_dir(&self.join(folder)).map_err(failed("write", name))
+        replace::sync_folder_at(&self.join(folder)).map_err(failed("write", name))
     }
 
     /// Removes the file, if there is one.

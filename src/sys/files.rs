@@ -35,7 +35,14 @@ pub(crate) fn open_executable(path: &Path) -> io::Result<fs::File> {
     options.custom_flags(libc::O_NONBLOCK);
     #[cfg(windows)]
     options.share_mode(windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ);
-    options.read(true).open(path)
+    let opened = options.read(true).open(path);
+    // A Store alias, such as `python.exe`, is a reparse point that only starting it can follow.
+    #[cfg(windows)]
+    if opened.as_ref().is_err_and(|error| error.raw_os_error() == Some(1920)) {
+        use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OPEN_REPARSE_POINT;
+        return options.custom_flags(FILE_FLAG_OPEN_REPARSE_POINT).open(path);
+    }
+    opened
 }
 
 /// Makes a folder and its missing parents, for their owner alone.
@@ -60,11 +67,6 @@ pub(crate) fn outlasting_readers(mut rename: impl FnMut() -> io::Result<()>) -> 
         }
     }
     rename()
-}
-
-/// Makes a folder's entries survive a power cut. Windows journals them by itself.
-pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { fs::File::open(path)?.sync_all() } else { Ok(()) }
 }
 
 /// Starts writing `file` out, and frees the memory that caches what has been written. It is a hint,

@@ -3,9 +3,6 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::Instant;
-
-use super::{Process, WaitSet};
 
 /// Everything that a child starts with. Nothing else is inherited.
 #[derive(Debug, Default)]
@@ -25,6 +22,9 @@ pub(crate) struct Launch {
     pub(crate) merge_output: bool,
     /// Descriptors that stay open in the child, each under its present number (Unix only).
     pub(crate) inherit: Vec<File>,
+    /// Whether the program's whole tree dies with this process by itself, as bubblewrap's does.
+    #[cfg_attr(windows, expect(dead_code, reason = "a Job Object always dies with this process"))]
+    pub(crate) dies_with_parent: bool,
 }
 
 /// A child's standard input.
@@ -44,19 +44,6 @@ pub(crate) enum Exit {
     Code(i32),
     #[cfg_attr(windows, expect(dead_code, reason = "Windows has no signals"))]
     Signal(i32),
-}
-
-impl Process {
-    /// Blocks until the child has ended or `deadline` has passed. Its pipes are not read meanwhile.
-    pub(crate) fn wait_until(&mut self, deadline: Instant) -> Option<Exit> {
-        while self.try_wait().is_none() && Instant::now() < deadline {
-            let mut set = WaitSet::new();
-            set.process(self);
-            set.until(deadline);
-            set.wait();
-        }
-        self.try_wait()
-    }
 }
 
 /// The result of a read that never blocks.

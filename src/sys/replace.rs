@@ -290,6 +290,11 @@ pub(crate) fn claims_to_ignore_case(folder: &Dir) -> bool {
     true
 }
 
+/// As [`sync_folder`], for a folder outside the workspace.
+pub(crate) fn sync_folder_at(path: &std::path::Path) -> io::Result<()> {
+    if cfg!(unix) { flush(&File::open(path)?) } else { Ok(()) }
+}
+
 /// A [`Dir`] may be good for look-ups only.
 fn reopen(folder: &Dir) -> io::Result<File> {
     Ok(folder.open(".")?.into_std())

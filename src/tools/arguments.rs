@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use serde_path_to_error::Segment;
 
-use crate::base::{Code, Result, abridge, nearest};
+use super::slips::decode_json_strings;
+use crate::base::{Code, Result, ToolError, abridge, nearest};
 
 /// Serde's terms, and what a caller who writes JSON would say.
 const PLAIN_WORDS: [(&str, &str); 8] = [
@@ -77,40 +78,29 @@ fn simplify(schema: &mut Value) {
     }
 }
 
-/// Reads `given`, which has been through [`normalise`], as `A`.
+/// Reads `given`, which has been through [`super::normalise`], as `A`.
 pub(super) fn parse<A: DeserializeOwned + JsonSchema>(given: &Value) -> Result<A> {
-    serde_path_to_error::deserialize(given).map_err(|error| {
-        let schema = schema::<A>();
-        let message = unknown_name(&schema, error.path()).unwrap_or_else(|| {
-            // Serde quotes the offending value, which may be megabytes long.
-            let cause = abridge(&error.inner().to_string());
-            let cause = PLAIN_WORDS.iter().fold(cause, |cause, (from, to)| cause.replace(from, to));
-            match error.path().iter().next() {
-                Some(_) => {
-                    format!("Invalid argument `{}`: {cause}.", abridge(&error.path().to_string()))
-                }
-                None => format!("Invalid arguments: {cause}."),
-            }
-        });
-        Code::InvalidArguments.error(message)
+    // Deriving the schema takes longer than most calls, so only a call that needs it pays.
+    A::deserialize(given).or_else(|_| {
+        let (schema, mut decoded) = (schema::<A>(), given.clone());
+        decode_json_strings(&mut decoded, &schema);
+        serde_path_to_error::deserialize(&decoded).map_err(|error| explain(&error, &schema))
     })
 }
 
-/// Removes every member whose value is `null`, at any depth, and makes `5.0` the integer that JSON
-/// Schema says it is.
-pub(crate) fn normalise(value: &mut Value) {
-    match value {
-        Value::Object(members) => {
-            members.retain(|_, member| !member.is_null());
-            members.values_mut().for_each(normalise);
+fn explain(error: &serde_path_to_error::Error<serde_json::Error>, schema: &Value) -> ToolError {
+    let message = unknown_name(schema, error.path()).unwrap_or_else(|| {
+        // Serde quotes the offending value, which may be megabytes long.
+        let cause = abridge(&error.inner().to_string());
+        let cause = PLAIN_WORDS.iter().fold(cause, |cause, (from, to)| cause.replace(from, to));
+        match error.path().iter().next() {
+            Some(_) => {
+                format!("Invalid argument `{}`: {cause}.", abridge(&error.path().to_string()))
+            }
+            None => format!("Invalid arguments: {cause}."),
         }
-        Value::Array(items) => items.iter_mut().for_each(normalise),
-        Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().filter(|float| *float as i64 as f64 == *float);
-            *number = whole.map_or(number.clone(), |float| (float as i64).into());
-        }
-        _ => {}
-    }
+    });
+    Code::InvalidArguments.error(message)
 }
 
 /// The message for an error at `path`, if that path ends in a name that the schema lacks.

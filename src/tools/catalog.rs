@@ -2,7 +2,7 @@
 //! cannot be called, and a listed one can always be finished.
 
 use super::resuming::RESUME;
-use super::{Kind, Tool};
+use super::{Tool, ToolKind};
 use crate::base::{abridge, nearest};
 use crate::config::{Settings, ToolFilter, ToolSet};
 
@@ -19,7 +19,7 @@ impl Catalog {
                 ToolSet::All => true,
                 ToolSet::Agent => !is_covered_by_another(tool),
                 ToolSet::Classic => tool.classic,
-                ToolSet::ReadOnly => tool.kind() == Kind::Reads,
+                ToolSet::ReadOnly => tool.kind() == ToolKind::Reads,
             })
         };
         let chosen = |tool: &&Tool| match &settings.tools.filter {
@@ -71,9 +71,9 @@ impl Catalog {
     fn needs(&self, user: &Tool, tool: &Tool) -> bool {
         let resumes = || tool.name == self.resume_tool(user.name);
         match user.kind() {
-            Kind::Changes => resumes(),
-            Kind::Runs => resumes() || matches!(tool.name, "shell_output" | "shell_stop"),
-            Kind::Reads | Kind::Resumes | Kind::Stops => false,
+            ToolKind::Changes => resumes(),
+            ToolKind::Runs => resumes() || matches!(tool.name, "shell_output" | "shell_stop"),
+            ToolKind::Reads | ToolKind::Resumes | ToolKind::Stops => false,
         }
     }
 }
@@ -81,7 +81,7 @@ impl Catalog {
 /// `toolhub_resume` covers the three older resume tools, `execute_command` covers `shell_run`, and
 /// any call at all shows that the server is alive.
 fn is_covered_by_another(tool: &Tool) -> bool {
-    tool.kind() == Kind::Resumes && tool.name != RESUME
+    tool.kind() == ToolKind::Resumes && tool.name != RESUME
         || matches!(tool.name, "shell_run" | "toolhub_ping")
 }
 

@@ -7,12 +7,13 @@ mod commands;
 mod git;
 mod reading;
 mod resuming;
+mod slips;
 mod tool;
 mod toolhub;
 
-pub(crate) use arguments::normalise;
 pub(crate) use catalog::Catalog;
-pub(crate) use tool::{Handle, Kind, Tool, Work};
+pub(crate) use slips::normalise;
+pub(crate) use tool::{Described, Handle, Tool, ToolKind};
 
 use crate::config::Overrides;
 
@@ -26,4 +27,9 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Tool> {
 /// What reading a configuration needs to know of the tools, to check a filter's names.
 pub(crate) fn known_to_config() -> Overrides {
     Overrides { tool_names: all().map(|tool| tool.name).collect(), ..Overrides::default() }
+}
+
+/// What the tool of this name, spelt with underscores, declares for the audit log.
+pub(crate) fn audited(name: &str) -> Option<&'static [crate::audit::Audited]> {
+    all().find(|tool| tool.name == name).map(|tool| tool.audited)
 }

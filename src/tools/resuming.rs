@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::arguments::wait_time;
 use super::{Handle, Tool};
 use crate::action::follow::Resume;
+use crate::audit::Audited;
 use crate::base::Result;
 use crate::workspace::View;
 
@@ -19,6 +20,7 @@ pub(super) const TOOLS: &[Tool] = &[
             if it is approved, carry it out once and return the original tool's result. On \
             APPROVAL_PENDING, call it again or end your turn.",
         classic: false,
+        audited: &[Audited::Text("request_id")],
         handler: &Handle(resume),
     },
     Tool {
@@ -26,6 +28,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Resume a write",
         description: "Carry out a file write that a person has approved.",
         classic: true,
+        audited: &[Audited::Text("request_id")],
         handler: &Handle(|_, args| resume_only("filesystem_write_file", args)),
     },
     Tool {
@@ -33,6 +36,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Resume a patch",
         description: "Apply a patch that a person has approved.",
         classic: true,
+        audited: &[Audited::Text("request_id")],
         handler: &Handle(|_, args| resume_only("filesystem_apply_patch", args)),
     },
     Tool {
@@ -40,6 +44,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Resume a program",
         description: "Run a program that a person has approved.",
         classic: true,
+        audited: &[Audited::Text("request_id")],
         handler: &Handle(|_, args| resume_only("shell_run", args)),
     },
 ];

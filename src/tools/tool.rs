@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::arguments;
 use crate::action::follow::{OutputQuery, Resume, ServerQuery, Stop};
 use crate::action::git::GitQuery;
+use crate::audit::Audited;
 use crate::base::{Answer, Deferred, Result};
 use crate::change::Change;
 use crate::command::Run;
@@ -21,13 +22,25 @@ pub(crate) struct Tool {
     pub description: &'static str,
     /// Whether profile `toolhub` lists it.
     pub classic: bool,
+    /// The arguments whose text the audit log keeps. Any other appears as its size.
+    pub audited: &'static [Audited],
     /// `&Handle(function)`.
     pub handler: &'static dyn Handler,
 }
 
 impl Tool {
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> ToolKind {
         self.handler.kind()
+    }
+
+    /// The other two would fill the log with the act of looking at it.
+    pub(crate) fn is_audited(&self) -> bool {
+        !matches!(self.name, "toolhub_ping" | "toolhub_audit_recent")
+    }
+
+    /// Whether a call to it must see the changes that were sent before it.
+    pub(crate) fn uses_workspace(&self) -> bool {
+        !matches!(self.name, "toolhub_ping" | "shell_output" | "shell_stop")
     }
 
     pub(crate) fn input_schema(&self) -> Value {
@@ -35,21 +48,21 @@ impl Tool {
     }
 }
 
-/// A plain function from arguments to an [`Intent`].
+/// A plain function from arguments to an [`HandlerOutput`].
 ///
 /// The arguments are a struct deriving `Deserialize` and `JsonSchema`, with
 /// `#[serde(deny_unknown_fields)]`. A field's doc comment is its description, and states its
 /// default and limits, since some clients strip those keywords. A `null` counts as absent.
 pub(crate) struct Handle<A, R>(pub fn(&View, A) -> Result<R>);
 
-pub(crate) trait Handler {
-    fn kind(&self) -> Kind;
+pub(crate) trait Handler: Sync {
+    fn kind(&self) -> ToolKind;
     fn input_schema(&self) -> Value;
-    fn call(&self, view: &View, arguments: &Value) -> Result<Work>;
+    fn call(&self, view: &View, arguments: &Value) -> Result<Described>;
 }
 
-impl<A: DeserializeOwned + JsonSchema, R: Intent> Handler for Handle<A, R> {
-    fn kind(&self) -> Kind {
+impl<A: DeserializeOwned + JsonSchema, R: HandlerOutput> Handler for Handle<A, R> {
+    fn kind(&self) -> ToolKind {
         R::KIND
     }
 
@@ -57,15 +70,15 @@ impl<A: DeserializeOwned + JsonSchema, R: Intent> Handler for Handle<A, R> {
         arguments::schema::<A>()
     }
 
-    fn call(&self, view: &View, given: &Value) -> Result<Work> {
-        (self.0)(view, arguments::parse(given)?).map(Intent::into_work)
+    fn call(&self, view: &View, given: &Value) -> Result<Described> {
+        (self.0)(view, arguments::parse(given)?).map(HandlerOutput::into_described)
     }
 }
 
 /// What a handler leaves for the server to do.
-pub(crate) enum Work {
+pub(crate) enum Described {
     Answer(Deferred<Answer>),
-    Inquire(ServerQuery),
+    ServerQuery(ServerQuery),
     Git(GitQuery),
     Change(Change),
     Run(Box<Deferred<Run>>),
@@ -75,7 +88,7 @@ pub(crate) enum Work {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum ToolKind {
     Reads,
     Changes,
     Runs,
@@ -84,16 +97,16 @@ pub(crate) enum Kind {
 }
 
 /// A type that a handler may return.
-pub(crate) trait Intent {
-    const KIND: Kind;
-    fn into_work(self) -> Work;
+pub(crate) trait HandlerOutput {
+    const KIND: ToolKind;
+    fn into_described(self) -> Described;
 }
 
 macro_rules! intents {
     ($($type:ty => $kind:ident, $work:expr;)+) => {$(
-        impl Intent for $type {
-            const KIND: Kind = Kind::$kind;
-            fn into_work(self) -> Work {
+        impl HandlerOutput for $type {
+            const KIND: ToolKind = ToolKind::$kind;
+            fn into_described(self) -> Described {
                 $work(self)
             }
         }
@@ -101,13 +114,13 @@ macro_rules! intents {
 }
 
 intents! {
-    Answer => Reads, |answer| Work::Answer(Deferred::Ready(answer));
-    Deferred<Answer> => Reads, Work::Answer;
-    ServerQuery => Reads, Work::Inquire;
-    GitQuery => Reads, Work::Git;
-    OutputQuery => Reads, Work::Output;
-    Change => Changes, Work::Change;
-    Deferred<Run> => Runs, |run| Work::Run(Box::new(run));
-    Resume => Resumes, Work::Resume;
-    Stop => Stops, Work::Stop;
+    Answer => Reads, |answer| Described::Answer(Deferred::Ready(answer));
+    Deferred<Answer> => Reads, Described::Answer;
+    ServerQuery => Reads, Described::ServerQuery;
+    GitQuery => Reads, Described::Git;
+    OutputQuery => Reads, Described::Output;
+    Change => Changes, Described::Change;
+    Deferred<Run> => Runs, |run| Described::Run(Box::new(run));
+    Resume => Resumes, Described::Resume;
+    Stop => Stops, Described::Stop;
 }

@@ -1,12 +1,11 @@
 //! The tools about ToolHub itself.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use super::{Handle, Tool};
 use crate::action::follow::ServerQuery;
-use crate::base::{Answer, Code, NAME, Result};
+use crate::base::{Answer, Code, NAME, Result, bulk_budget, json_size};
 use crate::workspace::View;
 
 pub(super) const TOOLS: &[Tool] = &[
@@ -15,6 +14,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Ping",
         description: "Check that the server is alive.",
         classic: true,
+        audited: &[],
         handler: &Handle(ping),
     },
     Tool {
@@ -22,6 +22,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Recent audit events",
         description: "List the latest tool calls and decisions from the audit log, oldest first.",
         classic: true,
+        audited: &[],
         handler: &Handle(audit_recent),
     },
 ];
@@ -33,15 +34,22 @@ struct PingArgs {
     message: Option<String>,
 }
 
+#[derive(Serialize)]
+struct Pong<'a> {
+    status: &'static str,
+    service: &'static str,
+    echo: &'a str,
+}
+
 fn ping(view: &View, args: PingArgs) -> Result<Answer> {
     let echo = args.message.as_deref().unwrap_or("hello");
-    let limit = view.settings.tools.max_result_bytes;
-    if echo.len() > limit {
+    let limit = bulk_budget(view.settings.tools.max_result_bytes, 64);
+    if json_size(echo) > limit {
         return Err(
             Code::LimitExceeded.error(format!("`message` is over the limit of {limit} bytes."))
         );
     }
-    Ok(Answer::of(json!({"status": "ok", "service": NAME, "echo": echo})))
+    Ok(Answer::of(Pong { status: "ok", service: NAME, echo }))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -17,3 +17,4 @@ mod protocol;
 mod reading;
 mod secrets;
 mod trust;
+mod waiting;

@@ -97,8 +97,12 @@ fn a_recording_replays() {
     server.resume(&id).outcome("SUCCEEDED");
     drop(server);
 
-    // Frames are all that is recorded. The author adds the files, and the person's step.
+    // Frames are all that is recorded. The author adds the files and the person's step, and takes
+    // the workspace's path out.
+    let workspace = regex::escape(json!(scratch.workspace).to_string().trim_matches('"'));
     let recording = scratch.bytes(file);
+    let recording =
+        regex::bytes::Regex::new(&workspace).unwrap().replace(&recording, b"{{WORKSPACE}}");
     let resume = memchr::memmem::rfind(&recording, b"\n> ").unwrap();
     let transcript = [
         format!("@file a.txt {}\n", json!(template)).as_bytes(),

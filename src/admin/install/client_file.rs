@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::base::escape;
-use crate::sys::files;
 use crate::sys::replace::{self, Access};
 
 pub(super) struct ClientFile {
@@ -63,7 +62,7 @@ impl ClientFile {
         fs::create_dir_all(folder)?;
         let Some(old) = &self.text else {
             self.draft(folder, new)?.persist_noclobber(&self.path)?;
-            return files::sync_dir(folder).map(|()| None);
+            return replace::sync_folder_at(folder).map(|()| None);
         };
         let (draft, backup) = (self.draft(folder, new)?, self.backup_name(self.backups().count()));
         self.draft(folder, old)?.persist_noclobber(&backup)?;
@@ -72,7 +71,7 @@ impl ClientFile {
             return Err(io::Error::other("another program has just changed it"));
         }
         draft.persist(&self.path)?;
-        files::sync_dir(folder).map(|()| Some(backup))
+        replace::sync_folder_at(folder).map(|()| Some(backup))
     }
 
     /// A temporary file that holds `text`, with the owner and mode of the real one, or else private.

@@ -60,19 +60,21 @@ pub(super) fn grow_pipe(_: BorrowedFd<'_>, _: usize) {}
 
 /// Nothing here makes a process group die with another process.
 #[derive(Debug)]
-pub(super) struct Tether;
+pub(super) struct KillOnParentExit;
 
-impl Tether {
+impl KillOnParentExit {
     pub(super) fn new() -> io::Result<Self> {
         Ok(Self)
     }
 
-    pub(super) fn tie(&self, _: Pid) {}
+    pub(super) fn arm(&self, _: Pid) {}
 }
 
 pub(super) fn adopt_orphans() {}
 
-pub(super) fn release(_: Pid) {}
+pub(super) fn release(_: Pid) -> usize {
+    0
+}
 
 pub(super) fn descendants_outside_group(_: Pid) -> Vec<Pid> {
     Vec::new()

@@ -1,18 +1,14 @@
 //! A child and everything that it starts. The tree never outlives its leader or this value, and no
 //! signal is sent to a process id after it has been reaped.
 
-use super::wait::is_ready;
-use super::{flow, kernel};
+use super::{REAP_PATIENCE, await_exit, flow, has_exited, kernel};
 use crate::sys::{Exit, Flow, Input, Launch};
-use rustix::event::PollFlags;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{Pid, Signal, WaitOptions};
 use std::fs::File;
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-/// How long a killed process may take to go. One stuck in the kernel must not hold up the loop.
-pub(super) const REAP_PATIENCE: Duration = Duration::from_millis(200);
 /// A pipe's usual size, and the size that it is given once a child has filled it.
 const PIPE_SIZES: (usize, usize) = (64 << 10, 256 << 10);
 
@@ -22,12 +18,11 @@ pub(crate) struct Process {
     pub(crate) stdout: Pipe,
     /// Absent when merged into `stdout`.
     pub(crate) stderr: Option<Pipe>,
-    pid: Pid,
+    pub(super) pid: Pid,
     input: Option<PipeWriter>,
-    /// Readable once the child has exited.
-    pub(super) exit_watch: Option<OwnedFd>,
     pub(super) exit: Option<Exit>,
-    _tether: kernel::Tether,
+    leftovers_killed: usize,
+    _kill_on_parent_exit: Option<kernel::KillOnParentExit>,
 }
 
 impl Process {
@@ -40,11 +35,26 @@ impl Process {
         let (stdout, out) = Pipe::new()?;
         let (stderr, err) = (!launch.merge_output).then(Pipe::new).transpose()?.unzip();
         let streams = [&stdin, &out, err.as_ref().unwrap_or(&out)].map(AsFd::as_fd);
-        let tether = kernel::Tether::new()?;
+        let guard =
+            if launch.dies_with_parent { None } else { Some(kernel::KillOnParentExit::new()?) };
         let pid = kernel::spawn(&launch, streams)?;
-        tether.tie(pid);
-        let exit_watch = kernel::exit_watch(pid);
-        Ok(Self { stdout, stderr, pid, input, exit_watch, exit: None, _tether: tether })
+        if let Some(guard) = &guard {
+            guard.arm(pid);
+        }
+        Ok(Self {
+            stdout,
+            stderr,
+            pid,
+            input,
+            exit: None,
+            leftovers_killed: 0,
+            _kill_on_parent_exit: guard,
+        })
+    }
+
+    /// How many processes were still running when the child exited, and were killed. Only Linux counts.
+    pub(crate) fn leftovers_killed(&self) -> usize {
+        self.leftovers_killed
     }
 
     /// How the child ended, if it has. Whatever it left running is gone by then; what they all
@@ -59,7 +69,7 @@ impl Process {
                 Some(signal) => Exit::Signal(signal),
                 None => Exit::Code(status.and_then(|status| status.exit_status()).unwrap_or(-1)),
             });
-            kernel::release(self.pid);
+            self.leftovers_killed = kernel::release(self.pid);
         }
         self.exit
     }
@@ -96,23 +106,6 @@ impl Drop for Process {
             if self.try_wait().is_none() {
                 kernel::release(self.pid);
             }
-        }
-    }
-}
-
-/// Whether the child `pid` has exited. It is left unreaped.
-fn has_exited(pid: Pid) -> bool {
-    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    !matches!(rustix::process::waitid(WaitId::Pid(pid), options), Ok(None))
-}
-
-/// Blocks until the child `pid` has exited or `deadline` has passed.
-pub(super) fn await_exit(pid: Pid, deadline: Instant) {
-    while !has_exited(pid) && Instant::now() < deadline {
-        if let Some(watch) = kernel::exit_watch(pid) {
-            is_ready(watch, PollFlags::IN, deadline.saturating_duration_since(Instant::now()));
-        } else {
-            std::thread::sleep(Duration::from_millis(1));
         }
     }
 }

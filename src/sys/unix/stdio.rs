@@ -1,7 +1,7 @@
 //! The protocol streams. Nothing here blocks, and no flag is changed on a description that
 //! another program may share, so a terminal or pipe is left as it was found even after a crash.
 
-use super::wait::is_ready;
+use super::is_ready;
 use super::{flow, kernel};
 use crate::sys::Flow;
 use rustix::event::PollFlags;

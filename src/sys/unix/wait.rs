@@ -2,11 +2,10 @@
 //! that only the loop empties.
 
 use super::{Pipe, Process, Stdio, kernel};
-use rustix::event::{PollFd, PollFlags, Timespec};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use std::cell::Cell;
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,7 +16,7 @@ const TICK: Duration = Duration::from_millis(5);
 
 static TERMINATE: AtomicBool = AtomicBool::new(false);
 
-static BELL: LazyLock<io::Result<(PipeReader, PipeWriter)>> = LazyLock::new(|| {
+static WAKE_PIPE: LazyLock<io::Result<(PipeReader, PipeWriter)>> = LazyLock::new(|| {
     let (reader, writer) = io::pipe()?;
     rustix::io::ioctl_fionbio(&reader, true)?;
     rustix::io::ioctl_fionbio(&writer, true)?;
@@ -28,21 +27,24 @@ static BELL: LazyLock<io::Result<(PipeReader, PipeWriter)>> = LazyLock::new(|| {
 #[derive(Default)]
 pub(crate) struct WaitSet {
     watched: Vec<libc::pollfd>,
+    /// Keeps open the descriptors in `watched` that turn readable when a process exits.
+    exit_watches: Vec<OwnedFd>,
     deadline: Option<Instant>,
-    hears_bell: bool,
+    is_for_loop: bool,
     /// Where stdout is in `watched`, and what to set if its reader leaves.
     output: Option<(usize, Rc<Cell<bool>>)>,
 }
 
 impl WaitSet {
-    /// A set that is deaf to `wake` and to signals, and so takes neither from the loop.
+    /// A set that ignores `wake` and signals, for a thread other than the loop's.
     pub(crate) fn new() -> Self {
         Self::default()
     }
 
-    /// A set whose wait also ends on `wake` and on signals. Only one thread may wait on these.
+    /// A set whose wait also ends on `wake` and on signals. Only one thread may wait on these,
+    /// and only after [`catch_signals`].
     pub(crate) fn for_loop() -> Self {
-        Self { hears_bell: true, ..Self::default() }
+        Self { is_for_loop: true, ..Self::default() }
     }
 
     /// Ends the wait when `pipe` has data or closes.
@@ -54,10 +56,16 @@ impl WaitSet {
 
     /// Ends the wait when `process` exits.
     pub(crate) fn process(&mut self, process: &Process) {
-        match (&process.exit, &process.exit_watch) {
-            (Some(_), _) => {}
-            (None, Some(fd)) => self.watch(fd.as_fd(), libc::POLLIN),
-            (None, None) => self.until(Instant::now() + TICK),
+        // SIGCHLD wakes the loop, which saves it a descriptor for each running command.
+        if process.exit.is_some() || self.is_for_loop {
+            return;
+        }
+        match kernel::exit_watch(process.pid) {
+            Some(exit_watch) => {
+                self.watch(exit_watch.as_fd(), libc::POLLIN);
+                self.exit_watches.push(exit_watch);
+            }
+            None => self.until(Instant::now() + TICK),
         }
     }
 
@@ -80,9 +88,9 @@ impl WaitSet {
 
     /// Blocks until something in the set is ready. It may return early.
     pub(crate) fn wait(mut self) {
-        match &*BELL {
-            _ if !self.hears_bell => {}
-            Ok((bell, _)) => self.watch(bell.as_fd(), libc::POLLIN),
+        match &*WAKE_PIPE {
+            _ if !self.is_for_loop => {}
+            Ok((wake_pipe, _)) => self.watch(wake_pipe.as_fd(), libc::POLLIN),
             Err(_) => self.until(Instant::now() + TICK),
         }
         // Rounded up, or the last millisecond would be spent spinning.
@@ -98,11 +106,11 @@ impl WaitSet {
         {
             reader_left.set(true);
         }
-        if let Ok((bell, _)) = &*BELL
-            && self.hears_bell
+        if let Ok((wake_pipe, _)) = &*WAKE_PIPE
+            && self.is_for_loop
             && self.watched.last().is_some_and(|last| last.revents != 0)
         {
-            let _ = rustix::io::read(bell, &mut [0; 256]);
+            let _ = rustix::io::read(wake_pipe, &mut [0; 256]);
         }
     }
 
@@ -114,18 +122,18 @@ impl WaitSet {
 
 /// Ends the current wait, or the next one. Callable from any thread.
 pub(crate) fn wake() {
-    if let Ok((_, bell)) = &*BELL {
+    if let Ok((_, wake_pipe)) = &*WAKE_PIPE {
         // A full pipe is as good as another byte.
-        let _ = rustix::io::write(bell, &[0]);
+        let _ = rustix::io::write(wake_pipe, &[0]);
     }
 }
 
-/// Turns SIGINT, SIGTERM and SIGHUP into [`termination_requested`], and makes this process answer
+/// Turns SIGINT, SIGTERM, SIGHUP and SIGQUIT into [`termination_requested`], and makes this process answer
 /// for whatever its children leave running.
 pub(crate) fn catch_signals() -> io::Result<()> {
-    BELL.as_ref().map_err(|error| io::Error::new(error.kind(), error))?;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        // SAFETY: with `BELL` made, the action is an atomic store and one write(2).
+    WAKE_PIPE.as_ref().map_err(|error| io::Error::new(error.kind(), error))?;
+    for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
+        // SAFETY: with `WAKE_PIPE` made, the action is an atomic store and one write(2).
         unsafe {
             signal_hook::low_level::register(signal, || {
                 TERMINATE.store(true, Ordering::SeqCst);
@@ -133,9 +141,9 @@ pub(crate) fn catch_signals() -> io::Result<()> {
             })
         }?;
     }
-    // SAFETY: the default action needs no handler. Were SIGCHLD left ignored by whoever started
-    // this process, the kernel would discard every exit status.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    // This also undoes an inherited SIG_IGN, under which the kernel would discard every exit status.
+    // SAFETY: with the wake pipe made, the action is one write(2).
+    unsafe { signal_hook::low_level::register(SIGCHLD, wake) }?;
     kernel::adopt_orphans();
     Ok(())
 }
@@ -143,12 +151,4 @@ pub(crate) fn catch_signals() -> io::Result<()> {
 /// Whether a signal has asked this process to end.
 pub(crate) fn termination_requested() -> bool {
     TERMINATE.load(Ordering::SeqCst)
-}
-
-/// Whether `fd` is ready, or has hung up, within `patience`.
-pub(super) fn is_ready(fd: impl AsFd, flags: PollFlags, patience: Duration) -> bool {
-    let timeout = Timespec::try_from(patience).ok();
-    let mut watched = [PollFd::new(&fd, flags)];
-    rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, timeout.as_ref()))
-        .is_ok_and(|ready| ready > 0)
 }

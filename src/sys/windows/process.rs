@@ -93,6 +93,11 @@ impl Process {
         std::thread::Builder::new().spawn(watch).map(drop)
     }
 
+    /// Only Linux counts the processes that were still running when the child exited.
+    pub(crate) fn leftovers_killed(&self) -> usize {
+        0
+    }
+
     /// How the child ended, if it has. Whatever it left running is ended too; what they all wrote
     /// can still be read.
     pub(crate) fn try_wait(&mut self) -> Option<Exit> {

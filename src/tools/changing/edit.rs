@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::audit::Audited;
 use crate::base::{Code, Result, display_as_serialised};
 use crate::change::{Change, Edit, Operation, Replacement};
 use crate::tools::arguments::given;
@@ -16,6 +17,13 @@ pub(super) const TOOL: Tool = Tool {
                   changes in one call: they apply in order, all or nothing, under one approval. \
                   Line endings, encoding and mode are kept. May need a person's approval.",
     classic: false,
+    audited: &[
+        Audited::Subject("path"),
+        Audited::Text("op"),
+        Audited::Text("to"),
+        Audited::Text("expected_hash"),
+        Audited::Text("encoding"),
+    ],
     handler: &Handle(edit),
 };
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::audit::Audited;
 use crate::base::Result;
 use crate::change::Change;
 use crate::tools::arguments::given;
@@ -16,6 +17,7 @@ pub(super) const TOOL: Tool = Tool {
                   may change, create, delete and rename many files. Context must match exactly; \
                   line numbers and counts are only hints. May need a person's approval.",
     classic: true,
+    audited: &[Audited::Subject("path"), Audited::Text("expected_hash")],
     handler: &Handle(apply_patch),
 };
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::audit::Audited;
 use crate::base::Result;
 use crate::change::{Change, Write};
 use crate::tools::arguments::given;
@@ -16,6 +17,7 @@ pub(super) const TOOL: Tool = Tool {
                   and mode. To change part of a file, edit or patch it instead. May need a \
                   person's approval.",
     classic: true,
+    audited: &[Audited::Subject("path"), Audited::Text("expected_hash")],
     handler: &Handle(write_file),
 };
 

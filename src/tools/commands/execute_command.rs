@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::action::follow::ServerQuery;
+use crate::audit::Audited;
 use crate::base::{Deferred, Result};
 use crate::command::{self, Command, ResultLayout, Run, RunSpec};
 use crate::tools::{Handle, Tool};
@@ -20,6 +21,12 @@ pub(super) const TOOL: Tool = Tool {
         workingDirectory and tailLines instead. A slow command returns RUNNING: follow it with \
         shell_output.",
     classic: false,
+    audited: &[
+        Audited::Line("command"),
+        Audited::Environment("env"),
+        Audited::Text("server"),
+        Audited::Text("workingDirectory"),
+    ],
     handler: &Handle(execute_command),
 };
 
@@ -29,6 +36,7 @@ pub(super) const ENVIRONMENT: Tool = Tool {
     description: "List the machines that commands can run on, whether there is a sandbox, and which \
         commands run without asking a person.",
     classic: false,
+    audited: &[],
     handler: &Handle(|_, NoArguments {}| Ok(ServerQuery::ExecutionEnvironment)),
 };
 

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::action::follow::{OutputQuery, Stop};
+use crate::audit::Audited;
 use crate::base::Result;
 use crate::tools::arguments::wait_time;
 use crate::tools::{Handle, Tool};
@@ -17,6 +18,11 @@ pub(super) const OUTPUT: Tool = Tool {
     description: "Wait for a command to end, and page through or search its whole output, while it \
         runs or afterwards. Pass next_line as start_line to read on.",
     classic: false,
+    audited: &[
+        Audited::Text("execution_id"),
+        Audited::Text("executionId"),
+        Audited::Pattern("pattern"),
+    ],
     handler: &Handle(shell_output),
 };
 
@@ -25,6 +31,7 @@ pub(super) const STOP: Tool = Tool {
     title: "Stop a command",
     description: "End a running command and everything that it started. Its output is kept.",
     classic: false,
+    audited: &[Audited::Text("execution_id"), Audited::Text("executionId")],
     handler: &Handle(|_, StopArguments { execution_id }| Ok(Stop { execution_id })),
 };
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::audit::Audited;
 use crate::base::{Code, Deferred, Result};
 use crate::command::{self, Command, Run, RunSpec};
 use crate::tools::{Handle, Tool};
@@ -16,6 +17,7 @@ pub(super) const TOOL: Tool = Tool {
     description: "Run a program with literal arguments: no shell, no stdin. Unless a rule allows it, \
         a person must approve it first. Long output keeps its head and tail.",
     classic: true,
+    audited: &[Audited::Program("program"), Audited::Words("args"), Audited::Text("cwd")],
     handler: &Handle(shell_run),
 };
 

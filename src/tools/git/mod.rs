@@ -7,6 +7,7 @@ use super::arguments::given;
 use super::reading::at_least_one;
 use super::{Handle, Tool};
 use crate::action::git::{Blame, Diff, GitQuery, Log, Question, Revision, Span, Start};
+use crate::audit::Audited;
 use crate::base::{Code, Result};
 use crate::workspace::View;
 
@@ -18,6 +19,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git status",
         description: "The branch and the staged, modified and untracked files.",
         classic: true,
+        audited: &[Audited::Subject("path")],
         handler: &Handle(status),
     },
     Tool {
@@ -25,6 +27,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git diff",
         description: "What `git diff` shows: by default, unstaged changes to tracked files.",
         classic: true,
+        audited: &[Audited::Subject("revision"), Audited::Subject("path")],
         handler: &Handle(diff),
     },
     Tool {
@@ -32,6 +35,11 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git log",
         description: "Commits, newest first.",
         classic: false,
+        audited: &[
+            Audited::Subject("revision"),
+            Audited::Subject("path"),
+            Audited::Pattern("grep"),
+        ],
         handler: &Handle(log),
     },
     Tool {
@@ -39,6 +47,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git show",
         description: "A commit with its diff or, with `path`, that file at that revision.",
         classic: false,
+        audited: &[Audited::Subject("revision"), Audited::Subject("path")],
         handler: &Handle(show),
     },
     Tool {
@@ -46,6 +55,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git blame",
         description: "The commit, author and date that last changed each line of a file.",
         classic: false,
+        audited: &[Audited::Subject("revision"), Audited::Subject("path")],
         handler: &Handle(blame),
     },
 ];

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{window, with_unreadable};
+use crate::audit::Audited;
 use crate::base::{Answer, Deferred, Result};
 use crate::tools::{Handle, Tool};
 use crate::workspace::page::with_paging;
@@ -14,6 +15,7 @@ pub(super) const TOOL: Tool = Tool {
     title: "Find files",
     description: "Find files by glob, sorted. Includes dotfiles and honours ignore files.",
     classic: false,
+    audited: &[Audited::Subject("glob"), Audited::Subject("path")],
     handler: &Handle(find),
 };
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{at_least_one, window};
+use crate::audit::Audited;
 use crate::base::{Answer, Deferred, Result};
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;
@@ -14,6 +15,7 @@ pub(super) const TOOL: Tool = Tool {
     title: "List a directory",
     description: "List a directory's entries with kind and size, sorted. Ignored directories are listed but not entered.",
     classic: true,
+    audited: &[Audited::Subject("path")],
     handler: &Handle(list),
 };
 

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::at_least_one;
+use crate::audit::Audited;
 use crate::base::{Answer, Code, Deferred, Result};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
@@ -17,6 +18,7 @@ pub(super) const TOOL: Tool = Tool {
     description: "Read a text file of any size, or an image. If `truncated`, go on from next_line or next_byte. \
                   `sha256` is the expected_hash for a later change.",
     classic: true,
+    audited: &[Audited::Subject("path"), Audited::Text("encoding")],
     handler: &Handle(read),
 };
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{window, with_unreadable};
+use crate::audit::Audited;
 use crate::base::{Answer, Code, Deferred, Result};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
@@ -21,6 +22,12 @@ pub(super) const TOOL: Tool = Tool {
     description: "Search file contents like ripgrep; gives path:line:text in path order. Includes dotfiles and \
                   honours ignore files. Secret files are never searched; `withheld` counts them.",
     classic: false,
+    audited: &[
+        Audited::Pattern("pattern"),
+        Audited::Subject("glob"),
+        Audited::Subject("path"),
+        Audited::Text("output"),
+    ],
     handler: &Handle(search),
 };
 

@@ -46,7 +46,7 @@ fn a_stopped_command_is_no_success_even_if_it_exits_with_zero() {
     let id = background(&mut server, &format!("trap 'echo bye; exit 0' TERM; {WAITS}"));
     let sleep = scratch.pid_in("pid");
     let stopped = server.call("shell_stop", json!({"execution_id": id})).ok();
-    assert_eq!((stopped.text("status"), &stopped["exit"]["success"]), ("failed", &json!(false)));
+    assert_eq!((stopped.text("status"), &stopped["exit"]["success"]), ("stopped", &json!(false)));
     wait_until_gone(sleep);
     assert_eq!(only_log(&scratch), "go\nbye\n");
     server.call("shell_stop", json!({"execution_id": id})).ok().says("stopped");

@@ -46,7 +46,7 @@ fn another_server_can_read_wait_for_and_stop_a_run() {
     let stopped = background(&mut owner, "sleep 99");
     assert_eq!(
         other.call("shell_stop", json!({"execution_id": stopped})).ok().text("status"),
-        "failed"
+        "stopped"
     );
 }
 

@@ -7,6 +7,7 @@ mod ending;
 mod long_runs;
 mod refusals;
 mod results;
+mod surprises;
 
 use serde_json::{Value, json};
 

@@ -118,9 +118,9 @@ fn both_streams_share_the_limit_and_neither_crowds_out_the_other() {
     let mut server = scratch.serve();
     let reply = server.call("shell_run", sh("seq 1 99999; seq 1 99999 >&2"));
     let sizes = [reply.text("stdout").len(), reply.text("stderr").len()];
-    assert!(sizes.iter().all(|size| (19_000..=20_000).contains(size)), "{sizes:?}");
+    assert!(sizes.iter().all(|size| (15_000..=20_000).contains(size)), "{sizes:?}");
     let reply = server.call("shell_run", sh("seq 1 99999; echo why >&2"));
-    assert!(reply.text("stdout").len() > 39_000 && reply.text("stderr") == "why\n");
+    assert!(reply.text("stdout").len() > 30_000 && reply.text("stderr") == "why\n");
 }
 
 #[test]

@@ -112,6 +112,9 @@ fn another_server_runs_it_with_the_environment_of_the_request() {
         .filter_map(|name| fs::read_to_string(scratch.state.join(name)).ok())
         .collect::<String>();
     assert!(stored.contains("/first") && !stored.contains("fake-test-db"), "{stored}");
-    assert_eq!(serve("/second", "fake-test-db").resume(&id)["output"], "/first\nfake-test-db\n");
+    assert_eq!(
+        serve("/second", "fake-test-db").resume(&id)["output"],
+        "/first\n[toolhub-masked]\n"
+    );
     serve("/first", "fake-live-db").resume(&approved()).outcome("CONFLICT").says("env-pass");
 }

@@ -121,3 +121,23 @@ fn call_waits_for_its_command_to_end() {
     let ran = run(&mut scratch.hub_command(&["call", "execute_command", &arguments]), "").ok();
     assert_eq!(ran.json()["output"], "late\n");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_an_open_subscription_gracefully() {
+    use crate::support::{MODERN, Signal};
+    for signal in [Signal::TERM, Signal::QUIT] {
+        let mut server = Scratch::new().serve_raw().speaking(MODERN);
+        let id = server
+            .begin("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+        assert_eq!(server.receive()["method"], "notifications/subscriptions/acknowledged");
+        server.signal(signal);
+        let ended = server.wait();
+        let [result, cancelled] = &ended.frames[..] else { panic!("{ended:?}") };
+        assert!(ended.status.success() && result["id"] == id, "{ended:?}");
+        assert_eq!(result["result"]["resultType"], "complete");
+        assert_eq!(result["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"], id);
+        assert_eq!(cancelled["method"], "notifications/cancelled");
+        assert_eq!(cancelled["params"]["requestId"], id);
+    }
+}

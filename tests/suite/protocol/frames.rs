@@ -75,7 +75,7 @@ fn misspelt_arguments_name_the_nearest_and_null_means_absent() {
     server.call("filesystem_read_file", json!({"path": "a", "end_line": 2})).says("is `max_lines`");
     server.call("filesystem_find", json!({"pattern": "*"})).says("is `glob`");
     server
-        .call("filesystem_read_file", json!({"path": "a", "start_line": "2"}))
+        .call("filesystem_read_file", json!({"path": "a", "start_line": "two"}))
         .says("whole number");
     let change = json!({"path": "a", "old_text": "one", "newText": "two"});
     server

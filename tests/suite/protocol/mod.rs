@@ -4,4 +4,5 @@ mod catalog;
 mod ending;
 mod frames;
 mod notifications;
+mod slips;
 mod starting;

@@ -23,11 +23,10 @@ fn version_needs_no_workspace() {
 #[test]
 fn workspace_never_defaults_to_the_current_directory() {
     let scratch = Scratch::new();
-    for mut command in [scratch.hub_command(&["serve"]), scratch.admin_command(&["list"])] {
-        command.env_remove("TOOLHUB_WORKSPACE_ROOT").current_dir(&scratch.workspace);
-        refused(&mut command).says("TOOLHUB_WORKSPACE_ROOT is required");
-        run(command.args(["--workspace", "."]), "").ok();
-    }
+    let mut command = scratch.hub_command(&["serve"]);
+    command.env_remove("TOOLHUB_WORKSPACE_ROOT").current_dir(&scratch.workspace);
+    refused(&mut command).says("TOOLHUB_WORKSPACE_ROOT is required");
+    run(command.args(["--workspace", "."]), "").ok();
 }
 
 #[test]

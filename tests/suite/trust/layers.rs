@@ -1,10 +1,8 @@
 //! Reads the source to check that imports point one way, and that only `sys` knows the platform.
 
-use std::path::Path;
-
 use regex::Regex;
 
-use crate::support::{Node, tree};
+use super::source::{product_code, product_sources, top_module};
 
 /// A layer may import those in earlier rows and in its own.
 const ROWS: &[&[&str]] = &[
@@ -34,14 +32,10 @@ const ROWS: &[&[&str]] = &[
 const BARRED_FROM_TOOLS: [&str; 8] =
     ["gate", "spawn", "apply", "git", "checkpoint", "sandbox", "ssh", "job"];
 
-/// Files that stand above every layer.
-const OUTSIDE: [&str; 3] = ["lib", "bin", "fuzzing"];
-
 struct Rules {
     import: Regex,
     climb: Regex,
     platform: Regex,
-    not_product: Regex,
 }
 
 impl Rules {
@@ -53,25 +47,17 @@ impl Rules {
             platform: regex(
                 r"\bunsafe\s*(?:\{|\(|fn\b|impl\b|extern\b)|\bunsafe_code\b|\bcfg(?:!|_attr)?\s*\([^\]{;]*\b(?:unix|windows|target_\w+)\b|\bstd::os\b|\b(?:rustix|libc|landlock|seccompiler|signal_hook|windows_sys)::",
             ),
-            // Comment lines, and a test module, which if inline ends at the first unindented brace.
-            not_product: regex(
-                r"(?m)^\s*//.*|^#\[cfg\((?:all\()?test\b.*\s+(?:pub\S* )?mod \w+(?:;| \{(?s:.*?)^\})",
-            ),
         }
     }
 
     /// What is wrong with the file at `path`, which is relative to `src/`.
     fn faults(&self, path: &str, source: &str) -> Vec<String> {
-        let layer = path.split(['/', '.']).next().unwrap();
-        let is_test = path.ends_with("tests.rs") || path.contains("/tests/");
-        if is_test || OUTSIDE.iter().any(|name| layer.starts_with(name)) {
-            return Vec::new();
-        }
+        let layer = top_module(path);
+        let Some(code) = product_code(path, source) else { return Vec::new() };
         let row = |name: &str| ROWS.iter().position(|row| row.contains(&name));
         let Some(own_row) = row(layer) else {
             return vec![format!("{path} is in no layer")];
         };
-        let code = self.not_product.replace_all(source, "");
         let imported = self.import.captures_iter(&code);
         let is_barred = |name: &str| {
             row(name).is_some_and(|row| row > own_row)
@@ -97,14 +83,8 @@ impl Rules {
 #[test]
 fn the_source_keeps_to_its_layers() {
     let rules = Rules::new();
-    let mut faults = Vec::new();
-    let files = tree(Path::new("src"));
-    assert!(files.contains_key("gate/permit.rs"));
-    for (path, node) in files {
-        if let (Node::File(bytes), true) = (node, path.ends_with(".rs")) {
-            faults.extend(rules.faults(&path, str::from_utf8(&bytes).unwrap()));
-        }
-    }
+    let sources = product_sources();
+    let faults: Vec<_> = sources.iter().flat_map(|(path, code)| rules.faults(path, code)).collect();
     assert!(faults.is_empty(), "{faults:#?}");
 }
 

@@ -1,5 +1,6 @@
 //! The promises under stress: layering, races, endurance, limits, and state from earlier versions.
 
+mod circles;
 #[cfg(unix)]
 mod compatibility;
 #[cfg(target_os = "linux")]
@@ -7,6 +8,7 @@ mod endurance;
 mod layers;
 mod limits;
 mod races;
+mod source;
 
 /// The `long` size if `TOOLHUB_TEST_LONG` is set, else the `quick` one.
 fn size(quick: usize, long: usize) -> usize {

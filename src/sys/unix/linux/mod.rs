@@ -2,11 +2,11 @@
 
 pub(in crate::sys) mod exec;
 mod orphans;
-mod tether;
+mod parent_exit;
 
 pub(crate) use orphans::spare_daemons_in;
 pub(super) use orphans::{adopt_orphans, descendants_outside_group, release};
-pub(super) use tether::Tether;
+pub(super) use parent_exit::KillOnParentExit;
 
 use crate::sys::Launch;
 use rustix::fs::{Mode, OFlags};

@@ -4,7 +4,7 @@
 //! server is one too, and inherits them when the leader exits. A child of the server that is no
 //! leader therefore belongs to a finished command, whatever it did to hide.
 
-use crate::sys::unix::process::{REAP_PATIENCE, await_exit};
+use crate::sys::unix::{REAP_PATIENCE, await_exit};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use std::io;
@@ -45,8 +45,10 @@ pub(super) fn register(start: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pi
     start().inspect(|&pid| family.known.push(pid))
 }
 
-/// Forgets `leader`, and kills and reaps what finished commands have left.
-pub(in crate::sys::unix) fn release(leader: Pid) {
+/// Forgets `leader`, and kills and reaps what finished commands have left. Returns how many
+/// processes that ended.
+pub(in crate::sys::unix) fn release(leader: Pid) -> usize {
+    let mut killed = 0;
     let mut family = family();
     family.known.retain(|&pid| pid != leader);
     let deadline = Instant::now() + REAP_PATIENCE;
@@ -61,9 +63,13 @@ pub(in crate::sys::unix) fn release(leader: Pid) {
         }
         for pid in orphans {
             await_exit(pid, deadline);
-            let _ = rustix::process::waitpid(Some(pid), WaitOptions::NOHANG);
+            if let Ok(Some((_, status))) = rustix::process::waitpid(Some(pid), WaitOptions::NOHANG)
+            {
+                killed += usize::from(status.terminating_signal() == Some(libc::SIGKILL));
+            }
         }
     }
+    killed
 }
 
 /// The descendants of `leader` that a signal to its group would miss.
@@ -96,7 +102,7 @@ impl Family {
 }
 
 fn own_children() -> Vec<Pid> {
-    // One system call settles the usual case.
+    // One system call answers the usual case.
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     match rustix::process::waitid(WaitId::All, options) {
         Err(Errno::CHILD) => Vec::new(),

@@ -12,14 +12,14 @@ const F_SETSIG: libc::c_int = 10;
 
 /// Dropping it kills the group. The kernel holds the group itself, so a reused id is not mistaken for it.
 #[derive(Debug)]
-pub(in crate::sys::unix) struct Tether([OwnedFd; 2]);
+pub(in crate::sys::unix) struct KillOnParentExit([OwnedFd; 2]);
 
-impl Tether {
+impl KillOnParentExit {
     pub(in crate::sys::unix) fn new() -> io::Result<Self> {
         io::pipe().map(|(reader, writer)| Self([reader.into(), writer.into()]))
     }
 
-    pub(in crate::sys::unix) fn tie(&self, group: Pid) {
+    pub(in crate::sys::unix) fn arm(&self, group: Pid) {
         let settings = [
             (libc::F_SETOWN, -group.as_raw_pid()),
             (F_SETSIG, libc::SIGKILL),

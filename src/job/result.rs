@@ -1,0 +1,317 @@
+//! How a run ended, and the fields in which each command tool says it.
+
+use serde::Serialize;
+
+use super::capture::Shape;
+use super::output::Output;
+use crate::apply::SetAside;
+use crate::base::limits::RESULT_BYTES;
+use crate::base::{Answer, Outcome, Risk, ToolError, abridge, json_size, room_in_block};
+use crate::command::{ResultLayout, Run};
+use crate::masking;
+use crate::rpc::encode;
+
+pub(super) const STILL_RUNNING: &str = "The command is still running. Call shell_output with its \
+    execution id and `wait_seconds` to wait for it, or shell_stop to end it.";
+/// How many of the paths that were moved aside a result names.
+const MOVES_SHOWN: usize = 20;
+/// How much of its `args` a result repeats.
+const ECHO_BYTES: usize = 8192;
+/// Room for the gate's fields, and for the sentences that are added once the output is known.
+const GATE_BYTES: usize = 2500;
+
+#[derive(Clone, Debug)]
+pub(crate) struct RunResult {
+    pub execution_id: String,
+    pub outcome: Outcome,
+    /// The exit code, or minus the signal.
+    pub returncode: Option<i32>,
+    pub error: Option<ToolError>,
+    pub stdout_chars: u64,
+    pub stderr_chars: u64,
+    /// How it ended, in sentences.
+    pub(super) ending: String,
+    /// Present for `shell_run`, which repeats what it was given.
+    pub(super) echo: Option<Echo>,
+    pub(super) sandboxed: bool,
+    /// Whether the profile has `shell_output`.
+    pub(super) can_page: bool,
+    pub(super) stdout: String,
+    pub(super) stderr: String,
+    pub(super) truncated: bool,
+    /// How many secrets were masked in `stdout` and `stderr`.
+    pub(super) masked: u64,
+    pub(super) output_bytes: u64,
+    pub(super) moved_aside: Option<MovedAside>,
+    /// The files that the sandbox masked, and that a failed command may have needed.
+    pub(super) masked_files: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Echo {
+    program: String,
+    args: Vec<String>,
+    cwd: String,
+    risk: Risk,
+    risk_reason: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct MovedAside {
+    set_aside: Vec<Move>,
+    change_id: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Move {
+    from: String,
+    to: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum RunStatus {
+    Pending,
+    Running,
+    Completed,
+    Failed,
+    /// Only `shell_output` and `shell_stop` tell this from `Failed`.
+    Stopped,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ExitFields {
+    code: Option<i32>,
+    success: bool,
+    timed_out: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ToolFields<'a> {
+    ShellRun {
+        #[serde(flatten)]
+        echo: &'a Echo,
+        execution_id: Option<&'a str>,
+        returncode: Option<i32>,
+        timed_out: bool,
+        stdout: &'a str,
+        stderr: &'a str,
+        sandboxed: bool,
+    },
+    #[serde(rename_all = "camelCase")]
+    ExecuteCommand {
+        execution_id: Option<&'a str>,
+        status: RunStatus,
+        exit: Option<ExitFields>,
+        output: &'a str,
+        sandboxed: bool,
+    },
+}
+
+#[derive(Serialize)]
+struct OutputFields<'a> {
+    truncated: bool,
+    output_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    masked: Option<u64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    masked_files: &'a [String],
+    #[serde(flatten)]
+    moved_aside: Option<&'a MovedAside>,
+}
+
+/// How much output the run's result may show. An explicit `maxChars` may exceed `max_bytes`.
+pub(super) fn shape(run: &Run, max_bytes: usize) -> Shape {
+    let ResultLayout::Execute { head_lines, tail_lines, max_chars } = run.report else {
+        return Shape { max_bytes, ..Shape::default() };
+    };
+    let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
+    Shape {
+        head_lines: head_lines.map(size),
+        tail_lines: tail_lines.map(size),
+        max_chars: max_chars.filter(|&chars| chars > 0).map(size),
+        max_bytes: if max_chars.is_some() { RESULT_BYTES } else { max_bytes },
+    }
+}
+
+/// The tool's own fields for a run that has not started.
+pub(crate) fn describe_unstarted(run: &Run, outcome: Outcome, sandboxed: bool) -> Answer {
+    let unstarted = RunResult { sandboxed, ..RunResult::new(run, "", outcome, String::new()) };
+    Answer::of(unstarted.tool_fields(None))
+}
+
+impl RunResult {
+    pub(super) fn new(run: &Run, execution_id: &str, outcome: Outcome, ending: String) -> Self {
+        Self {
+            execution_id: execution_id.to_owned(),
+            outcome,
+            ending,
+            echo: if run.report == ResultLayout::ShellRun { Some(Echo::of(run)) } else { None },
+            returncode: None,
+            error: None,
+            stdout_chars: 0,
+            stderr_chars: 0,
+            sandboxed: false,
+            can_page: false,
+            stdout: String::new(),
+            stderr: String::new(),
+            truncated: false,
+            masked: 0,
+            output_bytes: 0,
+            moved_aside: None,
+            masked_files: Vec::new(),
+        }
+    }
+
+    /// Adds a sentence to the message.
+    pub(super) fn note(&mut self, sentence: &str) {
+        self.ending.push(' ');
+        self.ending.push_str(sentence);
+    }
+
+    /// Adds as much of the output as fits beside the other fields, once JSON has escaped it.
+    pub(super) fn with_output(mut self, output: &Output, mut shape: Shape) -> Self {
+        let other_fields =
+            encode::text(&self.answer()).len() + json_size(&self.ending) + GATE_BYTES;
+        // Whoever gives `maxChars` has chosen the size.
+        let room = if shape.max_bytes == RESULT_BYTES {
+            usize::MAX
+        } else {
+            room_in_block(shape.max_bytes, other_fields)
+        };
+        shape.max_bytes = shape.max_bytes.min(room);
+        loop {
+            let [stdout, stderr] = output.excerpts(shape);
+            let (size, length) = (
+                json_size(&stdout.text) + json_size(&stderr.text),
+                stdout.text.len() + stderr.text.len(),
+            );
+            if size <= room || shape.max_bytes == 0 {
+                self.truncated = stdout.truncated || stderr.truncated;
+                self.masked = stdout.masked + stderr.masked;
+                (self.stdout, self.stderr) = (stdout.text, stderr.text);
+                return self;
+            }
+            shape.max_bytes = (length.min(shape.max_bytes) * room / size).saturating_sub(16);
+        }
+    }
+
+    /// How it ended, and what the agent can do next.
+    pub(crate) fn message(&self) -> String {
+        let mut message = self.ending.clone();
+        if self.masked > 0 {
+            message = format!("{message} {}", masking::notice(self.masked));
+        }
+        if self.truncated && self.can_page {
+            message +=
+                " The output was cut; shell_output pages through and searches the whole log.";
+        } else if self.truncated {
+            message += &format!(
+                " The output was cut; a person can read all of it with `mcp-toolhub-admin logs {}`.",
+                self.execution_id
+            );
+        }
+        message
+    }
+
+    /// The tool's own fields.
+    pub(crate) fn answer(&self) -> Answer {
+        let output_fields = OutputFields {
+            truncated: self.truncated,
+            output_bytes: self.output_bytes,
+            masked: Some(self.masked).filter(|&count| count > 0),
+            masked_files: &self.masked_files,
+            moved_aside: self.moved_aside.as_ref(),
+        };
+        Answer::of(self.tool_fields(Some(&self.execution_id)))
+            .followed_by(Answer::of(output_fields))
+    }
+
+    /// The change by which the sandbox moved aside what the command had no right to make.
+    pub(crate) fn set_aside_change_id(&self) -> Option<&str> {
+        Some(&self.moved_aside.as_ref()?.change_id)
+    }
+
+    pub(crate) fn change_id(&self) -> Option<&str> {
+        Some(&self.moved_aside.as_ref()?.change_id)
+    }
+
+    fn tool_fields<'a>(&'a self, execution_id: Option<&'a str>) -> ToolFields<'a> {
+        let Self { outcome, returncode, sandboxed, .. } = *self;
+        match &self.echo {
+            Some(echo) => ToolFields::ShellRun {
+                echo,
+                execution_id,
+                returncode,
+                timed_out: outcome == Outcome::TimedOut,
+                stdout: &self.stdout,
+                stderr: &self.stderr,
+                sandboxed,
+            },
+            None => ToolFields::ExecuteCommand {
+                execution_id,
+                status: RunStatus::of(outcome),
+                exit: execution_id.and(ExitFields::of(outcome, returncode)),
+                output: &self.stdout,
+                sandboxed,
+            },
+        }
+    }
+}
+
+impl Echo {
+    fn of(run: &Run) -> Self {
+        let mut bytes = 0;
+        let fits = |arg: &&String| {
+            bytes += json_size(arg) + r#""","#.len();
+            bytes <= ECHO_BYTES
+        };
+        let mut args: Vec<String> = run.args.iter().take_while(fits).cloned().collect();
+        let omitted = run.args.len() - args.len();
+        if omitted > 0 {
+            args.push(format!("[... {omitted} more not shown ...]"));
+        }
+        let (program, cwd) = (abridge(&run.program), run.cwd.clone());
+        Self { program, args, cwd, risk: run.risk, risk_reason: run.risk_reason.clone() }
+    }
+}
+
+impl MovedAside {
+    pub(super) fn of(SetAside { change_id, moved }: SetAside) -> Self {
+        let shown = moved.into_iter().take(MOVES_SHOWN);
+        let set_aside = shown.map(|(from, to)| Move { from: abridge(&from), to: abridge(&to) });
+        Self { set_aside: set_aside.collect(), change_id }
+    }
+
+    pub(super) fn sentence(SetAside { change_id, moved }: &SetAside) -> String {
+        let names: Vec<String> =
+            moved.iter().take(MOVES_SHOWN).map(|(from, _)| abridge(from)).collect();
+        format!(
+            "A sandboxed command may not make control files or a .git, so what appeared during the run was \
+             moved aside ({} in all): {}. A person can put it back with `mcp-toolhub-admin undo {change_id}`.",
+            moved.len(),
+            names.join(", "),
+        )
+    }
+}
+
+impl RunStatus {
+    pub(super) fn of(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::ApprovalRequired | Outcome::ApprovalPending => Self::Pending,
+            Outcome::Running => Self::Running,
+            Outcome::Succeeded => Self::Completed,
+            _ => Self::Failed,
+        }
+    }
+}
+
+impl ExitFields {
+    /// `None` while the command runs.
+    pub(super) fn of(outcome: Outcome, code: Option<i32>) -> Option<Self> {
+        let (success, timed_out) = (outcome == Outcome::Succeeded, outcome == Outcome::TimedOut);
+        Some(Self { code, success, timed_out }).filter(|_| outcome != Outcome::Running)
+    }
+}

@@ -1,0 +1,409 @@
+//! One command, from its permit to its result. It ends when its process does, not when its pipes
+//! close.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::aftermath::{self, Aftermath};
+use super::capture::Shape;
+use super::feed::Feed;
+use super::hints;
+use super::log::Log;
+use super::output::Output;
+use super::preparation::{self, Preparation, Start};
+use super::record::{Claim, RunEnding, RunRecord};
+use super::result::{self, MovedAside, RunResult};
+use crate::base::{Cancel, Outcome, Result, ToolError};
+use crate::command::Run;
+use crate::gate::Permit;
+use crate::sandbox::{CommandEnding, Finished, SandboxedRun};
+use crate::ssh::Connections;
+use crate::sys::{Exit, Launch, Process, WaitSet};
+use crate::workspace::View;
+use crate::{secrets, spawn};
+
+/// How often to look for another process's request to stop.
+const STOP_POLL: Duration = Duration::from_millis(100);
+/// How long to read on after the exit, should something outside the tree keep writing.
+const DRAIN_LIMIT: Duration = Duration::from_secs(1);
+
+/// Why a command was ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StopReason {
+    Timeout,
+    /// By the agent or its client.
+    Asked,
+    /// By the admin program, or by another server.
+    Outside,
+    Shutdown,
+}
+
+impl StopReason {
+    /// How long the command has between being asked to end and being killed.
+    fn grace(self) -> Duration {
+        Duration::from_millis(if self == Self::Shutdown { 100 } else { 500 })
+    }
+}
+
+pub(crate) struct Job {
+    run: Arc<Run>,
+    record: RunRecord,
+    claim: Claim,
+    output: Output,
+    /// Whether the profile has `shell_output`.
+    can_page: bool,
+    max_result_bytes: usize,
+    /// From its start until its pipes have been emptied.
+    process: Option<Process>,
+    sandbox: Option<SandboxedRun>,
+    exit: Option<Exit>,
+    stopped: Option<StopReason>,
+    /// Why it did not start, or why its end is unknown.
+    error: Option<ToolError>,
+    leftovers_killed: usize,
+    /// Whether all of its output has been taken in.
+    is_finished: bool,
+    started: Instant,
+    time_out_at: Option<Instant>,
+    kill_at: Option<Instant>,
+    stop_draining_at: Option<Instant>,
+    next_stop_poll: Instant,
+}
+
+impl Job {
+    /// Registers the run, so that every process can list, follow and stop it.
+    pub(crate) fn new(permit: Permit<Run>, view: &View) -> Result<Self> {
+        let (run, authorization) = permit.into_parts();
+        let (state, tools) = (view.workspace.state(), &view.settings.tools);
+        let record = RunRecord::new(run.summary(), &authorization);
+        // The log is there before the record, so that a run that is listed can be followed.
+        let registered = Log::create(state, &record.execution_id)
+            .and_then(|log| Ok((log, Claim::take(state, &record)?)));
+        let (log, claim) = registered.inspect_err(|_| record.remove(state))?;
+        let started = Instant::now();
+        Ok(Self {
+            output: Output::new(log, result::shape(&run, tools.max_result_bytes).max_bytes),
+            can_page: tools.gives_handles,
+            max_result_bytes: tools.max_result_bytes,
+            time_out_at: started.checked_add(run.timeout),
+            next_stop_poll: started + STOP_POLL,
+            run: run.into(),
+            record,
+            claim,
+            started,
+            process: None,
+            sandbox: None,
+            exit: None,
+            stopped: None,
+            error: None,
+            leftovers_killed: 0,
+            is_finished: false,
+            kill_at: None,
+            stop_draining_at: None,
+        })
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.record.execution_id
+    }
+
+    pub(crate) fn is_background(&self) -> bool {
+        self.run.background
+    }
+
+    /// Whether it has a process, or output of one that is yet to be read.
+    pub(crate) fn is_running(&self) -> bool {
+        self.process.is_some()
+    }
+
+    pub(crate) fn has_exited(&self) -> bool {
+        self.exit.is_some()
+    }
+
+    pub(crate) fn was_stopped(&self) -> bool {
+        self.stopped.is_some()
+    }
+
+    /// The work that must be done before [`Self::launch`].
+    pub(crate) fn prepare(
+        &self,
+        view: &View,
+    ) -> impl FnOnce(&Cancel) -> Result<Preparation> + use<> {
+        let (run, sandboxed, view) = (self.run.clone(), self.record.sandboxed, view.clone());
+        let id = self.id().to_owned();
+        move |cancel| preparation::prepare(&run, &id, sandboxed, &view, cancel)
+    }
+
+    /// Starts the process, unless the command has been stopped meanwhile.
+    pub(crate) fn launch(
+        &mut self,
+        preparation: Preparation,
+        view: &View,
+        connections: &mut Connections,
+    ) -> Result<()> {
+        self.output.use_secrets(preparation.secrets);
+        let launch = match (preparation.start, &self.run.target.ssh) {
+            (Start::Sandboxed(launch, sandbox), _) => {
+                self.sandbox = Some(*sandbox);
+                Launch { dies_with_parent: true, ..launch }
+            }
+            (Start::Unconfined(launch), _) => launch,
+            (Start::Remote, Some(ssh)) if !self.was_stopped() => {
+                let merges = spawn::merges_output(&self.run);
+                let (launch, remote) = connections.launch(&self.run, ssh, view, merges)?;
+                self.output.session = Some(remote);
+                launch
+            }
+            (Start::Remote, _) => return Ok(()),
+            (Start::BuiltIn(text), _) => {
+                self.output.push(text.as_bytes(), false);
+                self.exit = Some(Exit::Code(0));
+                return Ok(());
+            }
+        };
+        if !self.was_stopped() {
+            self.process = Some(spawn::start(launch)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn enable_live_output(&mut self) {
+        self.output.feed.get_or_insert_with(Feed::new);
+    }
+
+    /// The latest output, and how many bytes before it came too fast to send.
+    pub(crate) fn live_output(&mut self, view: &View) -> Option<(String, u64)> {
+        if self.output.feed.as_ref()?.due().is_some_and(|due| due <= Instant::now()) {
+            self.output.use_secrets(secrets::at_hand(view));
+        }
+        self.output.feed.as_mut()?.take(self.is_finished)
+    }
+
+    pub(crate) fn watch(&self, set: &mut WaitSet) {
+        if let Some(process) = &self.process {
+            set.process(process);
+            std::iter::once(&process.stdout).chain(&process.stderr).for_each(|pipe| set.pipe(pipe));
+            if self.has_exited() {
+                set.until(Instant::now());
+            }
+        }
+        let feed = self.output.feed.as_ref().and_then(Feed::due);
+        for at in
+            [self.time_out_at, self.kill_at, feed, Some(self.next_stop_poll)].into_iter().flatten()
+        {
+            set.until(at);
+        }
+    }
+
+    /// Asks the command to end, and has it killed soon after. The first reason given stands.
+    pub(crate) fn stop(&mut self, why: StopReason) {
+        self.time_out_at = None;
+        self.collect_exit();
+        if self.has_exited() {
+            return;
+        }
+        if let Some(process) = &mut self.process {
+            if self.stopped.is_none() {
+                process.terminate();
+            }
+            self.kill_at = self.kill_at.into_iter().chain([Instant::now() + why.grace()]).min();
+        }
+        self.stopped.get_or_insert(why);
+    }
+
+    /// Does what can be done now, taking in about `share` bytes of output.
+    pub(crate) fn advance(&mut self, buffer: &mut [u8], share: usize) {
+        let now = Instant::now();
+        if self.time_out_at.is_some_and(|at| now >= at) {
+            self.stop(StopReason::Timeout);
+        }
+        if now >= self.next_stop_poll {
+            self.next_stop_poll = now + STOP_POLL;
+            if self.claim.stop_requested() {
+                self.stop(StopReason::Outside);
+            }
+        }
+        if self.kill_at.take_if(|at| now >= *at).is_some()
+            && let Some(process) = &mut self.process
+        {
+            process.kill();
+        }
+        // The exit is read first: only then does an empty pipe mean that all has been read.
+        self.collect_exit();
+        let Some(process) = &mut self.process else { return };
+        let is_empty = self.output.pump(process, buffer, share);
+        if self.stop_draining_at.is_some_and(|at| is_empty || now >= at) {
+            self.process = None;
+        }
+    }
+
+    fn collect_exit(&mut self) {
+        if let (Some(process), None) = (&mut self.process, self.exit)
+            && let Some(exit) = process.try_wait()
+        {
+            self.leftovers_killed = process.leftovers_killed();
+            self.exit = Some(exit);
+            self.time_out_at = None;
+            self.stop_draining_at = Some(Instant::now() + DRAIN_LIMIT);
+        }
+    }
+
+    /// Records that the command could not be started.
+    pub(crate) fn fail(&mut self, error: ToolError) {
+        self.error = Some(error);
+    }
+
+    /// The work that must be done, once the process has gone, before [`Self::result`].
+    pub(crate) fn collect(&mut self, view: &View) -> impl FnOnce(&Cancel) -> Aftermath + use<> {
+        self.time_out_at = None;
+        // A failure of `ssh` is told from one of the command.
+        match (self.output.session.take(), self.stopped) {
+            (Some(remote), None) if self.error.is_none() => match remote.finish() {
+                Ok(exit) => self.exit = Some(exit),
+                Err(error) => self.error = Some(error),
+            },
+            (Some(remote), Some(StopReason::Timeout)) => self.error = remote.never_began(),
+            _ => {}
+        }
+        let (sandbox, view, failed) = (self.sandbox.take(), view.clone(), self.has_failed());
+        let output = if failed { self.output_tail() } else { String::new() };
+        let (stopped, keep_changes) = (self.was_stopped(), true);
+        move |cancel| {
+            let ending = CommandEnding { failed, stopped, keep_changes, output: &output };
+            aftermath::collect(sandbox, &ending, &view, cancel)
+        }
+    }
+
+    pub(crate) fn result_so_far(&mut self, view: &View) -> RunResult {
+        self.output.use_secrets(secrets::at_hand(view));
+        self.with_output(self.bare_result(Outcome::Running, result::STILL_RUNNING.to_owned()))
+    }
+
+    pub(crate) fn result(&mut self, aftermath: Aftermath, view: &View) -> RunResult {
+        if let Some(secrets) = aftermath.secrets {
+            self.output.use_secrets(secrets);
+        }
+        let missing_from_log = self.output.finish();
+        self.is_finished = true;
+        let Finished { set_aside, notes, masked_files } =
+            aftermath.sandbox.unwrap_or_else(|error| {
+                self.error.get_or_insert(error);
+                Finished::default()
+            });
+        let mut result = self.bare_result(self.outcome(), self.how_it_ended());
+        if self.error.is_none() && self.stopped.is_none() {
+            result.returncode = self.exit.map(|exit| match exit {
+                Exit::Code(code) => code,
+                Exit::Signal(signal) => -signal,
+            });
+        }
+        result.masked_files = masked_files;
+        if let Some(set_aside) = set_aside {
+            result.note(&MovedAside::sentence(&set_aside));
+            result.moved_aside = Some(MovedAside::of(set_aside));
+        }
+        self.hints(view).iter().chain(&notes).for_each(|note| result.note(note));
+        if let Some(missing) = missing_from_log {
+            result.note(&missing);
+        }
+        self.with_output(result)
+    }
+
+    /// Records how the run ended, and gives up the claim on it.
+    pub(crate) fn close(mut self, result: &mut RunResult) {
+        self.record.ending = Some(RunEnding::of(result, self.started.elapsed()));
+        if let Err(error) = self.claim.write(&self.record) {
+            result.note(&error.message);
+        }
+    }
+
+    /// Leaves no trace of a command that never started.
+    pub(crate) fn forget(self, view: &View) {
+        if !self.has_exited() && !self.is_running() {
+            self.record.remove(view.workspace.state());
+        }
+    }
+
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        self.record.sandboxed
+    }
+
+    /// A command that was ended is never a success, whatever its exit code.
+    fn outcome(&self) -> Outcome {
+        match (&self.error, self.stopped, self.exit) {
+            (Some(error), ..) => error.code.outcome(),
+            (_, Some(StopReason::Timeout), _) => Outcome::TimedOut,
+            (_, Some(_), _) => Outcome::Cancelled,
+            (_, _, Some(Exit::Code(0))) => Outcome::Succeeded,
+            _ => Outcome::CommandFailed,
+        }
+    }
+
+    fn how_it_ended(&self) -> String {
+        match (&self.error, self.stopped, self.exit) {
+            (Some(error), ..) => error.to_string(),
+            (_, Some(StopReason::Timeout), _) => format!(
+                "The command was ended at its time limit of {}.",
+                humantime::format_duration(self.run.timeout)
+            ),
+            (_, Some(StopReason::Asked), _) => "The command was stopped.".into(),
+            (_, Some(StopReason::Outside), _) => {
+                "The command was stopped by a person or another session.".into()
+            }
+            (_, Some(StopReason::Shutdown), _) => {
+                "The command was stopped because the server shut down.".into()
+            }
+            (_, _, Some(Exit::Signal(signal))) => {
+                format!("The command was ended by signal {signal}.")
+            }
+            (_, _, Some(Exit::Code(code))) => format!("The command exited with code {code}."),
+            (_, _, None) => "The command did not start.".into(),
+        }
+    }
+
+    fn has_failed(&self) -> bool {
+        matches!(self.outcome(), Outcome::CommandFailed | Outcome::TimedOut)
+    }
+
+    /// The sandbox has hints of its own.
+    fn hints(&self, view: &View) -> Vec<String> {
+        let mut hints = Vec::new();
+        if self.is_sandboxed() || self.run.target.is_remote() {
+            return hints;
+        }
+        if self.stopped.is_none() {
+            hints.extend(hints::leftovers(self.leftovers_killed));
+        }
+        if self.has_failed() {
+            hints.extend(hints::withheld_variable(
+                &self.output_tail(),
+                &self.run.environment(&view.settings),
+            ));
+        }
+        hints
+    }
+
+    /// The start and the end of what it printed, where a program says why it failed.
+    fn output_tail(&self) -> String {
+        let [stdout, stderr] =
+            self.output.excerpts(Shape { max_bytes: 16 << 10, ..Shape::default() });
+        stdout.text + "\n" + &stderr.text
+    }
+
+    fn bare_result(&self, outcome: Outcome, ending: String) -> RunResult {
+        RunResult {
+            sandboxed: self.record.sandboxed,
+            error: self.error.clone(),
+            can_page: self.can_page,
+            output_bytes: self.output.bytes(),
+            stdout_chars: self.output.stdout.chars,
+            stderr_chars: self.output.stderr.chars,
+            ..RunResult::new(&self.run, self.id(), outcome, ending)
+        }
+    }
+
+    fn with_output(&self, result: RunResult) -> RunResult {
+        let shape: Shape = result::shape(&self.run, self.max_result_bytes);
+        result.with_output(&self.output, shape)
+    }
+}

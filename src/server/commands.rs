@@ -1,0 +1,185 @@
+//! The steps of a call that runs a command, or follows one. A call whose command outlasts its reply
+//! stays in the table, so that the exit is audited too.
+
+use std::time::{Duration, Instant};
+
+use super::call::{Abandon, Call, Completion, Interruption, ParkedCall, Step, Wait};
+use super::log_message::LogMessage;
+use super::state::{Lifetime, Server};
+use crate::action::follow::OutputQuery;
+use crate::base::limits::RUNNING_COMMANDS;
+use crate::base::{Code, Result};
+use crate::command::Run;
+use crate::gate::Permit;
+use crate::job::{self, Aftermath, Job, Preparation, RunStatus, StopReason};
+use crate::mcp::Level;
+use crate::task::Queue;
+use crate::tools::ToolKind;
+
+/// How long `shell_stop` waits to see a command gone, which covers the grace before it is killed.
+const STOP_WAIT: Duration = Duration::from_secs(10);
+/// How much output one turn of the loop takes in, shared between the commands.
+const OUTPUT_BYTES_PER_TURN: usize = 256 << 10;
+const READ_BYTES: usize = 64 << 10;
+
+impl Server {
+    pub(super) fn require_room_for_a_command(&self) -> Result<()> {
+        if self.jobs().count() < RUNNING_COMMANDS {
+            return Ok(());
+        }
+        Err(Code::Busy.error(format!(
+            "{RUNNING_COMMANDS} commands are running, which is the limit. Wait for one with \
+             shell_output, or end one with shell_stop."
+        )))
+    }
+
+    pub(super) fn start_command(&mut self, call: &mut Call, permit: Permit<Run>) -> Result<Step> {
+        self.require_room_for_a_command()?;
+        let job = call.job.insert(Job::new(permit, &self.view)?.into());
+        if call.audience.wants(Level::Info) {
+            job.enable_live_output();
+        }
+        let prepare = job.prepare(&self.view);
+        Ok(Step::task(Queue::Acting, Abandon::OnInterruption, move |cancel| {
+            Ok(Step::Launch(prepare(cancel).map(Box::new)))
+        }))
+    }
+
+    /// The process is started here, because Linux ties its life to the thread that started it.
+    pub(super) fn launch(
+        &mut self,
+        call: &mut Call,
+        preparation: Result<Box<Preparation>>,
+    ) -> Result<Step> {
+        let is_answered = call.reply_handle.is_none();
+        let job = call.job_mut()?;
+        match preparation.and_then(|it| job.launch(*it, &self.view, &mut self.ssh_connections)) {
+            // Its execution id has been given out, or the sandbox has something to clear up.
+            Err(error) if is_answered || job.is_sandboxed() => job.fail(error),
+            launched => launched?,
+        }
+        if !job.is_running() {
+            return Ok(Step::Collect);
+        }
+        let (execution_id, is_background) = (job.id().to_owned(), job.is_background());
+        self.log(
+            call,
+            &LogMessage::Status { execution_id: &execution_id, status: RunStatus::Running },
+        );
+        if is_background {
+            call.answer_running_at = call.answer_running_at.map(|_| call.arrived);
+        }
+        Ok(Step::Wait(Wait::Process))
+    }
+
+    /// Takes in the output of the call's command, and enforces its timeout.
+    pub(super) fn advance_job(&mut self, call: &mut Call) {
+        let Some(job) = &mut call.job else { return };
+        let share = OUTPUT_BYTES_PER_TURN / (self.jobs().count() + 1);
+        self.read_buffer.resize(READ_BYTES, 0);
+        job.advance(&mut self.read_buffer, share);
+        self.send_live_output(call);
+    }
+
+    fn send_live_output(&mut self, call: &mut Call) {
+        let Some(job) = &mut call.job else { return };
+        let Some((text, skipped)) = job.live_output(&self.view) else { return };
+        let execution_id = &job.id().to_owned();
+        if skipped > 0 {
+            self.log(call, &LogMessage::Lagged { execution_id, skipped });
+        }
+        self.log(call, &LogMessage::Output { execution_id, text: &text });
+    }
+
+    /// Answers with the execution id once the call has waited long enough. The command goes on.
+    pub(super) fn answer_running_if_due(&mut self, call: &mut Call) {
+        let Some(job) = &mut call.job else { return };
+        let Some(at) = call.answer_running_at.take_if(|at| Instant::now() >= *at) else { return };
+        if job.has_exited() && at == call.arrived {
+            // A background command that has ended already is answered with its result.
+        } else if self.lifetime == Lifetime::Draining && !job.is_background() {
+            // Nobody is left to use the id, so the answer should be the output so far.
+            job.stop(StopReason::Asked);
+        } else if call.reply_handle.is_some() {
+            let so_far = job.result_so_far(&self.view);
+            self.answer_running(call, &so_far);
+        }
+    }
+
+    pub(super) fn collect(&mut self, call: &mut Call) -> Result<Step> {
+        let collect = call.job_mut()?.collect(&self.view);
+        Ok(Step::task(Queue::Acting, Abandon::Never, move |cancel| {
+            Ok(Step::Collected(collect(cancel).into()))
+        }))
+    }
+
+    pub(super) fn on_collected(&mut self, call: &mut Call, aftermath: Aftermath) -> Result<Step> {
+        call.run_result = Some(call.job_mut()?.result(aftermath, &self.view).into());
+        self.send_live_output(call);
+        Ok(Step::End(Completion::Ran))
+    }
+
+    /// Records how the call's command ended, for every process to see.
+    pub(super) fn close_job(&mut self, call: &mut Call) {
+        let Some(job) = call.job.take() else { return };
+        let Some(result) = &mut call.run_result else { return job.forget(&self.view) };
+        job.close(result);
+        if let Some(result) = &call.run_result {
+            self.log(call, &LogMessage::end_of(result));
+            self.maintenance.note_finished_run(&result.execution_id);
+            if let Some(change_id) = result.set_aside_change_id() {
+                self.notifier.announce_set_aside(&self.view, change_id);
+            }
+        }
+        // Those who follow this command need not wait for the next poll.
+        self.next_approval_poll = Instant::now();
+    }
+
+    pub(super) fn stop_run(&mut self, call: &Call, execution_id: String) -> Result<Step> {
+        let calls = self.calls.iter_mut().chain(&mut self.later_calls);
+        let mut jobs = calls.filter_map(|ParkedCall { call, .. }| call.job.as_mut());
+        match jobs.find(|job| job.id() == execution_id) {
+            Some(job) => job.stop(StopReason::Asked),
+            None => job::record::request_stop(self.view.workspace.state(), &execution_id)?,
+        }
+        self.follow_run(
+            call,
+            OutputQuery { execution_id, wait: STOP_WAIT, ..OutputQuery::default() },
+        )
+    }
+
+    /// Reads a command's output, once it has ended or the query has waited long enough.
+    pub(super) fn follow_run(&mut self, call: &Call, query: OutputQuery) -> Result<Step> {
+        let state = self.view.workspace.state();
+        if call.arrived.elapsed() < query.wait && job::record::is_alive(state, &query.execution_id)
+        {
+            return Ok(Step::Wait(Wait::OtherRun(query)));
+        }
+        if call.tool.kind() == ToolKind::Stops {
+            return job::status(state, &query.execution_id).map(Step::answer);
+        }
+        Ok(self.answer_when_ready(job::output(&self.view, query)))
+    }
+
+    fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.other_calls().filter_map(|parked| parked.call.job.as_deref())
+    }
+}
+
+impl Call {
+    /// Makes the call end at its next step, and stops its command.
+    pub(super) fn interrupt(&mut self, interruption: Interruption) {
+        self.interruption.get_or_insert(interruption);
+        self.answer_running_at = None;
+        if let Some(job) = &mut self.job {
+            job.stop(match interruption {
+                Interruption::Cancelled => StopReason::Asked,
+                Interruption::Shutdown => StopReason::Shutdown,
+            });
+        }
+    }
+
+    fn job_mut(&mut self) -> Result<&mut Job> {
+        self.job.as_deref_mut().ok_or_else(|| Code::Internal.error("This call has no command."))
+    }
+}
