@@ -4,16 +4,16 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use super::cache::lock;
+use super::locking::lock;
 use crate::base::Digest;
 use crate::sys::files::FileStamp;
 
 const KEPT: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Digests(Mutex<VecDeque<(FileStamp, Digest)>>);
+pub(super) struct DigestCache(Mutex<VecDeque<(FileStamp, Digest)>>);
 
-impl Digests {
+impl DigestCache {
     /// A smaller file is hashed in about the time that it takes to learn whether its stamp holds.
     pub(super) const LEAST_BYTES: u64 = 16 << 10;
 

@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 
 use super::glob::Glob;
-use super::guard::is_git;
+use super::names::is_git;
 use super::page::{Items, Json, Window, as_json};
-use super::walk::{Batch, Walk};
-use super::{RelPath, View};
+use super::path::RelPath;
+use super::tree::{Batch, Walk};
+use super::view::View;
 use crate::base::{Cancel, Result};
 use crate::sys::tree::Kind;
 
@@ -37,12 +38,11 @@ impl View {
             }
         };
         let walk = Walk {
-            workspace: &self.workspace,
+            reader: &self.workspace.tree.reader,
             start: &start,
             include_ignored: find.include_ignored,
             enter: &|path| glob.enters(path),
             batch: 1024,
-            parallel: true,
             cancel,
         };
         let mut page = Items::new(find.window);

@@ -2,7 +2,8 @@
 
 use globset::{Candidate, ErrorKind, GlobBuilder, GlobSet};
 
-use super::{RelPath, View};
+use super::path::RelPath;
+use super::view::View;
 use crate::base::{Code, Platform, Result};
 use crate::sys::PLATFORM;
 

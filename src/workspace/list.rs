@@ -8,21 +8,22 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::guard::is_git;
-use super::ignore::{Present, Rules};
+use super::handle::Workspace;
+use super::ignore::{IgnoreRules, RuleFiles, RuleSet};
+use super::names::is_git;
 use super::page::{Items, Json, Window, as_json};
-use super::walk::IN_PLACE;
-use super::{RelPath, View, Workspace};
+use super::path::RelPath;
+use super::view::View;
 use crate::base::{Cancel, Deferred, Result, ToolError};
 use crate::sys::tree::{self, Kind};
 
-/// An entry's field names are not counted as bulk text, so that the default `max_results` fit.
-const FIELD_NAME_BYTES: usize = r#"{"name":,"kind":,"size":}"#.len();
+/// The most entries that are looked at on the loop, rather than on a worker.
+const IN_PLACE: usize = 3000;
 /// Each level holds a descriptor and a stack frame.
 const MAX_DEPTH: u64 = 256;
 
 #[derive(Serialize)]
-struct ChangeSummary<'a> {
+struct DirectoryEntry<'a> {
     /// The path from the directory that was listed.
     name: Cow<'a, str>,
     kind: Kind,
@@ -68,10 +69,16 @@ impl View {
     }
 }
 
-fn rules_above(workspace: &Workspace, folder: &[u8]) -> Option<Arc<Rules>> {
+fn rules_above(workspace: &Workspace, folder: &[u8]) -> Option<Arc<IgnoreRules>> {
     let ends = [0].into_iter().chain(memchr::memchr_iter(b'/', folder).map(|at| at + 1));
     ends.filter(|&end| end < folder.len()).fold(None, |above, end| {
-        Some(Rules::of(workspace, &folder[..end], Present::UNKNOWN, above.as_ref(), None))
+        Some(IgnoreRules::load(
+            &workspace.tree.reader.root,
+            &folder[..end],
+            RuleFiles::UNKNOWN,
+            above.as_ref(),
+            None,
+        ))
     })
 }
 
@@ -91,14 +98,14 @@ impl Lister<'_> {
         &mut self,
         folder: &[u8],
         depth: u64,
-        above: Option<&Arc<Rules>>,
+        above: Option<&Arc<IgnoreRules>>,
     ) -> io::Result<ControlFlow<()>> {
         let dir = tree::open_directory(
             self.workspace.dir(),
             folder.strip_suffix(b"/").unwrap_or(folder),
         )?;
         // A directory comes twice: as its name, and with a slash where its contents belong.
-        let (mut keys, mut present) = (Vec::new(), Present::default());
+        let (mut keys, mut present) = (Vec::new(), RuleFiles::default());
         tree::read_entries(&dir, |name, kind| {
             present.note(name);
             keys.push((name.to_vec(), kind));
@@ -113,7 +120,9 @@ impl Lister<'_> {
         if self.cancel.is_set() {
             return Ok(ControlFlow::Break(()));
         }
-        let rules = (depth > 1).then(|| Rules::of(self.workspace, folder, present, above, None));
+        let rules = (depth > 1).then(|| {
+            IgnoreRules::load(&self.workspace.tree.reader.root, folder, present, above, None)
+        });
         // Every slashed key follows a plain one, so the page ends within twice its length.
         let needed = self.page.wanted().saturating_mul(2);
         if needed < keys.len() {
@@ -125,11 +134,11 @@ impl Lister<'_> {
             let name = key.strip_suffix(b"/").unwrap_or(&key);
             let path = [folder, name].concat();
             let rules_here = rules.as_ref().filter(|_| kind == Kind::Directory);
-            let ignored =
-                rules_here.is_some_and(|rules| is_git(name) || rules.ignores(&path, true));
+            let ignored = rules_here
+                .is_some_and(|rules| is_git(name) || rules.ignores(&path, true, RuleSet::Search));
             let flow = if name.len() == key.len() {
                 self.page.offer(|| {
-                    let (json, bytes) = as_json(ChangeSummary {
+                    as_json(DirectoryEntry {
                         name: String::from_utf8_lossy(&path[self.start..]),
                         kind,
                         size: (kind == Kind::File)
@@ -140,8 +149,7 @@ impl Lister<'_> {
                         unreadable: rules_here.is_some()
                             && !ignored
                             && tree::open_directory(self.workspace.dir(), &path).is_err(),
-                    });
-                    (json, bytes - FIELD_NAME_BYTES)
+                    })
                 })
             } else if ignored {
                 continue;

@@ -7,7 +7,9 @@ use std::fs::File;
 use std::io;
 use std::path::Component;
 
-use super::{PathError, RelPath, View, lookalike};
+use super::lookalike;
+use super::path::{PathError, RelPath};
+use super::view::View;
 use crate::base::{Code, Result, ToolError};
 use crate::sys::tree::{self, Kind, Status};
 
@@ -22,7 +24,7 @@ pub(super) struct Located {
 
 impl View {
     /// Opens the regular file that `path` leads to, unless it is secret by either name.
-    pub(crate) fn open(&self, path: &RelPath) -> Result<(File, Status)> {
+    pub(super) fn open(&self, path: &RelPath) -> Result<(File, Located)> {
         self.refuse_secret(path, path)?;
         let target = self.locate(path)?;
         self.refuse_secret(path, &target.path)?;
@@ -32,7 +34,7 @@ impl View {
         let file = tree::open_file(self.workspace.dir(), target.path.as_bytes()).map_err(failed)?;
         let status = tree::status_of(&file).map_err(failed)?;
         require_file(path, status.kind)?;
-        Ok((file, status))
+        Ok((file, Located { status, ..target }))
     }
 
     /// The directory that `given` leads to.

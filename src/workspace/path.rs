@@ -7,14 +7,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::guard::is_git;
+use super::names::is_git;
 use crate::base::{Code, Platform, Result, ToolError};
 
 /// The longest path that Linux takes, and far more than any project needs.
 const MAX_BYTES: usize = 4095;
 
-/// A place in the workspace: `/`-separated, with no empty, `.` or `..` part, and never under a
-/// `.git`. The root is `.`.
+/// A place in the workspace: `/`-separated, with no empty, `.` or `..` part, and under a
+/// `.git` only by [`Self::parse_allowing_git`]. The root is `.`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct RelPath(String);
@@ -41,6 +41,11 @@ impl RelPath {
 
     /// Checks `given`, which is relative to the workspace at `root`, or absolute and inside it.
     pub(crate) fn parse_in(given: &str, root: &str, platform: Platform) -> Result<Self, PathError> {
+        let path = Self::parse_with_git(given, root, platform)?;
+        if path.is_in_git() { Err(PathError::Git) } else { Ok(path) }
+    }
+
+    fn parse_with_git(given: &str, root: &str, platform: Platform) -> Result<Self, PathError> {
         if given.len() > MAX_BYTES {
             return Err(PathError::TooLong);
         }
@@ -67,10 +72,10 @@ impl RelPath {
             }
         }
         for name in parts.as_slice() {
-            if is_git(name.as_bytes()) {
-                return Err(PathError::Git);
-            }
             if windows && let Some(problem) = windows_problem(name) {
+                if is_git(name.as_bytes()) {
+                    return Err(PathError::Git);
+                }
                 return Err(PathError::Windows { name: (*name).to_owned(), problem });
             }
         }
@@ -80,6 +85,15 @@ impl RelPath {
     /// Checks a relative path by this platform's rules. With no root, no absolute one passes.
     pub(crate) fn parse(relative: &str) -> Result<Self> {
         Ok(Self::parse_in(relative, "", crate::sys::PLATFORM)?)
+    }
+
+    /// For what a command has changed, which no tool's argument can name.
+    pub(crate) fn parse_allowing_git(relative: &str) -> Result<Self> {
+        Ok(Self::parse_with_git(relative, "", crate::sys::PLATFORM)?)
+    }
+
+    pub(crate) fn is_in_git(&self) -> bool {
+        self.0.split('/').any(|name| is_git(name.as_bytes()))
     }
 
     pub(crate) fn as_str(&self) -> &str {

@@ -10,7 +10,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use encoding_rs::UTF_8;
 use sha2::{Digest as _, Sha256};
 
-use super::text::{Form, count_newlines};
+use super::text::{TextFormat, count_newlines};
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Digest};
 
@@ -105,7 +105,7 @@ impl<'a> Source<'a> {
     /// The text of `range`, in at most `budget` bytes of UTF-8.
     pub(super) fn excerpt(
         mut self,
-        form: Form,
+        form: TextFormat,
         range: Range,
         budget: usize,
     ) -> io::Result<Excerpt> {
@@ -162,7 +162,7 @@ impl<'a> Source<'a> {
     }
 
     /// The offset after `wanted` lines, and how many that was: fewer if the file ends first.
-    fn after_lines(&mut self, form: Form, wanted: u64) -> io::Result<(u64, u64)> {
+    fn after_lines(&mut self, form: TextFormat, wanted: u64) -> io::Result<(u64, u64)> {
         let (mut offset, mut lines, mut unfinished) = (form.bom as u64, 0, false);
         while lines < wanted && offset < self.size {
             let chunk = self.bytes(offset, CHUNK)?;
@@ -178,7 +178,7 @@ impl<'a> Source<'a> {
     }
 
     /// The offset of the last `wanted` lines.
-    fn last_lines(&mut self, form: Form, mut wanted: u64) -> io::Result<u64> {
+    fn last_lines(&mut self, form: TextFormat, mut wanted: u64) -> io::Result<u64> {
         let (first, unit) = (form.bom as u64, form.newline().len() as u64);
         // A newline at the very end starts no line.
         let mut end = self.size.saturating_sub(1) / unit * unit;
@@ -196,7 +196,7 @@ impl<'a> Source<'a> {
     }
 
     /// The start of the first character at or after `offset`, where the encoding lets one tell.
-    fn character_at(&mut self, form: Form, offset: u64) -> io::Result<u64> {
+    fn character_at(&mut self, form: TextFormat, offset: u64) -> io::Result<u64> {
         let unit = form.newline().len() as u64;
         let offset = offset.clamp(form.bom as u64, self.size).next_multiple_of(unit).min(self.size);
         let lead_in = (offset - form.bom as u64).min(MAX_CHARACTER as u64 - unit);
@@ -217,7 +217,7 @@ impl<'a> Source<'a> {
     }
 
     /// `end`, and the number of lines that end before it.
-    fn numbered(&mut self, form: Form, end: u64) -> io::Result<(u64, Option<u64>)> {
+    fn numbered(&mut self, form: TextFormat, end: u64) -> io::Result<(u64, Option<u64>)> {
         if end > MAX_COUNTED_BYTES {
             return Ok((end, None));
         }
@@ -244,7 +244,7 @@ pub(super) fn fill(input: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize
 }
 
 /// The offset after each newline in `bytes`, which start on a code unit.
-fn line_ends(form: Form, bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+fn line_ends(form: TextFormat, bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
     let newline = form.newline();
     memchr::memchr_iter(b'\n', bytes).filter_map(move |at| {
         let unit = at - at % newline.len();
@@ -252,7 +252,7 @@ fn line_ends(form: Form, bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize>
     })
 }
 
-fn count_lines(form: Form, bytes: &[u8]) -> u64 {
+fn count_lines(form: TextFormat, bytes: &[u8]) -> u64 {
     match form.newline() {
         [_] => count_newlines(bytes) as u64,
         _ => line_ends(form, bytes).count() as u64,
@@ -260,7 +260,7 @@ fn count_lines(form: Form, bytes: &[u8]) -> u64 {
 }
 
 /// The last end of a character at or before `length`, or else the end of the first character.
-fn character_end(form: Form, bytes: &[u8], length: usize) -> usize {
+fn character_end(form: TextFormat, bytes: &[u8], length: usize) -> usize {
     let back = (length.saturating_sub(MAX_CHARACTER - 1).max(1)..=length).rev();
     let mut ends = back.chain(length + 1..=MAX_CHARACTER.min(bytes.len()));
     let unit = form.newline().len();

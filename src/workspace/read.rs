@@ -1,18 +1,20 @@
 //! Reads one page of a file. Memory stays flat whatever the file's size or the length of its lines.
 
 use std::io;
-use std::time::SystemTime;
 
 use encoding_rs::Encoding;
 
-use super::digests::Digests;
+use super::digests::DigestCache;
+use super::linked_secrets::LinkedSecrets;
+use super::open::{self, Located};
+use super::path::RelPath;
 use super::range::{Excerpt, Range, Source};
-use super::text::{Form, HEAD_BYTES};
-use super::{LinkedSecrets, RelPath, View, open};
+use super::text::{HEAD_BYTES, TextFormat};
+use super::view::View;
 use crate::base::limits::{FILE_BYTES, MIB};
 use crate::base::{Code, Deferred, Digest, Image, Result, ToolError};
 use crate::config::Profile;
-use crate::sys::tree::has_change_times;
+use crate::sys::tree::{StampCheck, has_change_times};
 
 const MAX_IMAGE_BYTES: u64 = 4 * MIB as u64;
 /// Profile `toolhub` returns a file of up to this size whole, whatever the size of a result.
@@ -26,7 +28,7 @@ pub(crate) struct FileRead {
 }
 
 pub(crate) enum Body {
-    Text(Form, Excerpt),
+    Text(TextFormat, Excerpt),
     Image(Image),
 }
 
@@ -37,14 +39,12 @@ impl View {
         range: Range,
         encoding: Option<&'static Encoding>,
     ) -> Result<Deferred<FileRead>> {
-        let quiet_since = SystemTime::now() - self.workspace.cache.quiet;
-        let (file, status) = self.open(path)?;
+        let stamps = StampCheck::begin_after(self.workspace.quiet);
+        let (file, Located { path: target, status }) = self.open(path)?;
         let size = status.stamp.size;
-        let trusted = Some(status.stamp).filter(|stamp| {
-            size >= Digests::LEAST_BYTES
-                && stamp.is_reliable(quiet_since)
-                && has_change_times(&file)
-        });
+        let trusted = stamps
+            .trusted(status.stamp)
+            .filter(|_| size >= DigestCache::LEAST_BYTES && has_change_times(&file));
         let whole = self.settings.tools.profile == Profile::Toolhub && size <= CLASSIC_WHOLE_BYTES;
         // No encoding makes more than three bytes of UTF-8 out of one.
         let budget = if whole {
@@ -57,14 +57,23 @@ impl View {
             if let Some(secret) = LinkedSecrets::default().name_of(&view, &status, cancel)? {
                 return Err(open::secret(&path, secret));
             }
-            let hash = |source: &mut Source| {
-                view.workspace.cache.digests.get_or(trusted, || source.digest())
-            };
-            let read = Source::new(file, size, cancel)
-                .and_then(|source| read(source, hash, range, encoding, budget));
+            let hash =
+                |source: &mut Source| view.workspace.digests.get_or(trusted, || source.digest());
+            let failed = |error| ToolError::io(format_args!("Cannot read {path}"), &error);
+            let mut source = Source::new(file, size, cancel).map_err(failed)?;
+            let head = source.bytes(0, HEAD_BYTES).map_err(failed)?;
+            if view.guards.is_secret_content(target.as_str(), head) {
+                return Err(open::secret(&path, target.as_str()));
+            }
+            let read = read(source, hash, range, encoding, budget);
             cancel.check()?;
-            match read.map_err(|error| ToolError::io(format_args!("Cannot read {path}"), &error))? {
-                Ok(read) => Ok(read),
+            match read.map_err(failed)? {
+                Ok(read) => {
+                    if let Some(digest) = read.sha256 {
+                        view.workspace.reads().note_read(&target, digest);
+                    }
+                    Ok(read)
+                }
                 Err(what) => Err(Code::BinaryFile.error(format!("{path} ({size} bytes) {what}"))),
             }
         })
@@ -81,7 +90,7 @@ fn read(
 ) -> io::Result<Result<FileRead, &'static str>> {
     let size = source.size();
     let head = source.bytes(0, HEAD_BYTES)?;
-    let form = Form::of(head, encoding);
+    let form = TextFormat::of(head, encoding);
     let image = image_type(head);
     if image.is_some() && size > MAX_IMAGE_BYTES {
         return Ok(Err("is an image above the limit of 4 MiB. Make a smaller copy to look at."));

@@ -33,15 +33,17 @@ pub(crate) fn count_newlines(text: impl AsRef<[u8]>) -> usize {
     memchr::memchr_iter(b'\n', text.as_ref()).count()
 }
 
+pub(crate) type Form = TextFormat;
+
 /// The way one file stores its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Form {
+pub(crate) struct TextFormat {
     pub(crate) encoding: &'static Encoding,
     /// The length of the byte order mark; 0 without one.
     pub(crate) bom: usize,
 }
 
-impl Form {
+impl TextFormat {
     /// The form of a file that starts with `head`.
     pub(crate) fn of(head: &[u8], named: Option<&'static Encoding>) -> Self {
         let (encoding, bom) = Encoding::for_bom(head).unwrap_or((named.unwrap_or(UTF_8), 0));

@@ -9,13 +9,13 @@ use std::io;
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
-use super::files::FileStamp;
-
 #[cfg(unix)]
 use unix as platform;
 #[cfg(windows)]
 use windows as platform;
 
+mod stamps;
+mod status;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -24,25 +24,8 @@ mod windows;
 pub(crate) use platform::{
     has_change_times, lower_thread_priority, read_entries, status_at, status_of, to_path,
 };
-
-/// What a directory entry is, without following it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
-    File,
-    Directory,
-    Symlink,
-    Other,
-}
-
-/// What one `stat` says. The stamp shows every change only where [`has_change_times`] holds.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Status {
-    pub kind: Kind,
-    pub stamp: FileStamp,
-    /// Whether the file has more than one name.
-    pub hard_linked: bool,
-}
+pub(crate) use stamps::{FileCache, StampCheck};
+pub(crate) use status::{Kind, Status};
 
 /// Opens a directory, for listing it and for reaching what it holds.
 pub(crate) fn open_directory(base: &Dir, path: &[u8]) -> io::Result<Dir> {

@@ -12,7 +12,8 @@ use std::time::Duration;
 use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 
-use super::{FileStamp, Kind, Status};
+use super::status::{Kind, Status};
+use crate::sys::files::FileStamp;
 
 const READ: OFlags = OFlags::RDONLY
     .union(OFlags::CLOEXEC)
@@ -69,6 +70,7 @@ fn status(stat: &Stat) -> Status {
             changed: time(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
         },
         hard_linked: stat.st_nlink > 1,
+        mode: stat.st_mode as u32 & 0o7777,
     }
 }
 

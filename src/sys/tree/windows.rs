@@ -9,7 +9,8 @@ use std::time::SystemTime;
 use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt};
 use cap_std::fs::{Dir, FileType, Metadata, OpenOptions};
 
-use super::{FileStamp, Kind, Status};
+use super::status::{Kind, Status};
+use crate::sys::files::FileStamp;
 
 pub(super) fn open_entry(parent: &Dir, name: &[u8]) -> io::Result<File> {
     let mut options = OpenOptions::new();
@@ -50,6 +51,7 @@ fn status(metadata: &Metadata) -> Status {
             changed: modified,
         },
         hard_linked: metadata.nlink() > 1,
+        mode: if metadata.permissions().readonly() { 0o444 } else { 0o644 },
     }
 }
 

@@ -9,7 +9,7 @@ use crate::audit::Audited;
 use crate::base::{Answer, Code, Deferred, Result};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
-use crate::workspace::text::{self, Form};
+use crate::workspace::text::{self, TextFormat};
 use crate::workspace::{Body, Excerpt, Next, Range, Start, View};
 
 pub(super) const TOOL: Tool = Tool {
@@ -73,7 +73,7 @@ fn start(arguments: &Arguments) -> Result<Start> {
     }
 }
 
-fn with_text(answer: Answer, form: Form, excerpt: Excerpt, start: Start) -> Answer {
+fn with_text(answer: Answer, form: TextFormat, excerpt: Excerpt, start: Start) -> Answer {
     let Excerpt { text, lossy, lines_before, lines, next } = excerpt;
     let mut answer = answer
         .with("content", text)

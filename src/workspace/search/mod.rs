@@ -21,13 +21,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 pub(super) use print::Print;
 pub(crate) use report::{Output, Report};
 
-use super::cache::{Entry, lock};
 use super::glob::Glob;
-use super::guard::Mark;
-use super::guarded::LinkedSecrets;
+use super::guards::GuardKind;
+use super::linked_secrets::LinkedSecrets;
+use super::locking::lock;
 use super::page::Window;
 use super::text::HEAD_BYTES;
-use super::walk::{Batch, Folder, Walk, is_gone};
+use super::tree::{Batch, ListedEntry, Walk, WalkedFolder, is_gone};
 use super::{RelPath, View};
 use crate::base::{Cancel, Code, Result, ToolError, escape};
 use crate::sys::tree::{self, Kind, Status};
@@ -84,7 +84,7 @@ impl View {
         } else {
             run.in_file(&start.path, &mut report)?;
         }
-        if run.unprinted.into_inner() >= self.workspace.cache.worth_indexing {
+        if run.unprinted.into_inner() >= self.workspace.worth_indexing {
             index::in_background(self, &start.path, search.include_ignored);
         }
         Ok(report)
@@ -98,9 +98,9 @@ impl Run<'_> {
         let finding = match self.view.open(path) {
             Err(error) if error.code == Code::SecretFile => Finding::Withheld,
             Err(error) => return Err(error),
-            Ok((_, status)) if self.is_linked_secret(&status) => Finding::Withheld,
-            Ok((file, status)) => {
-                let file = (file, status.stamp.size);
+            Ok((_, found)) if self.is_linked_secret(&found.status) => Finding::Withheld,
+            Ok((file, found)) => {
+                let file = (file, found.status.stamp.size);
                 let hits = self.scanner().scan(
                     file,
                     &|| shown(target.as_bytes()),
@@ -114,7 +114,11 @@ impl Run<'_> {
                     return Err(Code::BinaryFile
                         .error(format!("{path} is binary, and only text is searched.")));
                 }
-                Finding::Matches(target.as_bytes().to_vec(), hits)
+                if hits.is_secret {
+                    Finding::Withheld
+                } else {
+                    Finding::Matches(target.as_bytes().to_vec(), hits)
+                }
             }
         };
         let _ = self.add(finding, report);
@@ -134,7 +138,7 @@ impl Run<'_> {
             let (mut scanner, mut scratch) = (self.scanner(), Vec::new());
             move |batch: &Batch| {
                 let (folder, mut wanted, mut findings) = (batch.folder, wanted, Vec::new());
-                let marks = folder.listing.marks(&folder.path, &self.view.guards);
+                let marks = folder.listing.guard_kinds(&folder.path, &self.view.guards);
                 for (at, entry) in batch.entries().filter(|(_, entry)| entry.kind == Kind::File) {
                     if wanted.count == 0 || (batch.abandoned)() {
                         break;
@@ -148,9 +152,9 @@ impl Run<'_> {
                         met_a_file.store(true, Ordering::Relaxed);
                     }
                     let finding = match marks[at] {
-                        Mark::Git => None,
-                        Mark::Secret => Some(Finding::Withheld),
-                        Mark::Open | Mark::Control => {
+                        GuardKind::Git => None,
+                        GuardKind::Secret => Some(Finding::Withheld),
+                        GuardKind::Unguarded | GuardKind::Control => {
                             match self.examine(batch, entry, &mut scanner, wanted) {
                                 Ok(finding) => finding,
                                 Err(error) => (!is_gone(&error)).then_some(Finding::Unreadable),
@@ -170,12 +174,11 @@ impl Run<'_> {
             }
         };
         let walk = Walk {
-            workspace: &self.view.workspace,
+            reader: &self.view.workspace.tree.reader,
             start,
             include_ignored: self.search.include_ignored,
             enter: &|path| glob.is_none_or(|glob| glob.enters(path)),
             batch: 32,
-            parallel: true,
             cancel: self.cancel,
         };
         let add = |findings: Vec<_>| {
@@ -190,12 +193,13 @@ impl Run<'_> {
     fn examine(
         &self,
         batch: &Batch,
-        entry: &Entry,
+        entry: &ListedEntry,
         scanner: &mut Scanner,
         wanted: Wanted,
     ) -> io::Result<Option<Finding>> {
         let folder = batch.folder;
-        let (dir, name) = (folder.handle(&self.view.workspace)?, folder.listing.name(entry));
+        let (dir, name) =
+            (folder.handle(&self.view.workspace.tree.reader)?, folder.listing.name(entry));
         let print = lock(&entry.print)
             .as_ref()
             .map(|print| (print.stamp, print.rules_out(&self.pattern.needs)));
@@ -216,6 +220,9 @@ impl Run<'_> {
             wanted,
             batch.abandoned,
         )?;
+        if hits.is_secret {
+            return Ok(Some(Finding::Withheld));
+        }
         if print.is_none_or(|(stamp, _)| stamp != status.stamp) {
             self.note_unprinted(
                 folder,
@@ -226,7 +233,7 @@ impl Run<'_> {
         Ok((hits.count > 0).then(|| Finding::Matches(folder.path_of(entry), hits)))
     }
 
-    fn note_unprinted(&self, folder: &Folder, entry: &Entry, bytes: u64) {
+    fn note_unprinted(&self, folder: &WalkedFolder, entry: &ListedEntry, bytes: u64) {
         *lock(&entry.print) = None;
         if folder.listing.keeps_prints() {
             self.unprinted.fetch_add(bytes + OPENING_BYTES, Ordering::Relaxed);
@@ -260,7 +267,7 @@ impl Run<'_> {
 
     fn scanner(&self) -> Scanner {
         let context = if self.search.output == Output::Lines { self.search.context } else { 0 };
-        Scanner::new(&self.pattern.matcher, context)
+        Scanner::new(&self.pattern.matcher, context, self.view.guards.clone())
     }
 }
 

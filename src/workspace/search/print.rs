@@ -8,7 +8,7 @@ use std::io::{self, Read};
 
 use super::pattern::Needs;
 use crate::sys::files::FileStamp;
-use crate::workspace::cache::{Budget, Share};
+use crate::workspace::tree::{Budget, Share};
 
 /// Four bytes in ASCII lower case, hashed to [`GRAM_BITS`] bits. Three would take as much memory and
 /// let several times as many files through for an identifier made of common words.

@@ -33,6 +33,7 @@ pub(super) struct Hits {
     /// The text of each match that was written, with its context.
     pub written: Vec<String>,
     pub binary: bool,
+    pub is_secret: bool,
 }
 
 /// One thread's means of searching.
@@ -40,10 +41,15 @@ pub(super) struct Scanner {
     matcher: RegexMatcher,
     searcher: Searcher,
     buffer: Vec<u8>,
+    guards: std::sync::Arc<crate::workspace::guards::Guards>,
 }
 
 impl Scanner {
-    pub(super) fn new(matcher: &RegexMatcher, context: usize) -> Self {
+    pub(super) fn new(
+        matcher: &RegexMatcher,
+        context: usize,
+        guards: std::sync::Arc<crate::workspace::guards::Guards>,
+    ) -> Self {
         let searcher = SearcherBuilder::new()
             .line_terminator(matcher.line_terminator().unwrap_or(LineTerminator::byte(b'\n')))
             .before_context(context)
@@ -51,7 +57,7 @@ impl Scanner {
             .bom_sniffing(false)
             .heap_limit(Some(MAX_HELD_BYTES))
             .build();
-        Self { matcher: matcher.clone(), searcher, buffer: Vec::new() }
+        Self { matcher: matcher.clone(), searcher, buffer: Vec::new(), guards }
     }
 
     /// `name` gives the file's path, which most files never need.
@@ -62,9 +68,12 @@ impl Scanner {
         wanted: Wanted,
         abandoned: &dyn Fn() -> bool,
     ) -> io::Result<Hits> {
-        let Some((text, form)) = Text::of(file, size, &mut self.buffer, abandoned)? else {
+        let Some((text, form, is_key)) = Text::of(file, size, &mut self.buffer, abandoned)? else {
             return Ok(Hits { binary: true, ..Hits::default() });
         };
+        if is_key && !self.guards.is_excepted_secret(&name()) {
+            return Ok(Hits { is_secret: true, ..Hits::default() });
+        }
         let seams = Seams::default();
         let mut writer = Writer {
             matcher: &self.matcher,

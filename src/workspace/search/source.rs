@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::base::limits::MIB;
 use crate::workspace::range::fill;
-use crate::workspace::text::{Form, HEAD_BYTES};
+use crate::workspace::text::{HEAD_BYTES, TextFormat};
 
 /// A file of up to this size is read in one call and searched where it lies.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -33,16 +33,17 @@ impl<'a> Text<'a> {
         size: u64,
         buffer: &'a mut Vec<u8>,
         abandoned: &'a dyn Fn() -> bool,
-    ) -> io::Result<Option<(Self, Form)>> {
+    ) -> io::Result<Option<(Self, TextFormat, bool)>> {
         let whole = size <= BUFFER_BYTES as u64;
         let wanted = if whole { size as usize } else { HEAD_BYTES };
         buffer.resize(wanted.max(buffer.len()), 0);
         let length = fill(&mut file, &mut buffer[..wanted])?;
         let head = &buffer[..length];
-        let form = Form::of(head, None);
+        let form = TextFormat::of(head, None);
         if form.is_binary(head) {
             return Ok(None);
         }
+        let is_key = crate::workspace::guards::Guards::is_key_file(head);
         let head = &head[form.bom..];
         let stream = head.chain(Abandonable(file.take(size - length as u64), abandoned));
         let text = match form.encoding {
@@ -55,7 +56,7 @@ impl<'a> Text<'a> {
             _ if whole => Self::Whole(head),
             _ => Self::Stream(Box::new(stream)),
         };
-        Ok(Some((text, form)))
+        Ok(Some((text, form, is_key)))
     }
 }
 

@@ -14,19 +14,14 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::sys::files::FileStamp;
-use crate::workspace::cache::{Budget, Cache};
 use crate::workspace::{Find, Workspace};
 
 const WINDOW: Window = Window { skip: 0, most: 1000, bytes: 40_000 };
 
-fn view(root: &Path, cache: Cache) -> View {
-    let workspace = Workspace { cache, ..Workspace::for_test(&root.canonicalize().unwrap()) };
+fn view(root: &Path) -> View {
+    let mut workspace = Workspace::for_test(&root.canonicalize().unwrap());
+    (workspace.worth_indexing, workspace.quiet) = (u64::MAX, Duration::ZERO);
     View::new(Arc::new(workspace), Arc::default())
-}
-
-/// Indexes only when told to, and then does not wait for files to be quiet.
-fn on_demand() -> Cache {
-    Cache { worth_indexing: u64::MAX, quiet: Duration::ZERO, ..Cache::default() }
 }
 
 fn query(pattern: &str, include_ignored: bool) -> Search {
@@ -43,10 +38,6 @@ fn query(pattern: &str, include_ignored: bool) -> Search {
     }
 }
 
-fn matches(view: &View, pattern: &str) -> String {
-    view.search(&query(pattern, false), &Cancel::default()).unwrap().page.kept.concat()
-}
-
 /// Waits until what has been written so far is old enough to be trusted, and indexes it.
 fn settle_and_index(view: &View) {
     let latest = FileStamp::of(&tempfile::tempfile().unwrap().metadata().unwrap());
@@ -61,81 +52,6 @@ fn overwrite_keeping_mtime(path: &Path, text: &str) -> io::Result<()> {
     let mut file = File::options().write(true).open(path)?;
     io::Write::write_all(&mut file, text.as_bytes())?;
     file.set_modified(modified)
-}
-
-fn has_print(view: &View, name: &str) -> bool {
-    let workspace = &view.workspace;
-    let (listing, _) =
-        workspace.cache.root.list(workspace.dir(), b"", Some(&workspace.cache.listings)).unwrap();
-    lock(&listing.find(name.as_bytes()).unwrap().print).is_some()
-}
-
-/// The control for the tests below: prints really are made, and really spare files.
-#[test]
-fn a_file_is_not_read_while_its_print_rules_the_pattern_out() {
-    let root = tempfile::tempdir().unwrap();
-    let file = root.path().join("a");
-    fs::write(&file, "alpha\n").unwrap();
-    let view = view(root.path(), on_demand());
-    settle_and_index(&view);
-    overwrite_keeping_mtime(&file, "omega\n").unwrap();
-
-    let workspace = &view.workspace;
-    let (listing, _) =
-        workspace.cache.root.list(workspace.dir(), b"", Some(&workspace.cache.listings)).unwrap();
-    let restamp = |stamp| {
-        std::mem::replace(&mut lock(&listing.entries[0].print).as_mut().unwrap().stamp, stamp)
-    };
-    let true_stamp = restamp(FileStamp::at(&file).unwrap());
-    assert_eq!(matches(&view, "omega"), "");
-    restamp(true_stamp);
-    assert_eq!(matches(&view, "omega"), "a:1:omega\n");
-}
-
-#[test]
-fn only_a_costly_search_starts_the_indexer() {
-    let root = tempfile::tempdir().unwrap();
-    fs::write(root.path().join("small"), "alpha\n").unwrap();
-    fs::write(root.path().join(".env"), "PW=1\n").unwrap();
-    let view = view(root.path(), Cache { worth_indexing: 100_000, ..on_demand() });
-    let indexing = || view.workspace.cache.indexing.load(Ordering::Acquire);
-    matches(&view, "omega");
-    assert!(!indexing() && !has_print(&view, "small"));
-
-    fs::write(root.path().join("large"), "alpha\n".repeat(20_000)).unwrap();
-    let deadline = std::time::Instant::now() + Duration::from_secs(120);
-    while !has_print(&view, "large") {
-        assert!(std::time::Instant::now() < deadline);
-        matches(&view, "omega");
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    assert!(!has_print(&view, ".env"));
-}
-
-#[test]
-fn a_file_that_is_still_being_written_gets_no_print() {
-    let root = tempfile::tempdir().unwrap();
-    fs::write(root.path().join("a"), "alpha\n").unwrap();
-    let view = view(root.path(), Cache { quiet: Duration::from_secs(3600), ..on_demand() });
-    settle_and_index(&view);
-    assert!(!has_print(&view, "a"));
-}
-
-#[test]
-fn memory_comes_back_when_files_go() {
-    let root = tempfile::tempdir().unwrap();
-    let view = view(root.path(), on_demand());
-    let cache = &view.workspace.cache;
-    let left = || (cache.listings.left(), cache.prints.left());
-    matches(&view, "alpha");
-    let empty = left();
-    fs::create_dir_all(root.path().join("a/b")).unwrap();
-    fs::write(root.path().join("a/b/c"), "alpha\n").unwrap();
-    settle_and_index(&view);
-    assert!(left().0 < empty.0 && left().1 < empty.1);
-    fs::remove_dir_all(root.path().join("a")).unwrap();
-    matches(&view, "alpha");
-    assert_eq!(left(), empty);
 }
 
 #[derive(Clone, Debug)]
@@ -234,11 +150,13 @@ proptest! {
     #[test]
     fn no_answer_is_ever_stale(
         steps in prop::collection::vec(steps(), 24),
-        (listing_bytes, print_bytes) in select(&[(1 << 20, 1 << 20), (1 << 20, 1 << 20), (1500, 1 << 20), (1 << 20, 1000)]),
+is_watched: bool,
     ) {
         let root = tempfile::tempdir().unwrap();
-        let (listings, prints) = (Budget::new(listing_bytes), Budget::new(print_bytes));
-        let kept = view(root.path(), Cache { listings, prints, ..on_demand() });
+        let kept = view(root.path());
+        if is_watched {
+            kept.workspace.tree.watch(&kept.guards);
+        }
         for (at, folder) in FOLDERS.iter().enumerate() {
             for (name, word) in NAMES.iter().zip(WORDS.iter().cycle().skip(at)) {
                 take(&Step::Write(format!("{folder}{name}"), word), &kept).unwrap();
@@ -248,7 +166,7 @@ proptest! {
         git(root.path(), "add .");
         for step in [Step::Index].iter().chain(&steps) {
             let _ = take(step, &kept);
-            let fresh = answers(&view(root.path(), on_demand()));
+            let fresh = answers(&view(root.path()));
             prop_assert_eq!(answers(&kept), fresh, "after {:?}", step);
         }
     }

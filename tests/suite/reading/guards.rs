@@ -58,13 +58,13 @@ fn a_secret_is_withheld_and_its_count_tells_nothing() {
 fn a_saved_change_to_the_secrets_applies_to_the_next_call() {
     let scratch = Scratch::with_config("{}");
     scratch.write(".env", "word\n");
-    scratch.write("a/b.tfvars", "word\n");
+    scratch.write("a/b.vars", "word\n");
     let mut server = scratch.serve();
     let arguments = json!({"pattern": "word", "output": "files"});
-    assert_eq!(server.call(SEARCH, arguments.clone()).text("matches"), "a/b.tfvars\n");
-    scratch.configure("filesystem: {secrets: {add: ['*.tfvars'], except: [.env]}}");
+    assert_eq!(server.call(SEARCH, arguments.clone()).text("matches"), "a/b.vars\n");
+    scratch.configure("filesystem: {secrets: {add: ['*.vars'], except: [.env]}}");
     assert_eq!(server.call(SEARCH, arguments).text("matches"), ".env\n");
-    server.call(READ, json!({"path": "a/b.tfvars"})).fails("SECRET_FILE");
+    server.call(READ, json!({"path": "a/b.vars"})).fails("SECRET_FILE");
 }
 
 #[cfg(unix)]

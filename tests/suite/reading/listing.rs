@@ -56,7 +56,7 @@ fn a_crowded_directory_is_paged_by_every_tool() {
     }
     let mut server = scratch.serve();
     let listed = pages(&mut server, LIST, json!({}));
-    assert_eq!(listed.len(), 5);
+    assert!(listed.iter().all(|page| page["entries"].to_string().len() <= 40_000));
     assert!(listed.iter().flat_map(names).eq(expected.clone()));
     let found = pages(&mut server, FIND, json!({"glob": "*", "max_results": 3000}));
     assert!(found.iter().flat_map(paths).eq(expected.clone()));
@@ -81,8 +81,6 @@ fn every_list_fills_its_result_and_no_more_however_its_names_are_escaped() {
     let mut check = |tool, arguments, field: &str| {
         let reply = server.call(tool, arguments).ok();
         let bytes = reply[field].to_string().len() + reply["raw"].as_str().map_or(0, str::len);
-        let field_names = if tool == LIST { 25 * names(&reply).len() } else { 0 };
-        let bytes = bytes - field_names;
         assert!(reply["truncated"] == true && (3600..=4000).contains(&bytes), "{tool}: {bytes}");
     };
     check("filesystem_edit", json!({"changes": created.collect::<Vec<_>>()}), "files");

@@ -1,70 +1,37 @@
-//! What the workspace remembers between calls: a tree of directory listings, under a memory cap.
+//! Directory listings, kept between calls under a memory cap.
 //!
-//! A listing is used again only while its directory's stamp is unchanged and was settled when it
-//! was read. Whatever is worked out from a listing hangs on it, and goes when it goes.
+//! A listing is used again only while its directory's stamp proves it unchanged. Whatever is worked
+//! out from a listing hangs on it, and goes when it goes.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use cap_std::fs::Dir;
 
-use super::Guards;
-use super::digests::Digests;
-use super::guard::Mark;
-use super::ignore::{self, Rules};
-use super::search::Print;
-use crate::base::limits::MIB;
 use crate::sys::files::FileStamp;
-use crate::sys::tree::{self, Kind};
-
-pub(super) struct Cache {
-    pub root: Arc<Node>,
-    pub listings: Budget,
-    pub prints: Budget,
-    pub digests: Digests,
-    /// A search that had to read this many bytes of files with no print starts the indexer.
-    pub worth_indexing: u64,
-    /// How long a file must have been left alone to get a print or keep its hash. A write sets the file's times as
-    /// it begins, so one may be under way even when the stamp is settled.
-    pub quiet: Duration,
-    pub indexing: AtomicBool,
-    /// Whether the tree has proved too large to walk on the loop.
-    pub large: AtomicBool,
-}
-
-impl Default for Cache {
-    fn default() -> Self {
-        Self {
-            root: Arc::default(),
-            listings: Budget::new(24 * MIB),
-            prints: Budget::new(104 * MIB),
-            digests: Digests::default(),
-            worth_indexing: 32 * MIB as u64,
-            quiet: Duration::from_secs(1),
-            indexing: AtomicBool::new(false),
-            large: AtomicBool::new(false),
-        }
-    }
-}
+use crate::sys::tree::{self, Kind, StampCheck};
+use crate::workspace::guards::{GuardKind, Guards};
+use crate::workspace::ignore::{IgnoreRules, RuleFiles, RuleSet};
+use crate::workspace::locking::lock;
+use crate::workspace::search::Print;
 
 /// Bytes that may still be kept.
-pub(super) struct Budget(Arc<AtomicUsize>);
+pub(in crate::workspace) struct Budget(Arc<AtomicUsize>);
 
 /// A part of a [`Budget`], given back on drop.
-pub(super) struct Share(Budget, usize);
+pub(in crate::workspace) struct Share(Budget, usize);
 
 impl Budget {
-    pub(super) fn new(bytes: usize) -> Self {
+    pub(in crate::workspace) fn new(bytes: usize) -> Self {
         Self(Arc::new(bytes.into()))
     }
 
-    pub(super) fn left(&self) -> usize {
+    pub(in crate::workspace) fn left(&self) -> usize {
         self.0.load(Ordering::Relaxed)
     }
 
-    pub(super) fn take(&self, bytes: usize) -> Option<Share> {
+    pub(in crate::workspace) fn take(&self, bytes: usize) -> Option<Share> {
         let take = |left: usize| left.checked_sub(bytes);
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
         Some(Share(Self(self.0.clone()), bytes))
@@ -79,15 +46,15 @@ impl Drop for Share {
 
 /// One directory, known by its path, whatever happens to be there now.
 #[derive(Default)]
-pub(super) struct Node {
+pub(in crate::workspace) struct CachedFolder {
     listing: Mutex<Option<Arc<Listing>>>,
-    pub rules: Mutex<Option<Arc<Rules>>>,
+    pub rules: Mutex<Option<Arc<IgnoreRules>>>,
 }
 
-impl Node {
+impl CachedFolder {
     /// The present entries of the directory at `path`, and its handle if it had to be opened. A
     /// new listing is kept if `budget` has room for it.
-    pub(super) fn list(
+    pub(in crate::workspace) fn list(
         &self,
         root: &Dir,
         path: &[u8],
@@ -111,27 +78,28 @@ impl Node {
 }
 
 /// A directory's entries, in the order that their paths and the paths beneath them sort.
-pub(super) struct Listing {
+#[derive(Default)]
+pub(in crate::workspace) struct Listing {
     /// `None` if a change might not show in it.
     stamp: Option<FileStamp>,
-    has_change_times: bool,
+    pub has_change_times: bool,
     has_directories: bool,
     /// Its part of the budget; without one it lasts for a single call.
     share: Option<Share>,
-    /// Which of [`ignore::SOURCES`] are here.
-    pub sources: ignore::Present,
+    /// Which of the names that bring ignore rules are here.
+    pub sources: RuleFiles,
     keys: Vec<u8>,
-    pub entries: Vec<Entry>,
-    ignored: Memo<Rules, bool>,
-    marks: Memo<Guards, Mark>,
+    pub entries: Vec<ListedEntry>,
+    ignored: Memo<IgnoreRules, bool>,
+    guard_kinds: Memo<Guards, GuardKind>,
 }
 
-pub(super) struct Entry {
+pub(in crate::workspace) struct ListedEntry {
     start: u32,
     length: u16,
     pub kind: Kind,
     /// Set for a directory.
-    pub node: Option<Arc<Node>>,
+    pub node: Option<Arc<CachedFolder>>,
     pub print: Mutex<Option<Box<Print>>>,
 }
 
@@ -140,12 +108,12 @@ type Memo<Basis, T> = Mutex<Option<(Arc<Basis>, Arc<[T]>)>>;
 
 impl Listing {
     fn read(root: &Dir, path: &[u8], old: Option<&Self>) -> io::Result<(Self, Dir)> {
-        let seen = SystemTime::now();
+        let check = StampCheck::begin();
         let dir = tree::open_directory(root, path)?.into_std_file();
         let stamp = tree::status_of(&dir)?.stamp;
         let dir = Dir::from_std_file(dir);
         let (mut keys, mut places) = (Vec::new(), Vec::new());
-        let mut sources = ignore::Present::default();
+        let mut sources = RuleFiles::default();
         tree::read_entries(&dir, |name, kind| {
             let Ok(start) = u32::try_from(keys.len()) else {
                 return false;
@@ -166,7 +134,7 @@ impl Listing {
             let before = old.and_then(|old| old.find(key(place)));
             let node = || before.and_then(|entry| entry.node.clone()).unwrap_or_default();
             let print = before.and_then(|entry| lock(&entry.print).take());
-            Entry {
+            ListedEntry {
                 start,
                 length,
                 kind,
@@ -176,8 +144,8 @@ impl Listing {
         });
         let entries = entries.collect();
         let has_change_times = tree::has_change_times(&dir);
-        let stamp = (has_change_times && stamp.is_reliable(seen)).then_some(stamp);
-        let (ignored, marks) = Default::default();
+        let stamp = check.trusted(stamp).filter(|_| has_change_times);
+        let (ignored, guard_kinds) = Default::default();
         let has_directories = places.iter().any(|place| place.2 == Kind::Directory);
         Ok((
             Self {
@@ -189,63 +157,84 @@ impl Listing {
                 keys,
                 entries,
                 ignored,
-                marks,
+                guard_kinds,
             },
             dir,
         ))
     }
 
     /// Whether a print made now would still be there for the next search, and could be trusted.
-    pub(super) fn keeps_prints(&self) -> bool {
+    pub(in crate::workspace) fn keeps_prints(&self) -> bool {
         self.has_change_times && self.is_kept()
     }
 
     /// Whether it has from one to `most` entries, and no directory among them.
-    pub(super) fn is_leaf_within(&self, most: usize) -> bool {
+    pub(in crate::workspace) fn is_leaf_within(&self, most: usize) -> bool {
         !self.has_directories && (1..=most).contains(&self.entries.len())
     }
 
-    pub(super) fn is_kept(&self) -> bool {
+    pub(in crate::workspace) fn is_kept(&self) -> bool {
         self.share.is_some()
     }
 
     /// An entry's name, with a slash after a directory's.
-    pub(super) fn key(&self, entry: &Entry) -> &[u8] {
+    pub(in crate::workspace) fn key(&self, entry: &ListedEntry) -> &[u8] {
         &self.keys[entry.start as usize..][..entry.length.into()]
     }
 
-    pub(super) fn name(&self, entry: &Entry) -> &[u8] {
+    pub(in crate::workspace) fn name(&self, entry: &ListedEntry) -> &[u8] {
         let key = self.key(entry);
         key.strip_suffix(b"/").unwrap_or(key)
     }
 
-    pub(super) fn find(&self, key: &[u8]) -> Option<&Entry> {
-        let at = self.entries.binary_search_by(|entry| self.key(entry).cmp(key)).ok()?;
-        self.entries.get(at)
+    pub(in crate::workspace) fn find(&self, key: &[u8]) -> Option<&ListedEntry> {
+        self.entries.get(self.position(key)?)
+    }
+
+    pub(in crate::workspace) fn position(&self, key: &[u8]) -> Option<usize> {
+        self.entries.binary_search_by(|entry| self.key(entry).cmp(key)).ok()
+    }
+
+    pub(in crate::workspace) fn names(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.entries.iter().map(|entry| self.name(entry))
+    }
+
+    pub(super) fn has_same_entries(&self, other: &Self) -> bool {
+        let shape = |entry: &ListedEntry| (entry.length, entry.kind);
+        self.keys == other.keys
+            && self.entries.iter().map(shape).eq(other.entries.iter().map(shape))
     }
 
     /// Which entries `rules` ignore. `folder` is this directory's path, with its last slash.
-    pub(super) fn ignored(&self, folder: &[u8], rules: &Arc<Rules>) -> Arc<[bool]> {
-        let decide = |path: &[u8], kind| rules.ignores(path, kind == Kind::Directory);
-        self.recall(&self.ignored, rules, |a, b| std::ptr::eq(a, b), folder, decide)
+    pub(in crate::workspace) fn ignored(
+        &self,
+        folder: &[u8],
+        rules: &Arc<IgnoreRules>,
+    ) -> Arc<[bool]> {
+        let decide =
+            |path: &[u8], kind| rules.ignores(path, kind == Kind::Directory, RuleSet::Search);
+        self.recall(&self.ignored, rules, folder, decide)
     }
 
     /// What `guards` make of each entry.
-    pub(super) fn marks(&self, folder: &[u8], guards: &Arc<Guards>) -> Arc<[Mark]> {
-        let decide = |path: &[u8], kind| guards.mark(&String::from_utf8_lossy(path), kind);
-        self.recall(&self.marks, guards, Guards::agrees_with, folder, decide)
+    pub(in crate::workspace) fn guard_kinds(
+        &self,
+        folder: &[u8],
+        guards: &Arc<Guards>,
+    ) -> Arc<[GuardKind]> {
+        let decide = |path: &[u8], kind| guards.kind_of(&String::from_utf8_lossy(path), kind);
+        self.recall(&self.guard_kinds, guards, folder, decide)
     }
 
     fn recall<Basis, T>(
         &self,
         memo: &Memo<Basis, T>,
         basis: &Arc<Basis>,
-        same: impl Fn(&Basis, &Basis) -> bool,
         folder: &[u8],
         decide: impl Fn(&[u8], Kind) -> T,
     ) -> Arc<[T]> {
         let mut memo = lock(memo);
-        if let Some((_, values)) = memo.as_ref().filter(|(known, _)| same(known, basis)) {
+        if let Some((_, values)) = memo.as_ref().filter(|(known, _)| Arc::ptr_eq(known, basis)) {
             return values.clone();
         }
         let mut path = folder.to_vec();
@@ -260,16 +249,11 @@ impl Listing {
     fn bytes(&self) -> usize {
         /// The allocator's and the reference counts' part in a directory's six allocations.
         const OVERHEAD: usize = 160;
-        let each = size_of::<Entry>() + size_of::<bool>() + size_of::<Mark>();
-        size_of::<Node>()
+        let each = size_of::<ListedEntry>() + size_of::<bool>() + size_of::<GuardKind>();
+        size_of::<CachedFolder>()
             + size_of::<Self>()
             + OVERHEAD
             + self.keys.len()
             + self.entries.len() * each
     }
-}
-
-/// Every value behind these locks is whole between statements, so a panic elsewhere spoils none.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

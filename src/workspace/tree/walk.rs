@@ -6,31 +6,28 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::{ControlFlow, Range};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use cap_std::fs::Dir;
 
-use super::cache::{Entry, Listing, Node, lock};
-use super::guard::is_git;
-use super::ignore::Rules;
-use super::{RelPath, Workspace};
+use super::disk::{THREADS, TreeReader, is_gone};
+use super::listing::{CachedFolder, ListedEntry, Listing};
 use crate::base::{Cancel, Result, ToolError};
 use crate::sys::tree;
+use crate::workspace::ignore::IgnoreRules;
+use crate::workspace::locking::lock;
+use crate::workspace::names::{is_git, without_slash};
+use crate::workspace::path::RelPath;
 
-/// The most entries that are looked at on the loop, rather than on a worker.
-pub(super) const IN_PLACE: usize = 3000;
 /// A walk that is over by then has started no thread.
 const ALONE_FOR: Duration = Duration::from_micros(500);
 /// How many results may queue behind a slow task before the other threads wait for it.
 const MAX_AHEAD: usize = 128;
 
-static THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(12)));
-
-pub(super) struct Walk<'a> {
-    pub workspace: &'a Workspace,
+pub(in crate::workspace) struct Walk<'a> {
+    pub reader: &'a TreeReader,
     /// A directory, named through no link. It is walked even if it is ignored.
     pub start: &'a RelPath,
     pub include_ignored: bool,
@@ -38,23 +35,22 @@ pub(super) struct Walk<'a> {
     pub enter: &'a (dyn Fn(&[u8]) -> bool + Sync),
     /// The most entries in a [`Batch`].
     pub batch: usize,
-    pub parallel: bool,
     pub cancel: &'a Cancel,
 }
 
 /// A directory as one walk saw it.
-pub(super) struct Folder {
+pub(in crate::workspace) struct WalkedFolder {
     /// Empty for the root; otherwise it ends with a slash.
     pub path: Vec<u8>,
     pub listing: Arc<Listing>,
     /// The rules here and the entries that they ignore, unless the walk includes those.
-    ignored: Option<(Arc<Rules>, Arc<[bool]>)>,
+    ignored: Option<(Arc<IgnoreRules>, Arc<[bool]>)>,
     handle: OnceLock<io::Result<Dir>>,
 }
 
 /// Neighbouring entries of one directory, with no other path between them.
-pub(super) struct Batch<'a> {
-    pub folder: &'a Folder,
+pub(in crate::workspace) struct Batch<'a> {
+    pub folder: &'a WalkedFolder,
     range: Range<usize>,
     /// Whether the result is no longer wanted.
     pub abandoned: &'a dyn Fn() -> bool,
@@ -62,53 +58,53 @@ pub(super) struct Batch<'a> {
 
 impl Batch<'_> {
     /// The entries that are not ignored, each with its position in the listing.
-    pub(super) fn entries(&self) -> impl Iterator<Item = (usize, &Entry)> {
+    pub(in crate::workspace) fn entries(&self) -> impl Iterator<Item = (usize, &ListedEntry)> {
         self.folder.entries(self.range.clone())
     }
 }
 
-impl Folder {
-    pub(super) fn path_of(&self, entry: &Entry) -> Vec<u8> {
+impl WalkedFolder {
+    pub(in crate::workspace) fn path_of(&self, entry: &ListedEntry) -> Vec<u8> {
         [&self.path, self.listing.name(entry)].concat()
     }
 
-    pub(super) fn handle(&self, workspace: &Workspace) -> io::Result<&Dir> {
-        let open = || tree::open_directory(workspace.dir(), without_slash(&self.path));
+    pub(in crate::workspace) fn handle(&self, reader: &TreeReader) -> io::Result<&Dir> {
+        let open = || tree::open_directory(&reader.root.dir, without_slash(&self.path));
         self.handle.get_or_init(open).as_ref().map_err(|error| error.kind().into())
     }
 
-    fn entries(&self, range: Range<usize>) -> impl Iterator<Item = (usize, &Entry)> {
+    fn entries(&self, range: Range<usize>) -> impl Iterator<Item = (usize, &ListedEntry)> {
         let kept = |at: &usize| self.ignored.as_ref().is_none_or(|(_, ignored)| !ignored[*at]);
         range.filter(kept).map(|at| (at, &self.listing.entries[at]))
     }
 }
 
-enum Task {
+enum WalkTask {
     /// A directory, and the one that holds it.
-    List(Arc<Node>, Arc<Folder>),
-    Visit(Arc<Folder>, Range<usize>),
+    List(Arc<CachedFolder>, Arc<WalkedFolder>),
+    Visit(Arc<WalkedFolder>, Range<usize>),
 }
 
-enum Found<T> {
+enum TaskResult<T> {
     Result(T),
     Unreadable(Vec<u8>),
 }
 
 /// Orders tasks as their results must be ordered. A batch's key is the path of its first entry. A
 /// listing's is its directory's path and a NUL, which falls between the directory and its contents.
-type Key = Vec<u8>;
+type OrderKey = Vec<u8>;
 
-struct Queue<T, Sink> {
-    waiting: BTreeMap<Key, Task>,
-    running: Vec<Key>,
-    done: BTreeMap<Key, Found<T>>,
+struct TaskQueue<T, Sink> {
+    waiting: BTreeMap<OrderKey, WalkTask>,
+    running: Vec<OrderKey>,
+    done: BTreeMap<OrderKey, TaskResult<T>>,
     sink: Sink,
     unreadable: Vec<Vec<u8>>,
     sleepers: usize,
 }
 
-struct Shared<T, Sink> {
-    queue: Mutex<Queue<T, Sink>>,
+struct SharedQueue<T, Sink> {
+    queue: Mutex<TaskQueue<T, Sink>>,
     changed: Condvar,
     over: Cancel,
 }
@@ -116,7 +112,7 @@ struct Shared<T, Sink> {
 impl Walk<'_> {
     /// Gives every batch to a visitor, of which each thread makes its own, and their results to
     /// `sink` until it breaks. Returns the directories that could not be listed up to there.
-    pub(super) fn run<T: Send, Visitor: FnMut(&Batch) -> Option<T>>(
+    pub(in crate::workspace) fn run<T: Send, Visitor: FnMut(&Batch) -> Option<T>>(
         &self,
         visitor: impl Fn() -> Visitor + Sync,
         sink: impl FnMut(T) -> ControlFlow<()> + Send,
@@ -125,7 +121,7 @@ impl Walk<'_> {
         let start = self.descend();
         let start = start
             .map_err(|error| ToolError::io(format_args!("Cannot list {}", self.start), &error))?;
-        let queue = Queue {
+        let queue = TaskQueue {
             waiting: self.tasks(start).into_iter().collect(),
             running: Vec::new(),
             done: BTreeMap::new(),
@@ -133,10 +129,13 @@ impl Walk<'_> {
             unreadable: Vec::new(),
             sleepers: 0,
         };
-        let shared =
-            Shared { queue: Mutex::new(queue), changed: Condvar::new(), over: Cancel::default() };
+        let shared = SharedQueue {
+            queue: Mutex::new(queue),
+            changed: Condvar::new(),
+            over: Cancel::default(),
+        };
         thread::scope(|scope| {
-            let mut alone = self.parallel;
+            let mut alone = true;
             self.work(&shared, visitor(), || {
                 if alone && began.elapsed() > ALONE_FOR {
                     alone = false;
@@ -154,22 +153,22 @@ impl Walk<'_> {
 
     fn work<T, Sink: FnMut(T) -> ControlFlow<()>>(
         &self,
-        shared: &Shared<T, Sink>,
+        shared: &SharedQueue<T, Sink>,
         mut visit: impl FnMut(&Batch) -> Option<T>,
         mut before_task: impl FnMut(),
     ) {
-        let _ending = Ending(shared);
+        let _ending = EndOnDrop(shared);
         let abandoned = || shared.over.is_set() || self.cancel.is_set();
         let mut next = shared.take(lock(&shared.queue));
         while let Some((key, task)) = next.filter(|_| !abandoned()) {
             before_task();
-            let mut visit = |folder: &Folder, range| {
+            let mut visit = |folder: &WalkedFolder, range| {
                 let found = visit(&Batch { folder, range, abandoned: &abandoned });
-                (Vec::new(), found.map(Found::Result))
+                (Vec::new(), found.map(TaskResult::Result))
             };
             let (tasks, found) = match task {
-                Task::Visit(folder, range) => visit(&folder, range),
-                Task::List(node, parent) => {
+                WalkTask::Visit(folder, range) => visit(&folder, range),
+                WalkTask::List(node, parent) => {
                     let path = &key[..key.len() - 1];
                     match self.list(&node, path.to_vec(), Some(&parent)) {
                         // Most directories are one batch, which is not worth a turn in the queue.
@@ -179,7 +178,7 @@ impl Walk<'_> {
                         Ok(folder) => (self.tasks(folder), None),
                         Err(error) if is_gone(&error) => (Vec::new(), None),
                         Err(_) => {
-                            (Vec::new(), Some(Found::Unreadable(without_slash(path).to_vec())))
+                            (Vec::new(), Some(TaskResult::Unreadable(without_slash(path).to_vec())))
                         }
                     }
                 }
@@ -197,8 +196,8 @@ impl Walk<'_> {
     }
 
     /// Goes down from the root to the start, gathering the ignore rules on the way.
-    fn descend(&self) -> io::Result<Folder> {
-        let mut folder = self.list(&self.workspace.cache.root, Vec::new(), None)?;
+    fn descend(&self) -> io::Result<WalkedFolder> {
+        let mut folder = self.list(&self.reader.top, Vec::new(), None)?;
         for name in self.start.as_str().split('/').filter(|_| !self.start.is_root()) {
             let key = [name.as_bytes(), b"/"].concat();
             // A file system that folds case finds the directory under a name that is not listed.
@@ -212,24 +211,25 @@ impl Walk<'_> {
         Ok(folder)
     }
 
-    fn list(&self, node: &Node, path: Vec<u8>, parent: Option<&Folder>) -> io::Result<Folder> {
-        let workspace = self.workspace;
-        let budget = parent
-            .is_none_or(|parent| parent.listing.is_kept())
-            .then_some(&workspace.cache.listings);
-        let (listing, dir) = node.list(workspace.dir(), without_slash(&path), budget)?;
-        let ignored = (!self.include_ignored).then(|| {
+    fn list(
+        &self,
+        node: &CachedFolder,
+        path: Vec<u8>,
+        parent: Option<&WalkedFolder>,
+    ) -> io::Result<WalkedFolder> {
+        let may_keep = parent.is_none_or(|parent| parent.listing.is_kept());
+        let (listing, dir) = self.reader.list(node, &path, may_keep)?;
+        let mut ignored = None;
+        if !self.include_ignored {
             let above = parent.and_then(|parent| parent.ignored.as_ref()).map(|(rules, _)| rules);
-            let mut known = lock(&node.rules);
-            let rules = Rules::of(workspace, &path, listing.sources, above, known.take());
-            let ignored = listing.ignored(&path, known.insert(rules.clone()));
-            (rules, ignored)
-        });
+            let rules = self.reader.rules(node, &path, &listing, above, None);
+            ignored = Some((rules.clone(), listing.ignored(&path, &rules)));
+        }
         let handle = dir.map_or_else(OnceLock::new, |dir| Ok(dir).into());
-        Ok(Folder { path, listing, ignored, handle })
+        Ok(WalkedFolder { path, listing, ignored, handle })
     }
 
-    fn tasks(&self, folder: Folder) -> Vec<(Key, Task)> {
+    fn tasks(&self, folder: WalkedFolder) -> Vec<(OrderKey, WalkTask)> {
         let folder = Arc::new(folder);
         let (listing, mut tasks, mut first) = (&folder.listing, Vec::new(), 0);
         for (at, entry) in listing.entries.iter().enumerate() {
@@ -240,13 +240,13 @@ impl Walk<'_> {
             {
                 let key = [&folder.path, listing.key(entry), b"\0"].concat();
                 if (self.enter)(&key[..key.len() - 2]) {
-                    tasks.push((key, Task::List(node.clone(), folder.clone())));
+                    tasks.push((key, WalkTask::List(node.clone(), folder.clone())));
                     ends_batch = true;
                 }
             }
             if ends_batch {
                 let key = [&folder.path, listing.key(&listing.entries[first])].concat();
-                tasks.push((key, Task::Visit(folder.clone(), first..at + 1)));
+                tasks.push((key, WalkTask::Visit(folder.clone(), first..at + 1)));
                 first = at + 1;
             }
         }
@@ -254,11 +254,11 @@ impl Walk<'_> {
     }
 }
 
-impl<T, Sink> Shared<T, Sink> {
+impl<T, Sink> SharedQueue<T, Sink> {
     /// Waits for a task. `None` once the walk is over.
-    fn take(&self, mut queue: MutexGuard<'_, Queue<T, Sink>>) -> Option<(Key, Task)> {
+    fn take(&self, mut queue: MutexGuard<'_, TaskQueue<T, Sink>>) -> Option<(OrderKey, WalkTask)> {
         while !self.over.is_set() {
-            let in_reach = |key: &Key| {
+            let in_reach = |key: &OrderKey| {
                 queue.done.len() <= MAX_AHEAD
                     || queue.done.keys().nth(MAX_AHEAD).is_none_or(|last| key < last)
             };
@@ -275,13 +275,13 @@ impl<T, Sink> Shared<T, Sink> {
     }
 }
 
-impl<T, Sink: FnMut(T) -> ControlFlow<()>> Queue<T, Sink> {
+impl<T, Sink: FnMut(T) -> ControlFlow<()>> TaskQueue<T, Sink> {
     /// Records what a task gave, and hands over every result that nothing can precede any more.
     fn finish(
         &mut self,
-        key: Key,
-        tasks: Vec<(Key, Task)>,
-        found: Option<Found<T>>,
+        key: OrderKey,
+        tasks: Vec<(OrderKey, WalkTask)>,
+        found: Option<TaskResult<T>>,
     ) -> ControlFlow<()> {
         self.running.retain(|running| *running != key);
         self.waiting.extend(tasks);
@@ -290,8 +290,8 @@ impl<T, Sink: FnMut(T) -> ControlFlow<()>> Queue<T, Sink> {
             && self.running.iter().chain(self.waiting.keys().next()).all(|open| first.key() < open)
         {
             match first.remove() {
-                Found::Result(result) => (self.sink)(result)?,
-                Found::Unreadable(path) => self.unreadable.push(path),
+                TaskResult::Result(result) => (self.sink)(result)?,
+                TaskResult::Unreadable(path) => self.unreadable.push(path),
             }
         }
         ControlFlow::Continue(())
@@ -299,21 +299,12 @@ impl<T, Sink: FnMut(T) -> ControlFlow<()>> Queue<T, Sink> {
 }
 
 /// A thread that leaves, for whatever reason, takes the others with it.
-struct Ending<'a, T, Sink>(&'a Shared<T, Sink>);
+struct EndOnDrop<'a, T, Sink>(&'a SharedQueue<T, Sink>);
 
-impl<T, Sink> Drop for Ending<'_, T, Sink> {
+impl<T, Sink> Drop for EndOnDrop<'_, T, Sink> {
     fn drop(&mut self) {
         let _queue = lock(&self.0.queue);
         self.0.over.set();
         self.0.changed.notify_all();
     }
-}
-
-/// Whether an entry was removed or replaced after it was listed.
-pub(super) fn is_gone(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
-}
-
-fn without_slash(path: &[u8]) -> &[u8] {
-    path.strip_suffix(b"/").unwrap_or(path)
 }

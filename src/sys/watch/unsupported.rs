@@ -1,0 +1,31 @@
+//! FSEvents and Windows deliver events late, so there every answer is checked with `stat`.
+
+use std::fs::File;
+
+use cap_std::fs::Dir;
+
+use super::events::{WatchEvents, WatchKey};
+
+pub(crate) enum Watcher {}
+
+impl Watcher {
+    pub(crate) fn start(_: &Dir) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        match *self {}
+    }
+
+    pub(crate) fn watch_folder(&self, _: &File) -> Option<WatchKey> {
+        match *self {}
+    }
+
+    pub(crate) fn watch_file(&self, _: &File) -> Option<WatchKey> {
+        match *self {}
+    }
+
+    pub(crate) fn take_events(&self, _: &mut WatchEvents) {
+        match *self {}
+    }
+}

@@ -1,0 +1,120 @@
+//! Which paths a repository tracks, from the names in its index.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use super::config::GitConfig;
+use super::index::read_index;
+use super::layout::Repository;
+use crate::sys::files::FileStamp;
+use crate::sys::tree::StampCheck;
+use crate::workspace::locking::lock;
+
+#[derive(Default)]
+pub(in crate::workspace) struct TrackedPaths {
+    bytes: Vec<u8>,
+    /// Where each name is in `bytes`, in the order of the names.
+    names: Vec<(u32, u32)>,
+    /// Set if the index could not be read. Then anything may be tracked.
+    pub is_unknown: bool,
+}
+
+impl TrackedPaths {
+    fn read(repository: &Repository) -> Self {
+        let config = GitConfig::read(Some(repository));
+        let id_bytes =
+            if config.get("extensions.objectformat") == Some("sha256") { 32 } else { 20 };
+        let (mut tracked, index) = (Self::default(), repository.git_dir.join("index"));
+        if !index.exists() {
+            return tracked;
+        }
+        // A split index's deletions are not applied, which errs towards "tracked".
+        let read = tracked.add_index(&index, id_bytes).and_then(|shared| match shared {
+            Some(id) => {
+                tracked.add_index(&index.with_file_name(format!("sharedindex.{id}")), id_bytes)
+            }
+            None => Ok(None),
+        });
+        tracked.is_unknown = read.is_err();
+        let Self { bytes, names, .. } = &mut tracked;
+        names.sort_by_key(|&(start, end)| &bytes[start as usize..end as usize]);
+        bytes.shrink_to_fit();
+        tracked
+    }
+
+    /// Gives the id of the shared index, if this is a split one.
+    fn add_index(&mut self, path: &Path, id_bytes: usize) -> io::Result<Option<String>> {
+        if !path.is_file() {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        read_index(BufReader::with_capacity(64 << 10, File::open(path)?), id_bytes, |record| {
+            let start = self.bytes.len() as u32;
+            self.bytes.extend_from_slice(record.path);
+            self.names.push((start, u32::try_from(self.bytes.len()).map_err(io::Error::other)?));
+            Ok(())
+        })
+    }
+
+    fn first_from(&self, wanted: &[u8]) -> Option<&[u8]> {
+        let name = |&(start, end): &(u32, u32)| &self.bytes[start as usize..end as usize];
+        self.names.get(self.names.partition_point(|place| name(place) < wanted)).map(name)
+    }
+
+    /// Whether `path`, or anything beneath it, may be tracked.
+    pub(in crate::workspace) fn covers(&self, path: &[u8]) -> bool {
+        self.is_unknown || self.first_from(path) == Some(path) || {
+            let folder = [path, b"/"].concat();
+            self.first_from(&folder).is_some_and(|name| name.starts_with(&folder))
+        }
+    }
+}
+
+/// The indexes that have been read. Each is read when it is first needed.
+#[derive(Default)]
+pub(in crate::workspace) struct TrackedCache(Mutex<CachedIndexes>);
+
+#[derive(Default)]
+struct CachedIndexes {
+    by_repository: HashMap<Repository, CachedIndex>,
+    generation: u64,
+}
+
+struct CachedIndex {
+    stamp: Option<FileStamp>,
+    is_stamp_trusted: bool,
+    tracked: Arc<TrackedPaths>,
+}
+
+impl TrackedCache {
+    /// Forgets each index that may have changed. The number rises whenever one is forgotten.
+    pub(in crate::workspace) fn refresh(&self) -> u64 {
+        let mut cached = lock(&self.0);
+        let before = cached.by_repository.len();
+        cached.by_repository.retain(|repository, index| {
+            index.is_stamp_trusted && index.stamp == stamp_of(repository)
+        });
+        cached.generation += u64::from(cached.by_repository.len() < before);
+        cached.generation
+    }
+
+    /// What `repository` tracks, as of the last [`Self::refresh`] or later.
+    pub(in crate::workspace) fn get(&self, repository: &Repository) -> Arc<TrackedPaths> {
+        let mut cached = lock(&self.0);
+        if let Some(index) = cached.by_repository.get(repository) {
+            return index.tracked.clone();
+        }
+        let (check, stamp) = (StampCheck::begin(), stamp_of(repository));
+        let is_stamp_trusted = stamp.is_none_or(|stamp| check.trusted(stamp).is_some());
+        let tracked = Arc::new(TrackedPaths::read(repository));
+        let index = CachedIndex { stamp, is_stamp_trusted, tracked: tracked.clone() };
+        cached.by_repository.insert(repository.clone(), index);
+        tracked
+    }
+}
+
+fn stamp_of(repository: &Repository) -> Option<FileStamp> {
+    FileStamp::at(&repository.git_dir.join("index"))
+}

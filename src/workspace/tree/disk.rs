@@ -1,0 +1,78 @@
+//! Reads listings, ignore rules and git indexes, each through its cache.
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use cap_std::fs::Dir;
+
+use super::listing::{Budget, CachedFolder, Listing};
+use crate::base::limits::MIB;
+use crate::workspace::ignore::IgnoreRules;
+use crate::workspace::locking::lock;
+use crate::workspace::names::without_slash;
+use crate::workspace::repository::{TrackedCache, TrackedPaths};
+use crate::workspace::root::Root;
+
+/// How many threads one walk or scan uses at most.
+pub(super) static THREADS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(12)));
+
+pub(in crate::workspace) struct TreeReader {
+    pub root: Root,
+    pub(super) top: Arc<CachedFolder>,
+    pub listing_budget: Budget,
+    pub(super) tracked: TrackedCache,
+}
+
+impl TreeReader {
+    pub(in crate::workspace) fn new(root: Root) -> Self {
+        let listing_budget = Budget::new(24 * MIB);
+        Self { root, top: Arc::default(), listing_budget, tracked: TrackedCache::default() }
+    }
+
+    /// The present entries of `folder`, and its handle if it had to be opened.
+    pub(super) fn list(
+        &self,
+        cached: &CachedFolder,
+        folder: &[u8],
+        may_keep: bool,
+    ) -> io::Result<(Arc<Listing>, Option<Dir>)> {
+        let budget = Some(&self.listing_budget).filter(|_| may_keep);
+        cached.list(&self.root.dir, without_slash(folder), budget)
+    }
+
+    pub(in crate::workspace) fn list_root(&self) -> io::Result<Arc<Listing>> {
+        Ok(self.list(&self.top, b"", true)?.0)
+    }
+
+    /// The present rules in `folder`. While they stay the same, so does the pointer.
+    pub(super) fn rules(
+        &self,
+        cached: &CachedFolder,
+        folder: &[u8],
+        listing: &Listing,
+        parent: Option<&Arc<IgnoreRules>>,
+        earlier: Option<&Arc<IgnoreRules>>,
+    ) -> Arc<IgnoreRules> {
+        let mut known = lock(&cached.rules);
+        let earlier = known.as_ref().or(earlier);
+        let rules = IgnoreRules::load(&self.root, folder, listing.sources, parent, earlier);
+        known.insert(rules).clone()
+    }
+
+    /// What `ask` says of the index that would hold `path`, and of git's name for it there.
+    pub(super) fn ask_index(
+        &self,
+        rules: &IgnoreRules,
+        path: &[u8],
+        ask: impl FnOnce(&TrackedPaths, &[u8]) -> bool,
+    ) -> bool {
+        let found = rules.repository_of(path);
+        found.is_some_and(|(repository, name)| ask(&self.tracked.get(repository), &name))
+    }
+}
+
+/// Whether an entry was removed or replaced after it was listed.
+pub(in crate::workspace) fn is_gone(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}

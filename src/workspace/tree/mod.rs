@@ -1,0 +1,30 @@
+//! The one model of the tree: what is there, and what has changed since.
+//!
+//! A [`Snapshot`] is an immutable tree of folders, which shares with the one before it whatever has
+//! not changed. `scan` makes one, by `stat` or from change notifications. A [`Walk`] hands folders
+//! to several threads in path order, and can stop early.
+
+mod changes;
+mod context;
+mod controls;
+mod disk;
+mod files;
+mod folder;
+mod guarded;
+mod listing;
+mod model;
+mod scan;
+mod snapshot;
+mod targets;
+mod walk;
+mod watch;
+
+pub(crate) use changes::{Difference, PathState};
+pub(crate) use controls::ControlPaths;
+pub(super) use disk::{TreeReader, is_gone};
+pub(crate) use guarded::Guarded;
+pub(super) use guarded::SecretIdentities;
+pub(super) use listing::{Budget, ListedEntry, Share};
+pub(super) use model::Tree;
+pub(crate) use snapshot::Snapshot;
+pub(super) use walk::{Batch, Walk, WalkedFolder};
