@@ -60,7 +60,7 @@ fn marked_requests_are_approved_together() {
 }
 
 #[test]
-fn a_grant_covers_the_like_until_it_is_revoked() {
+fn a_grant_covers_similar_requests_until_it_is_revoked() {
     let scratch = Scratch::new();
     scratch.mkdir("src");
     let console = Console::open(&scratch);
@@ -114,7 +114,7 @@ fn a_command_approved_in_the_sandbox_cannot_write_outside() {
     let outside = scratch.root.join("outside");
     for (key, sandboxed) in [("s", true), ("a", false)] {
         let call = server.begin_call("shell_run", json!({"program": "touch", "args": [outside]}));
-        console.sees("PENDING");
+        console.sees("$ touch");
         console.decide(key, "Approved 1 request");
         assert_eq!(server.reply(call)["sandboxed"], sandboxed);
         assert_eq!(outside.exists(), !sandboxed);
@@ -145,7 +145,7 @@ fn output_is_live_and_two_escapes_stop_the_command() {
 }
 
 #[test]
-fn all_watches_every_workspace_even_one_first_used_later() {
+fn with_no_workspace_it_watches_every_workspace_even_one_first_used_later() {
     let scratch = Scratch::new();
     let serve = |name: &str| {
         let workspace = scratch.mkdir(scratch.root.join(name));
@@ -157,7 +157,7 @@ fn all_watches_every_workspace_even_one_first_used_later() {
     let console = Console::open_with(
         &scratch,
         &["-u", "TOOLHUB_WORKSPACE_ROOT", "-u", "TOOLHUB_STATE_ROOT"],
-        &["--all"],
+        &[],
     );
     let late = serve("late");
     console.sees("2 workspaces");
@@ -168,4 +168,23 @@ fn all_watches_every_workspace_even_one_first_used_later() {
         server.reply(call).outcome("SUCCEEDED");
         assert!(scratch.exists(scratch.root.join(name).join("a")));
     }
+}
+
+#[test]
+fn a_held_lock_delays_one_action_and_nothing_else() {
+    let scratch = Scratch::new();
+    let mut server = scratch.serve();
+    server.ask("filesystem_write_file", json!({"path": "a", "content": "x"}));
+    let console = Console::open(&scratch);
+    let lock = std::fs::File::open(scratch.state.join("approvals.lock")).unwrap();
+    lock.lock().unwrap();
+    console.decide("a", "Working");
+    console.press(&["5"]);
+    console.sees("No grants");
+    console.press(&["q"]);
+    console.sees("Waiting for an action to finish");
+    assert_eq!(scratch.requests()[0]["status"], "PENDING");
+    lock.unlock().unwrap();
+    assert_eq!(console.ends(), 0);
+    assert_eq!(scratch.requests()[0]["status"], "APPROVED");
 }

@@ -9,7 +9,8 @@ use crate::support::*;
 const PANE: &str = r#"stty -g > before
 sh -c 'echo $$ > pid; exec "$@"' sh "$@"
 code=$?; stty -g > after; echo $code > code; exec cat"#;
-const TOO_SOON: &str = "has just changed";
+const TOO_SOON: &str = "then press again";
+const TOO_SOON_OR_DONE: [&str; 2] = [TOO_SOON, "Approved"];
 
 pub struct Console {
     scratch: Scratch,
@@ -81,7 +82,9 @@ impl Console {
         wait_until(effect, || {
             // Any key clears the last notice.
             self.press(&["C-l"]);
-            wait_until("the notice to go", || self.screen().contains("q quit"));
+            wait_until("the notice to go", || {
+                !TOO_SOON_OR_DONE.iter().any(|text| self.screen().contains(text))
+            });
             self.press(&[key]);
             let answered = |screen: &String| screen.contains(effect) || screen.contains(TOO_SOON);
             let screen = wait_for(effect, || Some(self.screen()).filter(answered));

@@ -1,58 +1,100 @@
-//! The selected item in full.
+//! The selected item in full, worked out on a worker thread.
 
 use serde_json::Value;
 
-use super::list::ItemId;
-use super::watched::WatchedWorkspace;
-use crate::admin::review::{self, Document, Tone, to_the_second};
-use crate::base::Failure;
-use crate::job;
-use crate::journal::Journal;
+use super::execute::covering_grants;
+use super::list::Severity;
+use super::model::DetailFacts;
+use crate::admin::context::Context;
+use crate::admin::review::{self, Document, Review, Tone, to_the_second};
+use crate::approvals::{Request, Status};
+use crate::base::{Cancel, Failure};
+use crate::job::{self, record::RunRecord};
+use crate::journal::{ChangeSummary, Journal};
+use crate::policy::Grant;
 
 /// How much of the end of a command's output is shown.
 const OUTPUT_BYTES: usize = 256 * 1024;
 
-pub(super) fn run(watched: &WatchedWorkspace, key: &ItemId) -> Result<Document, Failure> {
-    let mut document = Document::default();
-    let Some(run) = watched.run(key) else {
-        return Ok(document);
+/// What a row stands for.
+pub(super) enum DetailSubject {
+    Request(Request),
+    Run(RunRecord),
+    Event(Value),
+    Change(ChangeSummary),
+    Grant(Grant),
+}
+
+pub(super) struct Detail {
+    pub document: Document,
+    pub facts: DetailFacts,
+}
+
+impl From<Document> for Detail {
+    fn from(document: Document) -> Self {
+        Self { document, facts: DetailFacts::default() }
+    }
+}
+
+/// Passes the detail to `show`.
+pub(super) fn load(context: &Context, subject: DetailSubject, show: &dyn Fn(Detail), _: &Cancel) {
+    let detail = match subject {
+        DetailSubject::Request(subject) => request(context, subject),
+        DetailSubject::Run(subject) => run(context, &subject).map(Detail::from),
+        DetailSubject::Event(subject) => Ok(event(&subject).into()),
+        DetailSubject::Change(subject) => Ok(change(context, &subject).into()),
+        DetailSubject::Grant(subject) => Ok(grant(&subject).into()),
     };
+    show(detail.unwrap_or_else(|failure| Document::of_failure(&failure).into()));
+}
+
+fn request(context: &Context, request: Request) -> Result<Detail, Failure> {
+    let review = Review::load(context, request)?;
+    let is_pending = review.request.status == Status::Pending;
+    let severity = |is_safe| if is_safe { Severity::Success } else { Severity::Error };
+    let stakes = review.stakes().into_iter();
+    let facts = DetailFacts {
+        is_loading: false,
+        stakes: stakes.map(|stake| (stake.words, severity(stake.is_safe))).collect(),
+        can_sandbox: review.is_unsandboxed_command()
+            && review.check_approvable(context, true).is_ok(),
+        can_grant: is_pending && !covering_grants(&review).is_empty(),
+    };
+    Ok(Detail { document: review.document(), facts })
+}
+
+fn run(context: &Context, run: &RunRecord) -> Result<Document, Failure> {
+    let (mut document, id) = (Document::default(), &run.execution_id);
     document.push(Tone::Heading, format!("$ {}", run.summary));
     let sandbox = if run.sandboxed { "in the sandbox" } else { "not sandboxed" };
-    document.push(Tone::Note, format!("{}, {}, {sandbox}", key.id, to_the_second(run.started_at)));
-    if output_size(watched, key) > OUTPUT_BYTES as u64 {
+    document.push(Tone::Note, format!("{id}, {}, {sandbox}", to_the_second(run.started_at)));
+    if output_size(context, id) > OUTPUT_BYTES as u64 {
         document.push(
             Tone::Warning,
-            format!(
-                "This is only the end. `mcp-toolhub-admin logs {:.8}` prints all of it.",
-                key.id
-            ),
+            format!("This is only the end. `mcp-toolhub-admin logs {id:.8}` prints all of it."),
         );
     }
-    job::tail(watched.context.state(), &key.id, OUTPUT_BYTES)?
-        .lines()
-        .for_each(|line| document.push(Tone::Plain, line));
+    for line in job::tail(context.state(), id, OUTPUT_BYTES)?.lines() {
+        document.push(Tone::Plain, line);
+    }
     if let Some(ending) = &run.ending {
         document.push(Tone::Hunk, format!("── {}", ending.message));
     }
     Ok(document)
 }
 
-pub(super) fn output_size(watched: &WatchedWorkspace, key: &ItemId) -> u64 {
-    watched.context.state().stamp(&job::log_name(&key.id)).map_or(0, |stamp| stamp.size)
+pub(super) fn output_size(context: &Context, execution_id: &str) -> u64 {
+    context.state().stamp(&job::log_name(execution_id)).map_or(0, |stamp| stamp.size)
 }
 
 /// A change, and what undoing it would do.
-pub(super) fn change(watched: &WatchedWorkspace, key: &ItemId) -> Document {
+fn change(context: &Context, change: &ChangeSummary) -> Document {
     let mut document = Document::default();
-    let Some(change) = watched.changes.iter().find(|change| change.change_id == key.id) else {
-        return document;
-    };
     document.field("Change", &change.change_id);
     document.field("Made", format!("{} by {}", to_the_second(change.created_at), change.tool));
     let undoing = || -> Result<_, Failure> {
-        let record = Journal::new(watched.context.state().clone()).find(Some(&key.id))?;
-        Ok(record.reversal()?.undo(&watched.context.view()?)?.diff())
+        let record = Journal::new(context.state().clone()).find(Some(&change.change_id))?;
+        Ok(record.reversal()?.undo(&context.view()?)?.diff())
     };
     match change.undone_by.as_ref().ok_or_else(undoing) {
         Ok(undo) => document.field("Undone by", undo),
@@ -67,19 +109,17 @@ pub(super) fn change(watched: &WatchedWorkspace, key: &ItemId) -> Document {
     document
 }
 
-pub(super) fn grant(watched: &WatchedWorkspace, key: &ItemId) -> Document {
+fn grant(grant: &Grant) -> Document {
     let mut document = Document::default();
-    if let Some(grant) = watched.grants.iter().find(|grant| grant.id == key.id) {
-        document.field("Grant", &grant.id);
-        document.field("Allows", &grant.scope);
-        document.field("Made", to_the_second(grant.created_at));
-        document.field("Expires", to_the_second(grant.expires_at));
-    }
+    document.field("Allows", &grant.scope);
+    document.field("Expires", to_the_second(grant.expires_at));
+    document.field("Made", to_the_second(grant.created_at));
+    document.field("Grant", &grant.id);
     document
 }
 
 /// Every field of an audit event, the arguments first.
-pub(super) fn event(event: &Value) -> Document {
+fn event(event: &Value) -> Document {
     let mut document = Document::default();
     let fields = event.as_object().into_iter().flatten();
     let (first, rest): (Vec<_>, Vec<_>) =
@@ -98,11 +138,5 @@ pub(super) fn event(event: &Value) -> Document {
             other => document.field(label, other),
         }
     }
-    document
-}
-
-pub(super) fn failure(failure: &Failure) -> Document {
-    let mut document = Document::default();
-    failure.to_string().lines().for_each(|line| document.push(Tone::Warning, line));
     document
 }

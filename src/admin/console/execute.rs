@@ -1,159 +1,139 @@
-//! Carries out what the person ordered, through the same functions as the command line.
+//! Carries out a `StateAction` on a worker thread, through the same functions as the command line.
 
-use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
-use super::controller::Controller;
-use super::detail;
-use super::list::{ItemId, Severity};
-use super::model::ConsoleAction;
-use super::terminal::Screen;
+use super::actions::{Dialog, StateAction};
+use super::list::ItemId;
+use super::watched::{WatchedWorkspace, request_id};
+use crate::action::Action;
+use crate::admin::context::Context;
 use crate::admin::review::{self, Document, Review, Tone, counted};
-use crate::admin::{Context, changes, rules, runs};
+use crate::admin::{changes, rules, runs};
 use crate::approvals::Request;
 use crate::audit::Audit;
 use crate::base::Failure;
+use crate::gate::Operator;
+use crate::job::record;
 use crate::policy::Grant;
 
 const GRANT_TIME: Duration = Duration::from_secs(3600);
-/// Terminals and multiplexers drop a much longer OSC 52 sequence without a word.
-const CLIPBOARD_BYTES: usize = 512 * 1024;
 
-impl Controller {
-    /// Does what was ordered, and tells the person how it went.
-    pub(super) fn execute(&mut self, action: ConsoleAction, screen: &mut Screen) {
-        match self.try_execute(action, screen) {
-            Ok(None) => {}
-            Ok(Some(done)) => self.model.notify(done, Severity::Success, Instant::now()),
-            Err(failure) => {
-                // A warning on stderr may have been written over the screen.
-                let _ = screen.repaint();
-                self.model.open_dialog("Problem", Severity::Error, detail::failure(&failure), None);
-            }
-        }
+/// What the person is told afterwards.
+pub(super) enum Feedback {
+    Done(String),
+    Dialog(Box<Dialog>),
+}
+
+/// The workspaces and their requests, as they were on the screen when the key was pressed.
+pub(super) struct Executor {
+    contexts: Vec<Context>,
+    requests: HashMap<ItemId, Request>,
+}
+
+impl Executor {
+    pub(super) fn new(workspaces: &[WatchedWorkspace]) -> Self {
+        let requests = workspaces.iter().enumerate().flat_map(|(index, watched)| {
+            watched
+                .requests
+                .iter()
+                .map(move |request| (request_id(index, request), request.clone()))
+        });
+        let contexts = workspaces.iter().map(|watched| watched.context.clone()).collect();
+        Self { contexts, requests: requests.collect() }
     }
 
-    fn try_execute(
-        &mut self,
-        action: ConsoleAction,
-        screen: &mut Screen,
-    ) -> Result<Option<String>, Failure> {
-        let mut granted = HashSet::new();
+    pub(super) fn execute(&self, action: StateAction) -> Result<Feedback, Failure> {
+        let operator = &Operator::verify()?;
         match action {
-            ConsoleAction::Approve { requests, sandboxed } => {
-                self.each(&requests, "Approved", |controller, context, key| {
-                    controller.with_review(key, |review| {
-                        review.check_approvable(context, sandboxed)?;
-                        review.approve(context, &controller.operator, sandboxed).map(drop)
-                    })
+            StateAction::Approve { requests, sandboxed } => {
+                self.decide_each(&requests, "Approved", |context, id| {
+                    let review = self.approvable(id, sandboxed)?;
+                    if sandboxed && !matches!(review.action, Some(Action::Run(_))) {
+                        let cause = "Only a command can run in the sandbox. Press a to approve";
+                        return Err(refusal(cause, &review.request));
+                    }
+                    review.approve(context, operator, sandboxed).map(drop)
                 })
             }
-            ConsoleAction::ApproveAndGrant(requests) => self.each(
-                &requests,
-                "Approved, and granted the like of",
-                |controller, context, key| {
-                    controller.with_review(key, |review| {
-                        review.check_approvable(context, false)?;
-                        // First, so that the agent's very next call finds it.
-                        let mut grants = like(review);
-                        grants.retain(|grant| {
-                            granted.insert((key.workspace, grant.scope.to_string()))
-                        });
-                        rules::grant(context, &grants)?;
-                        review.approve(context, &controller.operator, false).map(drop)
-                    })
-                },
-            ),
-            ConsoleAction::Reject { requests, reason } => {
-                self.each(&requests, "Rejected", |controller, context, key| {
-                    review::reject(
-                        context,
-                        &controller.operator,
-                        controller.request(key)?,
-                        reason.clone(),
-                    )
-                    .map(drop)
+            StateAction::OfferGrant(requests) => self.offer_grant(requests).map(Feedback::Dialog),
+            StateAction::ApproveAndGrant(requests) => {
+                let mut granted = HashSet::new();
+                self.decide_each(&requests, "Approved and granted", |context, id| {
+                    let review = self.approvable(id, false)?;
+                    let mut grants = covering_grants(&review);
+                    grants.retain(|grant| granted.insert((id.workspace, grant.scope.to_string())));
+                    // First, so that the agent's very next call finds them.
+                    rules::grant(context, &grants)?;
+                    review.approve(context, operator, false).map(drop)
                 })
             }
-            ConsoleAction::OfferGrant(requests) => self.offer_grant(requests).map(|()| None),
-            ConsoleAction::Stop(key) => {
-                let watched = &self.workspaces[key.workspace];
-                watched.run(&key).map(|run| runs::stop(&watched.context, run)).transpose()?;
-                self.audited(&key, "Stopping the command.".into())
+            StateAction::Reject { requests, reason } => {
+                self.decide_each(&requests, "Rejected", |context, id| {
+                    review::reject(context, operator, self.request(id)?, reason.clone()).map(drop)
+                })
             }
-            ConsoleAction::Undo(key) => {
-                changes::undo_change(&self.workspaces[key.workspace].context, Some(&key.id))?;
-                self.audited(&key, "Undone.".into())
+            StateAction::Stop(id) => {
+                runs::stop(self.context(&id), &record::find(self.context(&id).state(), &id.name)?)?;
+                self.done(&id, "Stopping the command.".into())
             }
-            ConsoleAction::Revoke(key) => {
-                rules::revoke(&self.workspaces[key.workspace].context, &key.id)?;
-                self.audited(&key, "Revoked.".into())
+            StateAction::Undo(id) => {
+                changes::undo_change(self.context(&id), Some(&id.name))?;
+                self.done(&id, "Undone.".into())
             }
-            ConsoleAction::Seek(end) => self.seek(end).map(|()| None),
-            ConsoleAction::Copy(text) if text.len() > CLIPBOARD_BYTES => {
-                Err(Failure::Refused(format!(
-                    "Nothing was copied: the limit is {} KiB. Select fewer lines, or use `mcp-toolhub-admin show`.",
-                    CLIPBOARD_BYTES / 1024
-                )))
+            StateAction::Revoke(id) => {
+                rules::revoke(self.context(&id), &id.name)?;
+                self.done(&id, "Revoked.".into())
             }
-            ConsoleAction::Copy(text) => {
-                screen.copy(&text)?;
-                Ok(Some(format!("Copied {}.", counted(text.split('\n').count(), "line"))))
-            }
-            ConsoleAction::Repaint => Ok(screen.repaint().map(|()| None)?),
-            ConsoleAction::Quit => Ok(None),
         }
     }
 
     /// Decides each request, going on past those that fail.
-    fn each(
+    fn decide_each(
         &self,
         requests: &[ItemId],
         verb: &str,
-        mut decide: impl FnMut(&Self, &Context, &ItemId) -> Result<(), Failure>,
-    ) -> Result<Option<String>, Failure> {
-        let outcomes =
-            requests.iter().map(|key| decide(self, &self.workspaces[key.workspace].context, key));
+        mut decide: impl FnMut(&Context, &ItemId) -> Result<(), Failure>,
+    ) -> Result<Feedback, Failure> {
+        let outcomes = requests.iter().map(|id| decide(self.context(id), id));
         let mut failures: Vec<String> =
             outcomes.filter_map(|outcome| Some(outcome.err()?.to_string())).collect();
         let decided = requests.len() - failures.len();
-        let done = format!("{verb} {}.", counted(decided, "request"));
+        let message = format!("{verb} {}.", counted(decided, "request"));
         match requests.first() {
-            Some(key) if failures.is_empty() => self.audited(key, done),
+            Some(id) if failures.is_empty() => self.done(id, message),
             _ => {
-                failures.extend((decided > 0).then_some(done));
+                if decided > 0 {
+                    failures.push(message);
+                }
                 Err(Failure::Refused(failures.join("\n")))
             }
         }
     }
 
-    fn audited(&self, key: &ItemId, done: String) -> Result<Option<String>, Failure> {
-        match Audit::new(self.workspaces[key.workspace].context.state().clone()).check_writable() {
-            Ok(()) => Ok(Some(done)),
+    /// Success, unless the audit log could not record it.
+    fn done(&self, id: &ItemId, message: String) -> Result<Feedback, Failure> {
+        match Audit::new(self.context(id).state().clone()).check_writable() {
+            Ok(()) => Ok(Feedback::Done(message)),
             Err(error) => {
-                Err(Failure::Refused(format!("{done}\nBut this was not audited. {error}")))
+                Err(Failure::Refused(format!("{message}\nBut this was not audited. {error}")))
             }
         }
     }
 
-    fn offer_grant(&mut self, requests: Vec<ItemId>) -> Result<(), Failure> {
+    fn offer_grant(&self, requests: Vec<ItemId>) -> Result<Box<Dialog>, Failure> {
         let mut body = Document::default();
         body.push(Tone::Note, "For the next hour, allow:");
         let mut listed = HashSet::new();
-        for key in &requests {
-            let context = &self.workspaces[key.workspace].context;
-            let grants = self.with_review(key, |review| {
-                review.check_approvable(context, false).map(|()| like(review))
-            })?;
+        for id in &requests {
+            let (review, view) = (self.approvable(id, false)?, self.context(id).view()?);
+            let grants = covering_grants(&review);
             if grants.is_empty() {
-                let summary = &self.request(key)?.summary;
-                return Err(Failure::Refused(format!(
-                    "No grant can cover this, as it always needs a person:\n{summary}"
-                )));
+                let cause = "No grant can cover this, as it always needs a person";
+                return Err(refusal(cause, &review.request));
             }
-            let view = context.view()?;
             for grant in &grants {
-                if listed.insert((key.workspace, grant.scope.to_string())) {
+                if listed.insert((id.workspace, grant.scope.to_string())) {
                     body.push(Tone::Heading, format!("  {}", grant.scope));
                     if let Some(caveat) = rules::caveat(&view, grant) {
                         body.push(Tone::Warning, format!("  But {caveat}"));
@@ -162,41 +142,31 @@ impl Controller {
             }
         }
         body.push(Tone::Note, "Deny rules and `sandboxed` settings still apply.");
-        self.model.open_dialog(
-            "Approve, and grant the like?",
-            Severity::Warning,
-            body,
-            Some(ConsoleAction::ApproveAndGrant(requests)),
-        );
-        Ok(())
+        Ok(Dialog::confirming("Approve and grant?", body, StateAction::ApproveAndGrant(requests)))
     }
 
-    fn request(&self, key: &ItemId) -> Result<&Request, Failure> {
-        let gone = || {
+    fn context(&self, id: &ItemId) -> &Context {
+        &self.contexts[id.workspace]
+    }
+
+    fn request(&self, id: &ItemId) -> Result<&Request, Failure> {
+        self.requests.get(id).ok_or_else(|| {
             Failure::Refused(
                 "That request has closed in the meantime. Nothing was done to it.".into(),
             )
-        };
-        self.workspaces[key.workspace].request(key).ok_or_else(gone)
+        })
     }
 
-    pub(super) fn load(&self, key: &ItemId) -> Result<Review, Failure> {
-        Ok(Review::load(&self.workspaces[key.workspace].context, self.request(key)?.clone())?)
-    }
-
-    /// Uses the review on the screen if it is this one, which spares reading a large change again.
-    fn with_review<T>(
-        &self,
-        key: &ItemId,
-        work: impl FnOnce(&Review) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        match &self.review {
-            Some(review) if review.request == *self.request(key)? => work(review),
-            _ => work(&self.load(key)?),
-        }
+    fn approvable(&self, id: &ItemId, sandboxed: bool) -> Result<Review, Failure> {
+        let review = Review::load(self.context(id), self.request(id)?.clone())?;
+        review.check_approvable(self.context(id), sandboxed).map(|()| review)
     }
 }
 
-fn like(review: &Review) -> Vec<Grant> {
+fn refusal(cause: &str, request: &Request) -> Failure {
+    Failure::Refused(format!("{cause}:\n{}", request.summary))
+}
+
+pub(super) fn covering_grants(review: &Review) -> Vec<Grant> {
     review.action.as_ref().map(|action| Grant::like(action, GRANT_TIME)).unwrap_or_default()
 }

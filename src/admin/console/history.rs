@@ -1,7 +1,7 @@
 //! A window on the audit logs of one or more workspaces, merged by time.
 //!
 //! It grows at either end and is trimmed at the other, so neither opening it nor its memory depends
-//! on the length of a log. A search gives up its turn at a deadline and resumes where it stopped.
+//! on the length of a log. A search pauses at a deadline and resumes where it stopped.
 
 use std::collections::VecDeque;
 use std::time::Instant;

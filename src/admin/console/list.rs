@@ -5,17 +5,17 @@ use std::ops::RangeInclusive;
 use super::pager::{Motion, top_for};
 use crate::base::Timestamp;
 
-/// Names an item for good. A request's id includes its digest, so an altered one is another item.
+/// Names an item for good. A request's name includes its digest, so an altered one is another item.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct ItemId {
     pub workspace: usize,
-    pub id: String,
+    pub name: String,
 }
 
 /// One row. Its texts are already escaped.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct ListItem {
-    pub key: ItemId,
+    pub id: ItemId,
     /// Pending, running, or not yet undone.
     pub is_active: bool,
     pub prefix: String,
@@ -55,12 +55,12 @@ impl List {
         self.items.get(self.cursor)
     }
 
-    pub(super) fn selected_key(&self) -> Option<ItemId> {
-        self.selected().map(|item| item.key.clone())
+    pub(super) fn selected_id(&self) -> Option<ItemId> {
+        self.selected().map(|item| item.id.clone())
     }
 
-    pub(super) fn position(&self, key: &ItemId) -> Option<usize> {
-        self.items.iter().position(|item| item.key == *key)
+    pub(super) fn position(&self, id: &ItemId) -> Option<usize> {
+        self.items.iter().position(|item| item.id == *id)
     }
 
     pub(super) fn active_count(&self) -> usize {
@@ -69,9 +69,9 @@ impl List {
 
     /// Takes new items. If the selected one has gone, the cursor stays on its row.
     pub(super) fn replace(&mut self, items: Vec<ListItem>) {
-        let (selected, row) = (self.selected_key(), self.cursor.saturating_sub(self.top));
+        let (selected, row) = (self.selected_id(), self.cursor.saturating_sub(self.top));
         self.items = items;
-        if let Some(index) = selected.and_then(|key| self.position(&key)) {
+        if let Some(index) = selected.and_then(|id| self.position(&id)) {
             (self.cursor, self.top) = (index, index.saturating_sub(row));
         }
         self.point_at(self.cursor);
@@ -93,7 +93,7 @@ impl List {
 
     /// The items from the anchor to the cursor.
     pub(super) fn selection(&self) -> RangeInclusive<usize> {
-        let anchor = self.anchor.as_ref().and_then(|key| self.position(key)).unwrap_or(self.cursor);
+        let anchor = self.anchor.as_ref().and_then(|id| self.position(id)).unwrap_or(self.cursor);
         anchor.min(self.cursor)..=anchor.max(self.cursor)
     }
 }

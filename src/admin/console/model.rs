@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::{Position, Rect};
 
+use super::actions::{ConsoleAction, Dialog};
 use super::history::LogEnd;
 use super::list::{ItemId, List, ListItem, Severity};
 use super::pager::{Motion, TextPane};
@@ -35,43 +36,10 @@ pub(super) enum Tab {
 pub(super) const TABS: [Tab; 5] =
     [Tab::Requests, Tab::Runs, Tab::History, Tab::Changes, Tab::Grants];
 
-/// What the person wants done outside the model.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum ConsoleAction {
-    Approve {
-        requests: Vec<ItemId>,
-        sandboxed: bool,
-    },
-    /// Work out the grants that would cover these, and ask.
-    OfferGrant(Vec<ItemId>),
-    ApproveAndGrant(Vec<ItemId>),
-    Reject {
-        requests: Vec<ItemId>,
-        reason: Option<String>,
-    },
-    Stop(ItemId),
-    Undo(ItemId),
-    Revoke(ItemId),
-    /// Show the history from one end, under the current filter.
-    Seek(LogEnd),
-    Copy(String),
-    Repaint,
-    Quit,
-}
-
 /// What has the keyboard instead of the panes.
 pub(super) enum Overlay {
-    /// Something to read and, with an `action`, to confirm.
-    Dialog {
-        title: String,
-        severity: Severity,
-        body: Box<TextPane>,
-        action: Option<ConsoleAction>,
-    },
-    Reason {
-        requests: Vec<ItemId>,
-        text: String,
-    },
+    Dialog(Box<Dialog>),
+    Reason { requests: Vec<ItemId>, text: String },
     Filter,
 }
 
@@ -79,6 +47,17 @@ pub(super) struct StatusMessage {
     pub text: String,
     pub severity: Severity,
     until: Instant,
+}
+
+/// What is known of the selected item beside its text.
+#[derive(Default)]
+pub(super) struct DetailFacts {
+    /// Some or all of it has yet to be read.
+    pub is_loading: bool,
+    /// What approving it would risk, in a few words each. They stay in view in the pane's title.
+    pub stakes: Vec<(String, Severity)>,
+    pub can_sandbox: bool,
+    pub can_grant: bool,
 }
 
 /// Where things were last drawn, for the mouse.
@@ -97,12 +76,15 @@ pub(super) struct Model {
     lists: [List; TABS.len()],
     /// The selected item in full.
     pub detail: TextPane,
+    pub facts: DetailFacts,
     /// Whether the detail has the whole screen, and the arrow keys.
     pub is_zoomed: bool,
     pub overlay: Option<Overlay>,
     pub marked: HashSet<ItemId>,
     pub filter: String,
     pub is_searching: bool,
+    /// Whether an action is still under way, as when it waits for a lock.
+    pub is_working: bool,
     /// Whether the history stays on its newest event.
     follows_history: bool,
     pub message: Option<StatusMessage>,
@@ -114,9 +96,11 @@ pub(super) struct Model {
     pub pressed: Option<Position>,
     /// The run that one more Esc would stop, and until when.
     pub stopping: Option<(ItemId, Instant)>,
-    /// When the selected request, and the list as a whole, will have stood still for long enough.
+    /// Until when deciding keys are refused, because the selected request, the list as a whole or
+    /// the dialog has only just appeared.
     cursor_guard_until: Option<Instant>,
     list_guard_until: Option<Instant>,
+    dialog_guard_until: Option<Instant>,
     /// Whether the request that came under the cursor has yet to reach the screen.
     is_undrawn: bool,
 }
@@ -138,9 +122,9 @@ impl Model {
     pub(super) fn set_items(&mut self, tab: Tab, items: Vec<ListItem>, now: Instant) -> bool {
         let list = &mut self.lists[tab as usize];
         let has_new_item =
-            items.iter().any(|item| item.is_active && list.position(&item.key).is_none());
+            items.iter().any(|item| item.is_active && list.position(&item.id).is_none());
         let has_shifted =
-            !items.iter().map(|item| &item.key).eq(list.items.iter().map(|item| &item.key));
+            !items.iter().map(|item| &item.id).eq(list.items.iter().map(|item| &item.id));
         let (before, row) = (list.selected().cloned(), list.cursor);
         let (was_active, was_last) = (list.active_count(), row + 1 >= list.items.len());
         list.replace(items);
@@ -157,7 +141,7 @@ impl Model {
                 if has_shifted {
                     self.list_guard_until = Some(now + KEY_GUARD);
                 }
-                if list.selected_key() != before.map(|item| item.key) {
+                if list.selected_id() != before.map(|item| item.id) {
                     self.cursor_guard_until = self.cursor_guard_until.max(Some(now + KEY_GUARD));
                     self.is_undrawn = true;
                 }
@@ -206,8 +190,12 @@ impl Model {
 
     /// Whether a key pressed `at` that time can have been meant for the selected request.
     pub(super) fn accepts_decision(&mut self, at: Instant) -> bool {
-        let accepts_decision = self.cursor_guard_until.is_none_or(|until| at >= until);
-        if !accepts_decision {
+        if self.facts.is_loading {
+            self.notify("It is still loading. Look, then press again.", Severity::Warning, at);
+            return false;
+        }
+        let is_guarded = self.cursor_guard_until.is_some_and(|until| at < until);
+        if is_guarded {
             self.cursor_guard_until = self.cursor_guard_until.max(Some(at + KEY_REPEAT));
             self.notify(
                 "The list has just changed. Look, then press again.",
@@ -215,7 +203,25 @@ impl Model {
                 at,
             );
         }
-        accepts_decision
+        !is_guarded
+    }
+
+    /// Whether a key pressed `at` that time can have been meant for the dialog.
+    pub(super) fn accepts_choice(&mut self, at: Instant) -> bool {
+        let is_guarded = self.dialog_guard_until.is_some_and(|until| at < until);
+        if is_guarded {
+            self.notify("This has just appeared. Look, then press again.", Severity::Warning, at);
+        }
+        !is_guarded
+    }
+
+    /// Takes the selected item's detail. One that `is_late` was not there when the cursor came.
+    pub(super) fn show_detail(&mut self, document: Document, facts: DetailFacts, is_late: bool) {
+        self.detail.update(document);
+        self.facts = facts;
+        if is_late && self.tab == Tab::Requests {
+            self.is_undrawn = true;
+        }
     }
 
     /// A large request, or a slow terminal, takes time to draw; that time does not count as seen.
@@ -236,22 +242,13 @@ impl Model {
             Some(StatusMessage { text: text.into(), severity, until: at + MESSAGE_TIME });
     }
 
-    pub(super) fn open_dialog(
-        &mut self,
-        title: &str,
-        severity: Severity,
-        body: Document,
-        action: Option<ConsoleAction>,
-    ) {
-        self.overlay = Some(Overlay::Dialog {
-            title: title.into(),
-            severity,
-            body: Box::new(TextPane::of(body)),
-            action,
-        });
+    /// A dialog that `is_late` may appear under a key that was meant for something else.
+    pub(super) fn open_dialog(&mut self, dialog: Box<Dialog>, is_late: bool, now: Instant) {
+        self.dialog_guard_until = if is_late { Some(now + KEY_GUARD) } else { None };
+        self.overlay = Some(Overlay::Dialog(dialog));
     }
 
-    /// Drops what has had its time, and says whether there was any.
+    /// Drops a message or a first Esc that has timed out, and says whether there was one.
     pub(super) fn expire(&mut self, now: Instant) -> bool {
         let message = self.message.take_if(|message| message.until <= now);
         let stopping = self.stopping.take_if(|(_, until)| *until < now);

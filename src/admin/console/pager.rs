@@ -152,6 +152,11 @@ impl TextPane {
         }
     }
 
+    /// Whether some of it is out of view.
+    pub(super) fn overflows(&self) -> bool {
+        self.rows.len() > self.height
+    }
+
     pub(super) fn row_count(&self) -> usize {
         self.rows.len()
     }

@@ -99,7 +99,7 @@ pub(super) fn list(buffer: &mut Buffer, area: Rect, model: &Model, now: Timestam
         shown.clone().map(|(_, item)| text(item)).max().unwrap_or(0)
     };
     let workspace = |item: &ListItem| {
-        model.workspaces.get(item.key.workspace).filter(|_| model.workspaces.len() > 1)
+        model.workspaces.get(item.id.workspace).filter(|_| model.workspaces.len() > 1)
     };
     let lead_width = widest(&|item| item.prefix.width());
     let badge_width = widest(&|item| item.badge.width()).min(24);
@@ -116,7 +116,7 @@ pub(super) fn list(buffer: &mut Buffer, area: Rect, model: &Model, now: Timestam
         let times = ((age.len() + time_left.len() + 1) as u16).min(row.width / 2);
         let mut writer = RowWriter::new(buffer, Rect { width: row.width - times, ..row });
         let mark = match (
-            model.tab == Tab::Requests && model.marked.contains(&item.key),
+            model.tab == Tab::Requests && model.marked.contains(&item.id),
             index == list.cursor,
         ) {
             (true, _) => "● ",

@@ -12,9 +12,10 @@ use ratatui::crossterm::event::{
 };
 use ratatui::style::{Color, Modifier};
 
+use super::actions::{ConsoleAction, Dialog, StateAction};
 use super::history::LogEnd;
 use super::list::{ItemId, ListItem};
-use super::model::{ConsoleAction, Model, TABS, Tab};
+use super::model::{DetailFacts, Model, TABS, Tab};
 use super::{paint, view};
 use crate::admin::review::{Document, Tone};
 use crate::base::Timestamp;
@@ -36,7 +37,7 @@ impl TestConsole {
 
     fn set(&mut self, ids: &str) -> bool {
         let item = |id: char| ListItem {
-            key: key(id),
+            id: key(id),
             is_active: id.is_lowercase(),
             title: id.into(),
             ..ListItem::default()
@@ -59,7 +60,7 @@ impl TestConsole {
         self.model.input(Event::Key(code.into()), self.now)
     }
 
-    /// Returns the last key's order.
+    /// Returns the last key's action.
     fn keys(&mut self, keys: &str) -> Option<ConsoleAction> {
         let code = |c| match c {
             '\n' => KeyCode::Enter,
@@ -91,11 +92,14 @@ impl TestConsole {
 }
 
 fn key(id: char) -> ItemId {
-    ItemId { workspace: 0, id: id.to_lowercase().collect() }
+    ItemId { workspace: 0, name: id.to_lowercase().collect() }
 }
 
 fn approval(ids: &str) -> Option<ConsoleAction> {
-    Some(ConsoleAction::Approve { requests: ids.chars().map(key).collect(), sandboxed: false })
+    Some(ConsoleAction::State(StateAction::Approve {
+        requests: ids.chars().map(key).collect(),
+        sandboxed: false,
+    }))
 }
 
 #[test]
@@ -173,12 +177,14 @@ fn a_reason_stays_with_the_request_that_it_was_begun_for() {
     let mut console = TestConsole::showing(Tab::Requests, "ab");
     assert_eq!(console.keys("rnot a q"), None);
     console.set("b");
-    let rejection =
-        ConsoleAction::Reject { requests: vec![key('a')], reason: Some("not a q".into()) };
+    let rejection = ConsoleAction::State(StateAction::Reject {
+        requests: vec![key('a')],
+        reason: Some("not a q".into()),
+    });
     assert_eq!(console.keys("\n"), Some(rejection));
     assert_eq!(
         console.wait(900).keys("r\n"),
-        Some(ConsoleAction::Reject { requests: vec![key('b')], reason: None })
+        Some(ConsoleAction::State(StateAction::Reject { requests: vec![key('b')], reason: None }))
     );
 }
 
@@ -199,7 +205,10 @@ fn only_two_escapes_on_one_run_within_two_seconds_stop_it() {
     assert_eq!(console.wait(2001).keys("\x1b"), None);
     console.set("bC");
     assert_eq!(console.keys("\x1b"), None);
-    assert_eq!(console.wait(1999).keys("\x1b"), Some(ConsoleAction::Stop(key('b'))));
+    assert_eq!(
+        console.wait(1999).keys("\x1b"),
+        Some(ConsoleAction::State(StateAction::Stop(key('b'))))
+    );
     assert_eq!(console.keys("j\x1b\x1b"), None);
 }
 
@@ -209,7 +218,48 @@ fn undo_asks_first() {
     assert_eq!(console.keys("un"), None);
     console.keys("u");
     console.set("ba");
-    assert_eq!(console.keys("y"), Some(ConsoleAction::Undo(key('a'))));
+    assert_eq!(console.keys("y"), Some(ConsoleAction::State(StateAction::Undo(key('a')))));
+}
+
+#[test]
+fn a_request_that_loads_slowly_takes_no_key_until_it_has_been_seen() {
+    let mut console = TestConsole::showing(Tab::Requests, "a");
+    console.model.drawn(console.now);
+    console.model.facts.is_loading = true;
+    assert_eq!(console.wait(5000).keys("a"), None);
+    console.model.show_detail(Document::default(), DetailFacts::default(), true);
+    console.model.drawn(console.now);
+    assert_eq!(console.wait(300).keys("a"), None);
+    assert_eq!(console.wait(300).keys("a"), approval("a"));
+}
+
+#[test]
+fn a_dialog_that_comes_late_takes_no_key_at_once() {
+    let mut console = TestConsole::showing(Tab::Grants, "a");
+    let action = StateAction::Revoke(key('a'));
+    let dialog = Dialog::confirming("", Document::default(), action.clone());
+    console.model.open_dialog(dialog, true, console.now);
+    assert_eq!(console.wait(300).keys("\n"), None);
+    assert_eq!(console.wait(300).keys("\n"), Some(action.into()));
+}
+
+#[test]
+fn the_footer_has_only_the_keys_that_apply_and_a_message_does_not_hide_them() {
+    let mut console = TestConsole::showing(Tab::Requests, "a");
+    console.model.notify("Done.", super::list::Severity::Success, console.now);
+    let screen = console.screen();
+    assert!(screen.contains("Done.") && screen.contains(" a approve  r reject   "), "{screen}");
+    console.model.facts = DetailFacts { can_sandbox: true, can_grant: true, ..Default::default() };
+    assert!(console.screen().contains(" r reject  s sandbox  g grant   "));
+}
+
+#[test]
+fn a_short_list_leaves_the_detail_the_whole_width() {
+    for (requests, is_whole) in [(3, true), (30, false)] {
+        let mut console = TestConsole::showing(Tab::Requests, &"x".repeat(requests));
+        console.draw(160, 45);
+        assert_eq!(console.model.areas.detail.width > 150, is_whole);
+    }
 }
 
 #[test]

@@ -11,6 +11,7 @@ use ratatui::widgets::{
 };
 use unicode_width::UnicodeWidthStr;
 
+use super::actions::Dialog;
 use super::help;
 use super::list::Severity;
 use super::model::{Areas, Model, Overlay, TABS, Tab};
@@ -18,7 +19,7 @@ use super::pager::TextPane;
 use super::paint::{self, ACCENT, DIM, RowWriter};
 use crate::base::{Timestamp, escape};
 
-/// From this width, the list stands beside the detail.
+/// From this width, a long list stands beside the detail.
 const WIDE: u16 = 140;
 const SMALLEST: (u16, u16) = (30, 10);
 const DIALOG_WIDTH: u16 = 72;
@@ -48,6 +49,7 @@ pub(super) fn draw(frame: &mut Frame, model: &mut Model, now: Timestamp) {
     );
     draw_panes(frame, body, model, now);
     draw_overlay(frame, body, model);
+    draw_status(frame, body, model);
     draw_footer(frame, footer, model);
 }
 
@@ -112,10 +114,9 @@ fn draw_panes(frame: &mut Frame, area: Rect, model: &mut Model, now: Timestamp) 
     let layout = match model.tab {
         _ if model.is_zoomed => Layout::vertical([Constraint::Length(0), Constraint::Fill(1)]),
         Tab::History => Layout::vertical([Constraint::Fill(5), Constraint::Fill(3)]),
-        _ if area.width >= WIDE => Layout::horizontal([
-            Constraint::Length((area.width * 2 / 5).min(80)),
-            Constraint::Fill(1),
-        ]),
+        _ if area.width >= WIDE && wanted > area.height / 3 => {
+            Layout::horizontal([Constraint::Length((area.width / 3).min(80)), Constraint::Fill(1)])
+        }
         _ => Layout::vertical([
             Constraint::Length(wanted.min(area.height / 3).max(3)),
             Constraint::Fill(1),
@@ -136,9 +137,40 @@ fn draw_panes(frame: &mut Frame, area: Rect, model: &mut Model, now: Timestamp) 
     }
     let title = ["Request", "Output", "Event", "Change", "Grant"][model.tab as usize];
     let inner = pane(frame, detail, title.into(), model.is_zoomed || model.detail.anchor.is_some());
+    draw_stakes(frame, detail, title, model);
     let inner = Block::new().padding(Padding::left(1)).inner(inner);
     model.areas.detail = inner;
     draw_pager(frame, detail, inner, &mut model.detail, model.is_zoomed);
+}
+
+/// Writes after a pane's title, where no scrolling can hide it.
+fn draw_stakes(frame: &mut Frame, pane: Rect, title: &str, model: &Model) {
+    let indent = title.width() as u16 + 5;
+    let row = Rect::new(pane.x + indent, pane.y, pane.width.saturating_sub(indent + 2), 1);
+    let mut writer = RowWriter::new(frame.buffer_mut(), row);
+    let style = |severity| Style::reset().patch(paint::severity(severity)).bold();
+    for (index, (words, severity)) in model.facts.stakes.iter().enumerate() {
+        let separator = if index == 0 { " " } else { "· " };
+        writer.write(separator, DIM).write(&format!("{words} "), style(*severity));
+    }
+    if model.facts.is_loading {
+        writer.write(" loading… ", style(Severity::Info));
+    }
+}
+
+/// Writes on the lowest border, so that the keys below it stay in view.
+fn draw_status(frame: &mut Frame, body: Rect, model: &Model) {
+    let (text, severity) = match &model.message {
+        _ if model.stopping.is_some() => {
+            ("Press Esc again to stop this command.", Severity::Warning)
+        }
+        Some(message) => (message.text.as_str(), message.severity),
+        None if model.is_working => ("Working…", Severity::Info),
+        None => return,
+    };
+    let row = Rect::new(body.x + 2, body.bottom().saturating_sub(1), body.width - 4, 1);
+    let style = Style::reset().patch(paint::severity(severity)).bold();
+    RowWriter::new(frame.buffer_mut(), row).write(&format!(" {text} "), style);
 }
 
 fn list_title(model: &Model) -> String {
@@ -236,7 +268,8 @@ fn scrollbar(frame: &mut Frame, area: Rect, top: usize, count: usize) {
 }
 
 fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
-    let width = DIALOG_WIDTH.min(area.width);
+    let is_wide = matches!(&model.overlay, Some(Overlay::Dialog(dialog)) if dialog.has_diff());
+    let width = if is_wide { area.width } else { DIALOG_WIDTH.min(area.width) };
     let mut dialog = |title: &str, severity, rows: usize| {
         paint::fade(frame.buffer_mut(), area);
         let height = (rows + 2).min(area.height.into()) as u16;
@@ -254,7 +287,8 @@ fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
         )
     };
     match &mut model.overlay {
-        Some(Overlay::Dialog { title, severity, body, .. }) => {
+        Some(Overlay::Dialog(shown)) => {
+            let Dialog { title, severity, body, .. } = &mut **shown;
             body.set_width(usize::from(width) - 4);
             let (place, inner) = dialog(title, *severity, body.row_count());
             draw_pager(frame, place, inner, body, false);
@@ -283,40 +317,30 @@ fn draw_typing(frame: &mut Frame, area: Rect, text: &str) {
 }
 
 fn draw_footer(frame: &mut Frame, area: Rect, model: &Model) {
-    let keys = |hints: &[(&str, &str)], room: usize| {
+    let keys = |hints: Vec<(String, &str)>, room: u16| {
         let mut line = Line::default();
         for (key, meaning) in hints {
-            if line.width() + key.width() + meaning.width() + 2 <= room {
-                line.extend([
-                    Span::styled(format!(" {key} "), ACCENT.bold()),
-                    format!("{meaning} ").into(),
-                ]);
+            if line.width() + key.width() + meaning.width() + 2 <= usize::from(room) {
+                line.push_span(Span::styled(format!(" {key} "), ACCENT.bold()));
+                line.push_span(format!("{meaning} "));
             }
         }
         line
     };
-    let always: &[_] = match model.overlay {
+    let always = match model.overlay {
         Some(Overlay::Filter) => help::hints(model),
-        Some(_) => &[],
-        None => &[("?", "help"), ("q", "quit")],
+        Some(_) => Vec::new(),
+        None => vec![("?".into(), "help"), ("q".into(), "quit")],
     };
-    let right = keys(always, area.width.into());
+    let right = keys(always, area.width);
     let [main, side] =
         Layout::horizontal([Constraint::Fill(1), Constraint::Length(right.width() as u16)])
             .areas(area);
-    let mut say = |text: &str, severity| {
-        RowWriter::new(frame.buffer_mut(), area.inner(Margin::new(1, 0)))
-            .write(text, paint::severity(severity).bold());
-    };
-    if model.stopping.is_some() {
-        return say("Press Esc again to stop this command.", Severity::Warning);
-    } else if let Some(message) = &model.message {
-        return say(&message.text, message.severity);
-    } else if matches!(model.overlay, Some(Overlay::Filter)) {
-        say("/", Severity::Info);
+    if matches!(model.overlay, Some(Overlay::Filter)) {
+        frame.render_widget(Span::styled(" /", ACCENT.bold()), main);
         draw_typing(frame, main.inner(Margin::new(2, 0)), &model.filter);
     } else {
-        frame.render_widget(keys(help::hints(model), main.width.into()), main);
+        frame.render_widget(keys(help::hints(model), main.width), main);
     }
     frame.render_widget(right, side);
 }

@@ -1,4 +1,4 @@
-//! One watched workspace: what its state root holds, as rows.
+//! One watched workspace: what its state root holds.
 //!
 //! A part that cannot be read becomes a problem on the screen, and the others go on working.
 
@@ -6,12 +6,11 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
-use super::list::{ItemId, ListItem, Severity};
-use super::model::Tab;
-use crate::admin::Context;
-use crate::approvals::{Approvals, Request, Status, presence};
+use super::list::ItemId;
+use crate::admin::context::Context;
+use crate::approvals::{Approvals, Request, presence};
 use crate::audit::Log;
-use crate::base::{Failure, Result, Risk, escape};
+use crate::base::{Failure, Result, escape};
 use crate::config::{Config, Reload};
 use crate::job::record::{self, RunRecord};
 use crate::journal::{ChangeSummary, Journal};
@@ -108,103 +107,16 @@ impl WatchedWorkspace {
         })
     }
 
-    pub(super) fn request(&self, key: &ItemId) -> Option<&Request> {
-        self.requests.iter().find(|request| request_key(request) == key.id)
-    }
-
-    pub(super) fn run(&self, key: &ItemId) -> Option<&RunRecord> {
-        self.runs.iter().find(|run| run.execution_id == key.id)
+    pub(super) fn request(&self, id: &ItemId) -> Option<&Request> {
+        self.requests.iter().find(|request| request_id(id.workspace, request) == *id)
     }
 }
 
-/// A tab's rows over all workspaces: pending requests oldest first, and the rest newest first.
-pub(super) fn items(workspaces: &[WatchedWorkspace], tab: Tab) -> Vec<ListItem> {
-    let of_workspace = |(workspace, watched): (usize, &WatchedWorkspace)| {
-        let mut items: Vec<ListItem> = match tab {
-            Tab::Requests => watched.requests.iter().map(request_item).collect(),
-            Tab::Runs => watched.runs.iter().rev().map(run_item).collect(),
-            Tab::Changes => watched.changes.iter().map(change_item).collect(),
-            Tab::Grants => watched.grants.iter().map(grant_item).collect(),
-            Tab::History => Vec::new(),
-        };
-        items.iter_mut().for_each(|item| item.key.workspace = workspace);
-        items
-    };
-    let mut items: Vec<ListItem> = workspaces.iter().enumerate().flat_map(of_workspace).collect();
-    match tab {
-        Tab::Requests => items.sort_by_key(|item| (!item.is_active, item.since)),
-        Tab::Runs => items.sort_by_key(|item| std::cmp::Reverse((item.is_active, item.since))),
-        _ => items.sort_by_key(|item| std::cmp::Reverse(item.since)),
-    }
-    items
+pub(super) fn request_id(workspace: usize, request: &Request) -> ItemId {
+    ItemId { workspace, name: format!("{} {}", request.request_id, request.digest) }
 }
 
-fn request_key(request: &Request) -> String {
-    format!("{} {}", request.request_id, request.digest)
-}
-
-fn item(id: &str, title: &str, (badge, severity): (&str, Severity)) -> ListItem {
-    ListItem {
-        key: ItemId { workspace: 0, id: id.into() },
-        badge: badge.into(),
-        severity,
-        title: shown(title),
-        ..ListItem::default()
-    }
-}
-
-fn request_item(request: &Request) -> ListItem {
-    let badge = match (request.status, request.risk) {
-        (Status::Pending, Risk::High) => ("HIGH", Severity::Error),
-        (Status::Pending, Risk::Medium) => ("MEDIUM", Severity::Warning),
-        (Status::Pending, Risk::Low) => ("LOW", Severity::Success),
-        _ => ("approved", Severity::Muted),
-    };
-    ListItem {
-        is_active: request.status == Status::Pending,
-        since: Some(request.created_at),
-        until: Some(request.expires_at),
-        ..item(&request_key(request), &request.summary, badge)
-    }
-}
-
-fn run_item(run: &RunRecord) -> ListItem {
-    let severity = match run.status() {
-        "running" => Severity::Info,
-        "completed" => Severity::Success,
-        "stopped" => Severity::Warning,
-        _ => Severity::Error,
-    };
-    ListItem {
-        is_active: run.is_running(),
-        since: Some(run.started_at),
-        ..item(&run.execution_id, &run.summary, (run.status(), severity))
-    }
-}
-
-fn change_item(change: &ChangeSummary) -> ListItem {
-    let badge = match (&change.undone_by, &change.undoes) {
-        (Some(_), _) => ("undone", Severity::Muted),
-        (None, Some(_)) => ("undo", Severity::Info),
-        (None, None) => ("applied", Severity::Success),
-    };
-    ListItem {
-        is_active: change.undone_by.is_none(),
-        since: Some(change.created_at),
-        ..item(&change.change_id, &change.summary, badge)
-    }
-}
-
-fn grant_item(grant: &Grant) -> ListItem {
-    ListItem {
-        is_active: true,
-        since: Some(grant.created_at),
-        until: Some(grant.expires_at),
-        ..item(&grant.id, &grant.scope.to_string(), ("allow", Severity::Success))
-    }
-}
-
-/// The default state roots that no desk has yet, of workspaces that still exist.
+/// The default state roots that are not watched yet, of workspaces that still exist.
 pub(super) fn unwatched(
     workspaces: &[WatchedWorkspace],
     roots: &RootArgs,

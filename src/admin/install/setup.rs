@@ -36,7 +36,7 @@ pub(in crate::admin) struct SetupArgs {
     /// The server's name in the client
     #[arg(long, default_value = DEFAULT_NAME, value_parser = server_name)]
     name: String,
-    /// The tools to offer [default: as in the entry being replaced, or else the configuration]
+    /// The tools to offer [default: as in the entry being replaced, or else agent]
     #[arg(long)]
     profile: Option<Profile>,
     /// With --exclusive, change a file that is a symbolic link where it really is
@@ -115,7 +115,8 @@ pub(super) fn with_profile(
     chosen: Option<Profile>,
     old: &ServerEntry,
 ) -> ServerEntry {
-    let chosen = chosen.and_then(|profile| profile.to_possible_value());
+    let default = if old.value_of("--profile").is_none() { Some(Profile::Agent) } else { None };
+    let chosen = chosen.or(default).and_then(|profile| profile.to_possible_value());
     if let Some(profile) =
         chosen.as_ref().map(|value| value.get_name()).or(old.value_of("--profile"))
     {

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::Review;
+use super::render::Review;
 use crate::action::Action;
-use crate::admin::Context;
+use crate::admin::context::Context;
 use crate::approvals::{Approvals, Decision, Request, Status};
 use crate::audit::Event;
 use crate::base::Failure;
@@ -90,6 +90,10 @@ pub(in crate::admin) fn reject(
     reason: Option<String>,
 ) -> Result<Request, Failure> {
     let review = Review::load(context, request.clone());
-    let review = review.unwrap_or_else(|_| Review { request: request.clone(), action: None });
+    let review = review.unwrap_or_else(|_| Review {
+        request: request.clone(),
+        action: None,
+        adds_sandbox: false,
+    });
     review.decide(context, operator, Decision::Reject { reason })
 }

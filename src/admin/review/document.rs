@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use ratatui::crossterm::style::Stylize;
 
-use crate::base::escape;
+use crate::base::{Failure, escape};
 
 /// The width of a field's label, which is where its value starts.
 pub(in crate::admin) const LABEL_WIDTH: usize = 12;
@@ -56,9 +56,29 @@ impl Document {
         self.lines.push((self.text.len(), tone));
     }
 
+    /// Adds one line in printable ASCII, so that no look-alike letter passes.
+    pub(in crate::admin) fn push_ascii(&mut self, tone: Tone, line: &str) {
+        for c in line.chars() {
+            match c {
+                ' '..='~' => self.text.push(c),
+                _ => self.push_escape(|text| escape::push_escaped(text, c)),
+            }
+        }
+        self.lines.push((self.text.len(), tone));
+    }
+
+    pub(in crate::admin) fn of_failure(failure: &Failure) -> Self {
+        let mut document = Self::default();
+        failure.to_string().lines().for_each(|line| document.push(Tone::Warning, line));
+        document
+    }
+
+    pub(in crate::admin) fn ascii_field(&mut self, label: &str, value: impl Display) {
+        self.push_ascii(Tone::Field, &labelled(label, value));
+    }
+
     pub(in crate::admin) fn field(&mut self, label: &str, value: impl Display) {
-        let width = LABEL_WIDTH - 1;
-        self.push(Tone::Field, format!("{label:width$} {value}"));
+        self.push(Tone::Field, labelled(label, value));
     }
 
     pub(in crate::admin) fn blank(&mut self) {
@@ -94,7 +114,7 @@ impl Document {
         index.checked_sub(1).map_or(0, |before| self.lines[before].0)
     }
 
-    pub(in crate::admin) fn print(&self, out: &mut impl Write, in_colour: bool) -> io::Result<()> {
+    pub(super) fn print(&self, out: &mut impl Write, in_colour: bool) -> io::Result<()> {
         for (index, (_, tone)) in self.lines.iter().enumerate() {
             let line = self.line(index);
             match tone {
@@ -108,4 +128,9 @@ impl Document {
         }
         Ok(())
     }
+}
+
+fn labelled(label: &str, value: impl Display) -> String {
+    let width = LABEL_WIDTH - 1;
+    format!("{label:width$} {value}")
 }

@@ -1,25 +1,27 @@
 //! `list`, `show`, `approve` and `reject`. What is approved is the request as it was printed.
 
+mod command;
 mod decide;
+mod diff;
 mod document;
+mod json;
 mod render;
+mod wording;
 
 use std::io::{self, BufRead, BufWriter, IsTerminal, Read, Write};
 
-use serde_json::{Value, json};
-
 pub(super) use decide::reject;
+pub(super) use diff::diff;
 pub(super) use document::{Document, LABEL_WIDTH, Tone};
-pub(super) use render::{Review, counted, diff, span, to_the_second};
+pub(super) use render::Review;
+pub(super) use wording::{counted, span, to_the_second};
 
-use super::Context;
-use super::context::Listing;
-use crate::action::Action;
+use super::context::{Context, Listing};
 use crate::approvals::{Approvals, Request};
 use crate::base::{Failure, Timestamp, escape};
-use crate::change::FileDiff;
 use crate::gate::Operator;
 use crate::state::RootArgs;
+use json::RequestJson;
 
 const CONFIRMATION: &str = "APPROVE";
 /// Every reason is kept in the one file that holds all requests.
@@ -84,14 +86,16 @@ pub(super) fn run(command: ReviewCommand, roots: &RootArgs) -> Result<(), Failur
             let operator = Operator::verify()?;
             let requests = find_all(&approvals, &ids)?.into_iter();
             let reviews = requests
-                .map(|request| Review::load(&context, request))
-                .collect::<Result<Vec<_>, _>>()?;
+                .map(|request| {
+                    Ok(Review { adds_sandbox: sandboxed, ..Review::load(&context, request)? })
+                })
+                .collect::<Result<Vec<_>, Failure>>()?;
             reviews.iter().try_for_each(|review| review.check_approvable(&context, sandboxed))?;
             // With --json, stdout is for the result alone.
             let confirmed = if listing.json {
-                confirm(io::stderr(), &reviews, sandboxed)
+                confirm(io::stderr(), &reviews)
             } else {
-                confirm(io::stdout(), &reviews, sandboxed)
+                confirm(io::stdout(), &reviews)
             };
             match confirmed {
                 Ok(true) => report(
@@ -138,53 +142,55 @@ fn find_all(approvals: &Approvals, ids: &[String]) -> Result<Vec<Request>, Failu
 
 fn listed(request: &Request) -> String {
     let Request { request_id, status, risk, kind, summary, .. } = request;
-    let left = request
-        .is_live()
-        .then(|| format!("{} left", span(request.expires_at.since(Timestamp::now()))));
-    let (status, risk, left) = (status.to_string(), risk.to_string(), left.unwrap_or_default());
+    let left = match request.is_live() {
+        true => format!("{} left", span(request.expires_at.since(Timestamp::now()))),
+        false => String::new(),
+    };
+    let (status, risk) = (status.to_string(), risk.to_string());
     escape::line(&format!("{request_id}  {status:8}  {risk:6}  {left:>8}  {kind}  {summary}"))
         .into_owned()
 }
 
 fn show(review: &Review, as_json: bool) -> Result<(), Failure> {
-    let mut out = BufWriter::new(io::stdout().lock());
     if !as_json {
-        review.document().print(&mut out, wants_colour(&io::stdout()))?;
-        return Ok(out.flush()?);
+        return Ok(print(&review.document())?);
     }
-    let mut shown = json!(review.request);
-    match &review.action {
-        Some(Action::Run(run)) => {
-            shown["command"] = json!({
-                "program": run.program, "args": run.args, "shell_line": run.shell_line, "env": run.env,
-                "cwd": run.cwd, "target": run.target.name, "timeout_ms": run.timeout.as_millis(),
-                "background": run.background, "executable": run.executable, "risk_reason": run.risk_reason,
-            });
-        }
-        Some(Action::Change(change)) => {
-            shown["files"] = change.diff().iter().map(file_as_json).collect()
-        }
-        None => {}
-    }
-    writeln!(out, "{}", escape::text(&format!("{shown:#}")))?;
-    Ok(out.flush()?)
+    let json = serde_json::to_string_pretty(&RequestJson::of(review)).map_err(io::Error::from)?;
+    Ok(writeln!(io::stdout(), "{}", escape::text(&json))?)
 }
 
-fn file_as_json(file: &FileDiff) -> Value {
-    json!({
-        "header": file.header, "notes": file.notes, "warnings": file.warnings, "additions": file.additions,
-        "deletions": file.deletions, "hunks": String::from_utf8_lossy(&file.hunks),
-        "lossy": str::from_utf8(&file.hunks).is_err(),
-    })
+/// Prints to stdout, in colour on a terminal.
+pub(super) fn print(document: &Document) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    document.print(&mut out, wants_colour(&io::stdout()))?;
+    out.flush()
+}
+
+/// Asks on stdout. Anything but `y` or `yes`, the end of input included, is a no.
+pub(super) fn ask_yes_or_no(question: &str) -> io::Result<bool> {
+    let answer = ask(io::stdout(), &format!("{question} [y/N] "))?;
+    Ok(matches!(&answer.trim_ascii().to_ascii_lowercase()[..], b"y" | b"yes"))
+}
+
+/// Prints a prompt, and reads one line with its ending.
+fn ask(mut out: impl Write, prompt: &str) -> io::Result<Vec<u8>> {
+    write!(out, "{prompt}")?;
+    out.flush()?;
+    let mut answer = Vec::new();
+    io::stdin().lock().take(4096).read_until(b'\n', &mut answer)?;
+    if !(io::stdin().is_terminal() && answer.ends_with(b"\n")) {
+        writeln!(out)?;
+    }
+    out.flush().map(|()| answer)
 }
 
 /// Prints the requests, and says whether the person then confirms them.
-fn confirm(out: impl Write + IsTerminal, reviews: &[Review], sandboxed: bool) -> io::Result<bool> {
+fn confirm(out: impl Write + IsTerminal, reviews: &[Review]) -> io::Result<bool> {
     let in_colour = wants_colour(&out);
     let mut out = BufWriter::new(out);
     let mut reminders = Document::default();
     for review in reviews {
-        let document = review.document_as(sandboxed);
+        let document = review.document();
         document.print(&mut out, in_colour)?;
         writeln!(out)?;
         // By now a long diff, or the next request, has pushed its warnings off the screen.
@@ -195,14 +201,8 @@ fn confirm(out: impl Write + IsTerminal, reviews: &[Review], sandboxed: bool) ->
         }
     }
     reminders.print(&mut out, in_colour)?;
-    write!(out, "Type {CONFIRMATION} to approve {}: ", counted(reviews.len(), "request"))?;
-    out.flush()?;
-    let mut answer = Vec::new();
-    io::stdin().lock().take(4096).read_until(b'\n', &mut answer)?;
-    if !(io::stdin().is_terminal() && answer.ends_with(b"\n")) {
-        writeln!(out)?;
-    }
-    out.flush()?;
+    let requests = counted(reviews.len(), "request");
+    let answer = ask(out, &format!("Type {CONFIRMATION} to approve {requests}: "))?;
     Ok(matches!(answer.strip_prefix(CONFIRMATION.as_bytes()), Some(b"" | b"\n" | b"\r\n")))
 }
 
@@ -225,7 +225,7 @@ fn report(
     if failures.is_empty() { printed } else { Err(Failure::Refused(failures.join("\n"))) }
 }
 
-pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
+fn wants_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && colour_is_allowed()
 }
 

@@ -195,3 +195,16 @@ fn a_child_of_the_server_may_look_but_not_decide() {
 fn the_console_without_a_terminal_points_to_list_and_approve() {
     assert_eq!(Scratch::new().admin(&["console"]).exits(2).says("list").says("approve").stdout, "");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_command_comes_first_as_it_was_written_and_no_line_of_it_poses_as_a_field() {
+    let scratch = Scratch::new();
+    let command = "cat <<'END'\nSandbox     yes\n\u{202e}\u{e9}\nEND";
+    let id = scratch.serve().ask("execute_command", json!({"command": command}));
+    let shown = scratch.admin(&["show", &id]).ok().stdout;
+    let written = "$ cat <<'END'\n> Sandbox     yes\n> \\u202e\\u00e9\n> END\n";
+    assert!(shown.starts_with(written), "{shown}");
+    let order = ["\nRisk ", "\nSandbox     no", "\nSHA-256 ", &id].map(|part| shown.find(part));
+    assert!(order[0].is_some() && order.is_sorted(), "{shown}");
+}
