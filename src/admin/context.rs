@@ -19,7 +19,7 @@ pub(super) const PROGRAM: &str = "mcp-toolhub-admin";
 /// mistake in it never keeps a person from rejecting a request or stopping a command.
 #[derive(Clone)]
 pub(super) struct Context {
-    args: RootArgs,
+    pub args: RootArgs,
     pub roots: Roots,
     /// Where a server keeps this workspace's state. Until one has, `roots` may hold a temporary one.
     pub server_state_path: PathBuf,

@@ -71,13 +71,13 @@ fn resizing_lays_the_screen_out_again() {
     scratch.serve().ask("filesystem_write_file", json!({"path": "a", "content": "text"}));
     let console = Console::open(&scratch);
     for (width, height, landmark) in
-        [("12", "4", "Too small."), ("160", "50", "╮╭"), ("40", "14", "Request ─")]
+        [("12", "4", "Too small."), ("160", "50", &*"─".repeat(120)), ("40", "14", "Request ─")]
     {
         console.tmux(&["resize-window", "-x", width, "-y", height]);
         console.sees(landmark);
     }
     console.press(&["End"]);
-    console.sees("+text");
+    console.sees("expires");
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub(super) struct TextPane {
     pub anchor: Option<usize>,
     /// Whether the view stays at the end of a growing document.
     is_tail: bool,
+    /// Whether the reader asked for the end of a document that had not loaded yet.
+    awaits_end: bool,
 }
 
 /// One screen row.
@@ -82,7 +84,11 @@ impl TextPane {
     pub(super) fn update(&mut self, document: Document) {
         self.document = document;
         self.changed = ChangedWords::default();
+        let awaits_end = self.awaits_end;
         self.lay_out();
+        if awaits_end {
+            self.scroll(Motion::End);
+        }
     }
 
     pub(super) fn resize(&mut self, width: usize, height: usize) {
@@ -170,6 +176,9 @@ impl TextPane {
 
     /// Moves the view, and the cursor with it.
     pub(super) fn scroll(&mut self, motion: Motion) {
+        if matches!(motion, Motion::Start | Motion::End) {
+            self.awaits_end = motion == Motion::End && self.rows.is_empty();
+        }
         let tops = self.rows.len().saturating_sub(self.height) + 1;
         self.top = motion.apply(self.top, self.height, tops);
         let cursor = motion.apply(self.cursor, self.height, self.rows.len());

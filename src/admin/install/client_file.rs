@@ -83,7 +83,7 @@ impl ClientFile {
             replace::set_owner(draft.as_file(), access)?;
             replace::set_mode(draft.as_file(), access)?;
         }
-        draft.as_file().sync_all()?;
+        replace::flush(draft.as_file())?;
         Ok(draft)
     }
 

@@ -32,29 +32,30 @@ pub(super) struct ServerEntry {
 impl ServerEntry {
     /// Serves one workspace, wherever it is started.
     pub(super) fn pinned(context: &Context, state: &Path) -> Result<Self, Failure> {
-        let mut entry = Self::serving(&context.roots.workspace)?;
-        entry.push_path("--state", state)?;
-        if let Some(file) = context.config()?.file() {
-            entry.push_path("--config", file)?;
-        }
-        Ok(entry.with_text_results())
+        Self::serving(context, &context.roots.workspace, Some(state))
     }
 
-    /// Serves the folder that it is started in. Only a configuration that the person named is
-    /// spelt out, so that each project can have its own.
-    pub(super) fn following(roots: &RootArgs) -> Result<Self, Failure> {
-        let mut entry = Self::serving(Path::new(RootArgs::CURRENT_FOLDER))?;
-        if let Some(file) = roots.named_config() {
-            entry.push_path("--config", &std::path::absolute(file)?)?;
-        }
+    /// Serves the folder that it is started in.
+    pub(super) fn following(context: &Context) -> Result<Self, Failure> {
+        let mut entry = Self::serving(context, Path::new(RootArgs::CURRENT_FOLDER), None)?;
         entry.env.insert(RootArgs::STATE_PARENT_VARIABLE.into(), utf8(&default_state_parent()?)?);
-        Ok(entry.with_text_results())
+        Ok(entry)
     }
 
-    fn serving(workspace: &Path) -> Result<Self, Failure> {
+    /// Only a configuration that the person named is spelt out. The server finds the others, so
+    /// that a project can get its own later.
+    fn serving(context: &Context, workspace: &Path, state: Option<&Path>) -> Result<Self, Failure> {
         let command = utf8(&server_program()?)?;
         let mut entry = Self { command, args: vec!["serve".into()], ..Self::default() };
-        entry.push_path("--workspace", workspace)?;
+        let config = context.args.named_config().map(std::path::absolute).transpose()?;
+        let roots =
+            [("--workspace", Some(workspace)), ("--state", state), ("--config", config.as_deref())];
+        for (flag, path) in roots {
+            if let Some(path) = path {
+                entry.push(flag, &utf8(path)?);
+            }
+        }
+        entry.push("--results", "text");
         // The per-user configuration is looked for there, as are git's settings.
         if let Ok(folder) = std::env::var("XDG_CONFIG_HOME")
             && Path::new(&folder).is_absolute()
@@ -64,17 +65,8 @@ impl ServerEntry {
         Ok(entry)
     }
 
-    fn with_text_results(mut self) -> Self {
-        self.push("--results", "text");
-        self
-    }
-
     pub(super) fn push(&mut self, flag: &str, value: &str) {
         self.args.extend([flag.to_owned(), value.to_owned()]);
-    }
-
-    fn push_path(&mut self, flag: &str, path: &Path) -> Result<(), Failure> {
-        utf8(path).map(|path| self.push(flag, &path))
     }
 
     /// The servers that a client's file lists, by name.

@@ -12,7 +12,7 @@ use super::exclusive;
 use super::update::{ClientConnection, left_alone};
 use crate::admin::context::{Context, PROGRAM};
 use crate::base::{Failure, escape};
-use crate::config::Profile;
+use crate::config::{Profile, ToolSet};
 use crate::gate::Operator;
 use crate::state::RootArgs;
 
@@ -36,7 +36,7 @@ pub(in crate::admin) struct SetupArgs {
     /// The server's name in the client
     #[arg(long, default_value = DEFAULT_NAME, value_parser = server_name)]
     name: String,
-    /// The tools to offer [default: as in the entry being replaced, or else agent]
+    /// The tools to offer [default: as in the entry being replaced, or as configured, or else agent]
     #[arg(long)]
     profile: Option<Profile>,
     /// With --exclusive, change a file that is a symbolic link where it really is
@@ -68,38 +68,48 @@ pub(super) fn run(args: &SetupArgs, roots: &RootArgs) -> Result<(), Failure> {
     if args.remove {
         return remove(&connection);
     }
-    let entry = new_entry(&connection, roots)?;
     if args.write {
-        write(&connection, entry, args)?;
+        write(&connection, roots, args)?;
     } else {
-        print(&connection, &with_profile(entry, args.profile, &ServerEntry::default()), args)?;
+        let entry = new_entry(&connection, roots, args.profile, &ServerEntry::default())?;
+        print(&connection, &entry, args)?;
     }
-    for note in notes(&connection, args.exclusive)? {
+    if let Some(note) = remaining_step(&connection, args.exclusive)? {
         writeln!(io::stderr(), "{note}")?;
     }
     Ok(())
 }
 
-/// The entry for this connection, as yet with no profile.
+/// The entry for this connection, to take the place of `old`.
 pub(super) fn new_entry(
     connection: &ClientConnection,
     roots: &RootArgs,
+    profile: Option<Profile>,
+    old: &ServerEntry,
 ) -> Result<ServerEntry, Failure> {
-    let entry = if connection.scope == ClientScope::User && connection.client.starts_in_project() {
-        Context::of_new_project(roots)?.config()?;
-        if roots.named_state().is_some() {
-            writeln!(
-                io::stderr(),
-                "This entry serves every project, each with its default state root. To pin one \
-                 workspace and the state root that you gave, use --project."
-            )?;
-        }
-        ServerEntry::following(roots)?
-    } else {
-        let context = Context::inspect_or_here(roots)?;
-        ServerEntry::pinned(&context, &context.server_state_path)?
+    let follows = connection.scope == ClientScope::User && connection.client.starts_in_project();
+    let context =
+        if follows { Context::of_new_project(roots) } else { Context::inspect_or_here(roots) }?;
+    let mut entry = match follows {
+        true => ServerEntry::following(&context)?,
+        false => ServerEntry::pinned(&context, &context.server_state_path)?,
     };
     entry.check_lasting()?;
+    let configured = context.config()?.settings().tools.listed;
+    // Running setup again must not quietly hand more tools to an agent that was given fewer.
+    match (profile.and_then(|profile| profile.to_possible_value()), old.value_of("--profile")) {
+        (Some(chosen), _) => entry.push("--profile", chosen.get_name()),
+        (None, Some(kept)) => entry.push("--profile", kept),
+        (None, None) if configured == ToolSet::All => entry.push("--profile", "agent"),
+        (None, None) => {}
+    }
+    if follows && roots.named_state().is_some() {
+        writeln!(
+            io::stderr(),
+            "This entry serves every project, each with its default state root. To pin one \
+             workspace and the state root that you gave, use --project."
+        )?;
+    }
     if entry.words().chain(entry.env.values().map(String::as_str)).any(|word| word.contains('$')) {
         writeln!(
             io::stderr(),
@@ -107,22 +117,6 @@ pub(super) fn new_entry(
         )?;
     }
     Ok(entry)
-}
-
-/// Running setup again must not quietly hand more tools to an agent that was given fewer.
-pub(super) fn with_profile(
-    mut entry: ServerEntry,
-    chosen: Option<Profile>,
-    old: &ServerEntry,
-) -> ServerEntry {
-    let default = if old.value_of("--profile").is_none() { Some(Profile::Agent) } else { None };
-    let chosen = chosen.or(default).and_then(|profile| profile.to_possible_value());
-    if let Some(profile) =
-        chosen.as_ref().map(|value| value.get_name()).or(old.value_of("--profile"))
-    {
-        entry.push("--profile", profile);
-    }
-    entry
 }
 
 /// Refuses to put `new` in place of `old` where the person would lose something.
@@ -168,10 +162,10 @@ fn other_workspace<'a>(old: &'a ServerEntry, new: &ServerEntry) -> Option<&'a st
 }
 
 /// What remains for the person to do or to know.
-pub(super) fn notes(
+pub(super) fn remaining_step(
     connection: &ClientConnection,
     is_exclusive: bool,
-) -> Result<Vec<String>, Failure> {
+) -> Result<Option<String>, Failure> {
     let ClientConnection { client, scope, name, .. } = *connection;
     let title = client.title();
     let note = match exclusive::restrictions(client, scope, name)? {
@@ -179,7 +173,7 @@ pub(super) fn notes(
         Some(_) => Some("Unless you add --exclusive, its own tools go around the gate.".to_owned()),
         None => exclusive::manual_step(client, name),
     };
-    Ok(Vec::from_iter(note.map(|note| format!("{title}: {note}"))))
+    Ok(note.map(|note| format!("{title}: {note}")))
 }
 
 fn print(
@@ -199,14 +193,10 @@ fn print(
     Ok(())
 }
 
-fn write(
-    connection: &ClientConnection,
-    entry: ServerEntry,
-    args: &SetupArgs,
-) -> Result<(), Failure> {
+fn write(connection: &ClientConnection, roots: &RootArgs, args: &SetupArgs) -> Result<(), Failure> {
     Operator::verify()?;
     let (title, old) = (args.client.title(), connection.current_entry()?);
-    let entry = with_profile(entry, args.profile, &old);
+    let entry = new_entry(connection, roots, args.profile, &old)?;
     check_replaceable(connection, &old, &entry)?;
     let updates = connection.plan(&entry, args.exclusive)?;
     let mut out = io::stdout();
