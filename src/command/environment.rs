@@ -37,14 +37,28 @@ const ALLOWED_ON_WINDOWS: &str = "\
     COMMONPROGRAMFILES COMMONPROGRAMFILES(X86) NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE PSMODULEPATH \
     INCLUDE LIB LIBPATH VCINSTALLDIR VSINSTALLDIR WINDOWSSDKDIR";
 
+/// They change how a program reports or what it builds for, and never which code it loads.
+const HARMLESS: &str = "\
+    CI NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE COLORTERM TERM COLUMNS LINES TZ DEBUG VERBOSE \
+    LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_NUMERIC LC_TIME \
+    RUST_BACKTRACE RUST_LIB_BACKTRACE RUST_LOG RUST_TEST_THREADS RUST_TEST_NOCAPTURE \
+    CARGO_TERM_COLOR CARGO_INCREMENTAL CARGO_BUILD_JOBS NODE_ENV NODE_NO_WARNINGS \
+    PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONUTF8 PYTHONFAULTHANDLER \
+    GOOS GOARCH CGO_ENABLED GOMAXPROCS";
+
+/// Without a locale, programs count the bytes of `é` as two characters.
+const UTF8_LOCALE: &str =
+    if matches!(PLATFORM, Platform::Macos) { "en_US.UTF-8" } else { "C.UTF-8" };
+
 /// Nobody is there to scroll, type or save.
-const UNATTENDED: [(&str, &str); 7] = [
+const UNATTENDED: [(&str, &str); 8] = [
     ("TERM", "dumb"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("EDITOR", "false"),
     ("VISUAL", "false"),
     ("GIT_EDITOR", "false"),
+    ("GIT_SEQUENCE_EDITOR", "false"),
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
 
@@ -86,6 +100,9 @@ impl Inherited {
         {
             set(name, value.into());
         }
+        if PLATFORM != Platform::Windows && self.allowed.get("LANG").is_none_or(String::is_empty) {
+            set("LANG", UTF8_LOCALE.into());
+        }
         for (name, value) in
             passed(settings).chain(supplied.iter().map(|(name, value)| (&**name, value.into())))
         {
@@ -99,6 +116,11 @@ impl Inherited {
 /// The environment for a program that the server starts on its own account.
 pub(crate) fn child_environment(settings: &Settings) -> Vec<(OsString, OsString)> {
     Inherited::capture(settings).with(settings, &BTreeMap::new())
+}
+
+/// Whether the agent may set it with no rule that lists it.
+pub(crate) fn is_harmless_variable(name: &str) -> bool {
+    HARMLESS.split(' ').any(|harmless| harmless == name)
 }
 
 /// `execution.path`, then the server's PATH, without relative entries or repeats.
@@ -164,7 +186,7 @@ fn passed(settings: &Settings) -> impl Iterator<Item = (&str, OsString)> {
 
 fn digest(settings: &Settings) -> Option<Digest> {
     let sorted: BTreeMap<_, _> = passed(settings).collect();
-    (!sorted.is_empty()).then(|| Digest::of(format!("{sorted:?}")))
+    if sorted.is_empty() { None } else { Some(Digest::of(format!("{sorted:?}"))) }
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -13,10 +12,11 @@ use sha2::{Digest as _, Sha256};
 use crate::base::{Cancel, Code, Deferred, Digest, Platform, Result, ToolError};
 use crate::sys::PLATFORM;
 use crate::sys::files::{FileStamp, open_executable};
+use crate::sys::tree::StampCheck;
 
 /// Hashing more than this would hold the loop for over a millisecond.
 const LARGE_BYTES: u64 = 2 << 20;
-const REMEMBERED_FILES: usize = 256;
+const CACHED_FILES: usize = 256;
 /// All that Linux reads of a `#!` line.
 const INTERPRETER_BYTES: usize = 256;
 
@@ -45,15 +45,15 @@ pub(crate) enum ExecutableSource {
 }
 
 #[derive(Clone)]
-struct Contents {
+struct HashedProgram {
     size: u64,
     sha256: Digest,
-    start: Start,
+    start: ProgramKind,
 }
 
 /// What a file's first bytes say of how it runs.
 #[derive(Clone)]
-enum Start {
+enum ProgramKind {
     Binary,
     /// A `#!` line, without the `#!`.
     Script(String),
@@ -63,13 +63,13 @@ enum Start {
 
 impl Executable {
     pub(super) fn snapshot(found: PathBuf, origin: ExecutableSource) -> Result<Deferred<Self>> {
-        let canonical = dunce::canonicalize(&found).map_err(unreadable(&found))?;
+        let canonical = canonicalize(&found).map_err(unreadable(&found))?;
         if found.to_str().and(canonical.to_str()).is_none() {
             return Err(Code::InvalidPath
                 .error("The program's path is not UTF-8, so it cannot be shown for approval."));
         }
         let stamp = FileStamp::at(&canonical);
-        let known = stamp.and_then(|stamp| remembered(&canonical, stamp));
+        let known = stamp.and_then(|stamp| cached(&canonical, stamp));
         let is_large = known.is_none() && stamp.is_some_and(|stamp| stamp.size > LARGE_BYTES);
         Deferred::background_if(is_large, move |cancel| {
             let fresh = || {
@@ -79,9 +79,9 @@ impl Executable {
                     cancel,
                 )
             };
-            let Contents { size, sha256, start } = known.map_or_else(fresh, Ok)?;
+            let HashedProgram { size, sha256, start } = known.map_or_else(fresh, Ok)?;
             check_start(&found, &start)?;
-            let interpreter = if let Start::Script(line) = start { Some(line) } else { None };
+            let interpreter = if let ProgramKind::Script(line) = start { Some(line) } else { None };
             Ok(Self { found, canonical, size, sha256, interpreter, origin })
         })
     }
@@ -99,7 +99,7 @@ impl Executable {
         let mut file = self.open()?;
         let stamp = FileStamp::of(&file.metadata().map_err(unreadable(&self.found))?);
         // A Windows stamp has no change time, so a writer can put it back.
-        let known = remembered(&self.canonical, stamp).filter(|_| PLATFORM != Platform::Windows);
+        let known = cached(&self.canonical, stamp).filter(|_| PLATFORM != Platform::Windows);
         self.compare(
             &known.map_or_else(|| read(&self.canonical, &mut file, &Cancel::default()), Ok)?,
         )?;
@@ -107,15 +107,16 @@ impl Executable {
     }
 
     fn open(&self) -> Result<File> {
-        let is_in_place =
-            dunce::canonicalize(&self.found).is_ok_and(|canonical| canonical == self.canonical);
-        let file = is_in_place.then(|| open_executable(&self.canonical).ok()).flatten();
+        if !canonicalize(&self.found).is_ok_and(|canonical| canonical == self.canonical) {
+            return Err(changed(&self.found));
+        }
+        let file = open_executable(&self.canonical).ok();
         let is_alike =
             |file: &File| file.metadata().is_ok_and(|now| now.is_file() && now.len() == self.size);
         file.filter(is_alike).ok_or_else(|| changed(&self.found))
     }
 
-    fn compare(&self, now: &Contents) -> Result<()> {
+    fn compare(&self, now: &HashedProgram) -> Result<()> {
         if (now.size, now.sha256) == (self.size, self.sha256) {
             Ok(())
         } else {
@@ -124,12 +125,23 @@ impl Executable {
     }
 }
 
-fn read(path: &Path, file: &mut File, cancel: &Cancel) -> Result<Contents> {
+/// A Windows Store alias, such as `python.exe`, can be started but not followed. It stands for itself.
+fn canonicalize(path: &Path) -> io::Result<PathBuf> {
+    const ERROR_CANT_ACCESS_FILE: Option<i32> = Some(1920);
+    match (dunce::canonicalize(path), path.parent().zip(path.file_name())) {
+        (Err(error), Some((folder, name))) if error.raw_os_error() == ERROR_CANT_ACCESS_FILE => {
+            Ok(dunce::canonicalize(folder)?.join(name))
+        }
+        (canonical, _) => canonical,
+    }
+}
+
+fn read(path: &Path, file: &mut File, cancel: &Cancel) -> Result<HashedProgram> {
     let stamp = |file: &File| {
         file.metadata().map(|metadata| FileStamp::of(&metadata)).map_err(unreadable(path))
     };
-    let (started, before) = (SystemTime::now(), stamp(file)?);
-    let (mut hasher, mut size, mut start) = (Sha256::new(), 0, Start::Text);
+    let (check, before) = (StampCheck::begin(), stamp(file)?);
+    let (mut hasher, mut size, mut start) = (Sha256::new(), 0, ProgramKind::Text);
     let mut block = Vec::with_capacity(64 << 10);
     while size < before.size {
         cancel.check()?;
@@ -138,7 +150,7 @@ fn read(path: &Path, file: &mut File, cancel: &Cancel) -> Result<Contents> {
             break;
         }
         if size == 0 {
-            start = Start::of(&block);
+            start = ProgramKind::of(&block);
         }
         hasher.update(&block);
         size += block.len() as u64;
@@ -148,27 +160,28 @@ fn read(path: &Path, file: &mut File, cancel: &Cancel) -> Result<Contents> {
         return Err(changed(path));
     }
 
-    let contents = Contents { size, sha256: hasher.into(), start };
-    let mut memory = memory();
-    if memory.len() >= REMEMBERED_FILES {
-        memory.clear();
+    let contents = HashedProgram { size, sha256: hasher.into(), start };
+    let mut cache = cache();
+    if cache.len() >= CACHED_FILES {
+        cache.clear();
     }
-    if before.is_reliable(started) {
-        memory.insert(path.to_owned(), (before, contents.clone()));
+    if check.trusted(before).is_some() {
+        cache.insert(path.to_owned(), (before, contents.clone()));
     }
     Ok(contents)
 }
 
-fn remembered(path: &Path, stamp: FileStamp) -> Option<Contents> {
-    memory().get(path).filter(|(then, _)| *then == stamp).map(|(_, contents)| contents.clone())
+fn cached(path: &Path, stamp: FileStamp) -> Option<HashedProgram> {
+    cache().get(path).filter(|(then, _)| *then == stamp).map(|(_, contents)| contents.clone())
 }
 
-fn memory() -> MutexGuard<'static, BTreeMap<PathBuf, (FileStamp, Contents)>> {
-    static MEMORY: Mutex<BTreeMap<PathBuf, (FileStamp, Contents)>> = Mutex::new(BTreeMap::new());
-    MEMORY.lock().unwrap_or_else(PoisonError::into_inner)
+fn cache() -> MutexGuard<'static, BTreeMap<PathBuf, (FileStamp, HashedProgram)>> {
+    static CACHE: Mutex<BTreeMap<PathBuf, (FileStamp, HashedProgram)>> =
+        Mutex::new(BTreeMap::new());
+    CACHE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Start {
+impl ProgramKind {
     fn of(head: &[u8]) -> Self {
         let head = &head[..head.len().min(INTERPRETER_BYTES)];
         match head.split(|&byte| byte == b'\n').next().and_then(|line| line.strip_prefix(b"#!")) {
@@ -182,18 +195,20 @@ impl Start {
 }
 
 /// The system would report these only after approval, and a missing interpreter as a missing script.
-fn check_start(script: &Path, start: &Start) -> Result<()> {
+fn check_start(script: &Path, start: &ProgramKind) -> Result<()> {
     let fault = match start {
         _ if PLATFORM == Platform::Windows => return Ok(()),
-        Start::Binary => return Ok(()),
-        Start::Text => "does not open with a #! line. Add one, with no byte order mark or blank \
+        ProgramKind::Binary => return Ok(()),
+        ProgramKind::Text => {
+            "does not open with a #! line. Add one, with no byte order mark or blank \
                         line before it, or run its interpreter with it as an argument"
-            .to_owned(),
-        Start::Script(line) if line.ends_with('\r') => {
+                .to_owned()
+        }
+        ProgramKind::Script(line) if line.ends_with('\r') => {
             "has CRLF line endings, so its #! line names no interpreter. Convert it to LF"
                 .to_owned()
         }
-        Start::Script(line) => {
+        ProgramKind::Script(line) => {
             let interpreter = Path::new(line.split([' ', '\t']).next().unwrap_or_default());
             if interpreter.is_relative() || interpreter.exists() {
                 return Ok(());

@@ -1,10 +1,11 @@
 //! Finds the file that a program's name means. The current directory is never searched.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Component, Path, PathBuf, Prefix};
 
 use super::environment::{canonical_name, search_path};
-use super::{ExecutableSource, Run};
+use super::executable::ExecutableSource;
 use crate::base::{Code, Platform, Result, ToolError, abridge};
 use crate::config::{Settings, is_path, passes_through, resolve_path};
 use crate::sys::PLATFORM;
@@ -36,16 +37,52 @@ pub(super) fn search_configured(name: &str, settings: &Settings) -> Option<PathB
     matches(name, search_path(settings)).next()
 }
 
-/// The program of a local command, spelt as it was found, links and all.
-pub(super) fn locate(run: &Run, view: &View) -> Result<(PathBuf, ExecutableSource)> {
-    let (program, root) = (run.program.as_str(), view.workspace.root());
+/// A program's file, spelt as it was found, links and all.
+#[derive(Clone, Debug)]
+pub(crate) struct Location {
+    pub found: PathBuf,
+    pub origin: ExecutableSource,
+}
+
+impl Location {
+    fn new(found: PathBuf, is_on_path: bool, root: &Path) -> Self {
+        let origin = match is_on_path {
+            _ if passes_through(&found, root) => ExecutableSource::Workspace,
+            true => ExecutableSource::Path,
+            false => ExecutableSource::Elsewhere,
+        };
+        Self { found, origin }
+    }
+}
+
+/// What a shell would find under this name.
+pub(crate) fn locate_on_path(name: &str, view: &View) -> Option<Location> {
+    Some(Location::new(search_configured(name, &view.settings)?, true, view.workspace.root()))
+}
+
+/// A shell is never taken from a PATH that the agent supplied or can write to.
+pub(super) fn locate_shell(shell: &str, view: &View) -> Result<Location> {
+    let root = view.workspace.root();
+    Ok(if is_path(shell, PLATFORM) {
+        Location::new(at_path(shell, root, root)?, false, root)
+    } else {
+        Location::new(find_program(shell, view)?, true, root)
+    })
+}
+
+/// The program of a local command that runs in `directory` with the variables in `env`.
+pub(super) fn locate(
+    program: &str,
+    directory: &Path,
+    env: &BTreeMap<String, String>,
+    view: &View,
+) -> Result<Location> {
+    let root = view.workspace.root();
     let (found, is_on_path) = if is_path(program, PLATFORM) {
-        (at_path(program, &run.directory(view), root)?, false)
-    } else if run.shell_line.is_some() {
-        (find_program(program, view)?, true)
+        (at_path(program, directory, root)?, false)
     } else {
         let configured = search_path(&view.settings);
-        let supplied = run.env.iter().find(|(name, _)| canonical_name(name, PLATFORM) == "PATH");
+        let supplied = env.iter().find(|(name, _)| canonical_name(name, PLATFORM) == "PATH");
         let supplied: Option<Vec<_>> = supplied.map(|(_, path)| {
             env::split_paths(path).filter(|dir| dir.is_absolute() && !is_share(dir, root)).collect()
         });
@@ -56,12 +93,7 @@ pub(super) fn locate(run: &Run, view: &View) -> Result<(PathBuf, ExecutableSourc
         let is_on_path = configured.iter().any(|directory| found.parent() == Some(directory));
         (found, is_on_path)
     };
-    let origin = match is_on_path {
-        _ if passes_through(&found, root) => ExecutableSource::Workspace,
-        true => ExecutableSource::Path,
-        false => ExecutableSource::Elsewhere,
-    };
-    Ok((found, origin))
+    Ok(Location::new(found, is_on_path, root))
 }
 
 /// Whether `cmd.exe` would read this file, and its arguments.
@@ -110,7 +142,7 @@ fn matches(
 }
 
 fn spellings_here(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let pathext = (PLATFORM == Platform::Windows).then(|| env::var("PATHEXT").ok()).flatten();
+    let pathext = if PLATFORM == Platform::Windows { env::var("PATHEXT").ok() } else { None };
     spellings(path, PLATFORM, pathext.as_deref()).into_iter()
 }
 

@@ -4,13 +4,18 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::environment::{self, Inherited};
+use super::executable::Executable;
+use super::line::{self, ParsedLine, PartKind};
+use super::lookup::{self, Location};
+use super::run::{ParsedParts, ResultLayout, Run};
 use super::split::{self, Split};
-use super::{Executable, ResultLayout, Run, directory, lookup, risk};
+use super::{directory, risk, shell};
 use crate::base::{Code, Deferred, Platform, Result, Risk, abridge};
-use crate::config::{Server, Settings, Target};
+use crate::config::{Server, Settings, program_name};
 use crate::sys::PLATFORM;
 use crate::workspace::View;
 
+const MAX_DESCRIPTION_CHARS: usize = 300;
 /// Linux takes no longer string as an argument or a variable.
 const MAX_WORD_BYTES: usize = 128 * 1024 - 1;
 const MAX_COMMAND_BYTES: usize = 1 << 20;
@@ -26,6 +31,8 @@ pub(crate) struct RunSpec {
     pub sandbox_wish: Option<bool>,
     pub background: bool,
     pub report: ResultLayout,
+    pub direct: bool,
+    pub description: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +55,10 @@ pub(crate) fn plan(view: &View, spec: RunSpec) -> Result<Deferred<Run>> {
     let executable = if run.target.is_remote() || run.builtin_output().is_some() {
         Deferred::Ready(None)
     } else {
-        let (found, origin) = lookup::locate(&run, view)?;
+        let Location { found, origin } = match &run.shell_line {
+            Some(_) => lookup::locate_shell(&run.program, view)?,
+            None => lookup::locate(&run.program, &run.directory(view), &run.env, view)?,
+        };
         if lookup::is_batch(&found, PLATFORM)
             && run.args.iter().any(|arg| arg.contains(['\r', '\n']))
         {
@@ -71,30 +81,25 @@ pub(crate) fn outline(view: &View, spec: RunSpec) -> Result<Run> {
     check_text(&spec)?;
     environment::check_supplied(&spec.env)?;
 
-    let (argv, shell_line) = match spec.command {
-        Command::Argv { program, args } => (mapped(server, [vec![program], args].concat()), None),
-        Command::Line(line) => match split::split(&line, server.target.platform)? {
-            Split::Argv(argv) if !is_for_the_shell(&argv[0], server, settings) => {
-                (mapped(server, argv), None)
-            }
-            _ => {
-                let line =
-                    split::map_words(&line, shell_platform(&server.target), &server.mappings);
-                let first =
-                    split::commands(&line, shell_platform(&server.target)).into_iter().next();
-                (first.unwrap_or_default(), Some(line))
-            }
-        },
+    let Interpreted { mut argv, shell_line, parsed } = interpret(view, server, spec.command)?;
+    let first_program = match (&shell_line, &parsed) {
+        (None, _) => Some(argv.clone()),
+        (Some(line), None) => split::windows_commands(line).into_iter().next(),
+        (Some(_), Some(parsed)) => {
+            let is_program =
+                |kind: &PartKind| !matches!(kind, PartKind::Harmless | PartKind::Write(_));
+            parsed.parts.iter().find(|part| is_program(&part.kind)).map(|part| part.argv())
+        }
     };
-    let cwd = directory::choose(view, server, &argv, spec.cwd.as_deref())?;
-    let mut argv = shell_line.as_deref().map_or(argv, |line| shell_argv(server, line));
+    let cwd =
+        directory::choose(view, server, &first_program.unwrap_or_default(), spec.cwd.as_deref())?;
     let program = argv.remove(0);
     if program.trim().is_empty() {
         return Err(
             Code::InvalidArguments.error("The program's name is empty. Name a program to run.")
         );
     }
-    Ok(Run {
+    let mut run = Run {
         program,
         args: argv,
         executable: None,
@@ -113,22 +118,65 @@ pub(crate) fn outline(view: &View, spec: RunSpec) -> Result<Run> {
         risk: Risk::High,
         risk_reason: String::new(),
         report: spec.report,
-    })
+        direct: spec.direct,
+        description: spec.description.as_deref().and_then(description),
+        parsed: ParsedParts::default(),
+    };
+    // Another shell than bash adds a part of its own.
+    let parsed = parsed.filter(|_| program_name(&run.program) == "bash");
+    let parts = parsed.map_or_else(|| run.parts().into_owned(), |parsed| parsed.parts);
+    run.parsed = ParsedParts(Some(parts.into()));
+    Ok(run)
 }
 
-impl Run {
-    /// The commands in a shell line, each as its words. Nothing for a plain argv.
-    pub(crate) fn shell_commands(&self) -> Vec<Vec<String>> {
-        split::commands(
-            self.shell_line.as_deref().unwrap_or_default(),
-            shell_platform(&self.target),
-        )
+struct Interpreted {
+    /// What is started. For a shell line, the shell comes first.
+    argv: Vec<String>,
+    shell_line: Option<String>,
+    /// Of a POSIX shell line.
+    parsed: Option<ParsedLine>,
+}
+
+fn interpret(view: &View, server: &Server, command: Command) -> Result<Interpreted> {
+    let plain =
+        |argv| Ok(Interpreted { argv: mapped(server, argv), shell_line: None, parsed: None });
+    let text = match command {
+        Command::Argv { program, args } => return plain([vec![program], args].concat()),
+        Command::Line(text) => text,
+    };
+    let (platform, shell_platform) = (server.target.platform, shell::platform(&server.target));
+    let mut parsed = if platform == Platform::Windows { None } else { Some(line::parse(&text)) };
+    let split = match &parsed {
+        Some(parsed) => split::split_parsed(&text, parsed)?,
+        None => split::split(&text, platform)?,
+    };
+    if let Split::Argv(argv) = split
+        && !is_for_the_shell(&argv[0], server, &view.settings)
+    {
+        return plain(argv);
     }
+    let text = if server.mappings.is_empty() {
+        text
+    } else {
+        parsed = None;
+        split::map_words(&text, shell_platform, &server.mappings)
+    };
+    let parsed = match shell_platform {
+        Platform::Windows => None,
+        _ => Some(parsed.unwrap_or_else(|| line::parse(&text))),
+    };
+    let bashism = parsed.as_ref().and_then(|parsed| parsed.bashism);
+    let argv = shell::argv(view, &server.target, &text, bashism)?;
+    Ok(Interpreted { argv, shell_line: Some(text), parsed })
 }
 
-/// A local target may split by another platform's rules, but the shell is this machine's.
-fn shell_platform(target: &Target) -> Platform {
-    if target.is_remote() { target.platform } else { PLATFORM }
+/// One short line, so that it cannot push the command out of the person's view.
+fn description(given: &str) -> Option<String> {
+    let mut text = given.split_whitespace().collect::<Vec<_>>().join(" ");
+    if let Some((end, _)) = text.char_indices().nth(MAX_DESCRIPTION_CHARS) {
+        text.replace_range(end.., "...");
+    }
+    Some(text).filter(|text| !text.is_empty())
 }
 
 fn server<'a>(settings: &'a Settings, name: Option<&str>) -> Result<&'a Server> {
@@ -182,17 +230,8 @@ fn mapped(server: &Server, mut argv: Vec<String>) -> Vec<String> {
 
 /// Whether the word is one of the shell's own commands, such as `cd`, and no program.
 fn is_for_the_shell(word: &str, server: &Server, settings: &Settings) -> bool {
-    split::is_builtin(word, shell_platform(&server.target))
+    split::is_builtin(word, shell::platform(&server.target))
         && (server.target.is_remote() || lookup::search_configured(word, settings).is_none())
-}
-
-fn shell_argv(server: &Server, line: &str) -> Vec<String> {
-    let words: &[&str] = match (shell_platform(&server.target), server.target.is_remote()) {
-        (Platform::Windows, true) => &["powershell", "-Command", line],
-        (Platform::Windows, false) => &["cmd.exe", "/d", "/c", line],
-        _ => &["/bin/sh", "-c", line],
-    };
-    words.iter().map(|&word| word.to_owned()).collect()
 }
 
 fn timeout(settings: &Settings, asked: Option<Duration>) -> Result<Duration> {

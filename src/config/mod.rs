@@ -25,7 +25,7 @@ use std::fmt;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub(crate) use self::field::suggest;
 pub(crate) use self::file_rules::{FileRule, FileRules};
@@ -41,6 +41,7 @@ pub(crate) use self::target::*;
 pub(crate) use self::typos::check_glob;
 use crate::base::{Failure, NAME, escape};
 use crate::sys::files::FileStamp;
+use crate::sys::tree::StampCheck;
 
 const TTL_VARIABLE: &str = "TOOLHUB_APPROVAL_TTL_SECONDS";
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -139,14 +140,14 @@ impl Config {
     /// Picks up a saved change. Bytes are compared until the file's times can be trusted, so that
     /// a second save within one clock tick is not missed.
     pub(crate) fn refresh(&mut self) -> Reload {
-        let now = SystemTime::now();
+        let check = StampCheck::begin();
         let stamps: Vec<_> = self.candidates.iter().map(|file| FileStamp::at(file)).collect();
         if self.trusted_stamps.as_ref() == Some(&stamps) {
             return Reload::Unchanged;
         }
         let bytes = self.read_first_candidate();
         let is_reliable =
-            bytes.is_ok() && stamps.iter().flatten().all(|stamp| stamp.is_reliable(now));
+            bytes.is_ok() && stamps.iter().flatten().all(|&stamp| check.trusted(stamp).is_some());
         self.trusted_stamps = if is_reliable { Some(stamps) } else { None };
         if bytes == self.last_read {
             return Reload::Unchanged;

@@ -98,9 +98,10 @@ impl Gate {
         let mut needs_check = false;
         let verdict = match &proposal.action {
             Action::Change(change) => policy::judge_change(change, view, &grants),
-            Action::Run(run) => policy::judge_run(run, &view.settings, &grants, || {
+            Action::Run(run) => policy::judge_command(run, view, &grants, || {
                 needs_check = proposal.sandbox.is_none();
-                proposal.sandbox.clone().unwrap_or(Err(String::new()))
+                let sandbox = proposal.sandbox.clone().unwrap_or(Err(String::new()));
+                policy::Capabilities { sandbox, overlay: Ok(()) }
             }),
         };
         Ok(if needs_check { None } else { Some(verdict) })

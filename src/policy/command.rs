@@ -1,160 +1,244 @@
-//! Judges a command. One that no person looks at runs in the sandbox or does not run, unless the
-//! configuration says `sandboxed: false` for it.
+//! Judges a command by its strictest part. One that no person looks at runs in the sandbox or does
+//! not run, unless it is a single program and the configuration says `sandboxed: false` for it.
 
-use serde::Serialize;
+use super::grants::Grant;
+use super::parts::{Finding, Findings};
+use super::verdict::{ChangesPlan, PartVerdict, Verdict, obstacle_to_staging};
+use crate::base::abridge;
+use crate::command::line::PartKind;
+use crate::command::{GitCommand, Run, is_harmless_variable};
+use crate::config::{CommandRule, Execution, Ruling, Settings, Target};
+use crate::workspace::View;
 
-use super::matching::{Invocation, Match, judge_shell_line};
-use super::{Grant, Ruling, Verdict};
-use crate::base::{Timestamp, abridge};
-use crate::command::Run;
-use crate::config::{CommandRule, Execution, Settings, Target};
+/// What this machine can do for a command. An error says why it cannot.
+#[derive(Clone, Debug)]
+pub(crate) struct Capabilities {
+    pub sandbox: Result<(), String>,
+    pub overlay: Result<(), String>,
+}
 
-/// `sandbox` says why there is none on this machine. It is called only if the answer matters.
-pub(crate) fn judge_run(
+/// `capabilities` is called only if the answer matters.
+pub(crate) fn judge_command(
     run: &Run,
-    settings: &Settings,
+    view: &View,
     grants: &[Grant],
-    sandbox: impl FnOnce() -> Result<(), String>,
+    capabilities: impl FnOnce() -> Capabilities,
 ) -> Verdict {
-    let execution = &settings.execution;
-    let invocation = Invocation {
-        program: &run.program,
-        args: &run.args,
-        executable: run.executable.as_ref(),
-        target: &run.target,
-    };
-    let Match { mut verdict, rule } = match run.shell_line {
-        Some(_) => {
-            Match { verdict: judge_shell_line(&run.shell_commands(), execution), rule: None }
-        }
-        None => invocation.find(execution, grants),
-    };
-    if run.builtin_output().is_some() && rule.is_none_or(|rule| rule.action == Ruling::Allow) {
+    let (settings, parts) = (&*view.settings, run.parts());
+    let Findings { list: mut findings, has_shell_syntax, .. } =
+        Findings::of(run, &parts, view, grants);
+    let is_unrestricted =
+        |finding: &Finding| finding.rule.is_none_or(|rule| rule.action == Ruling::Allow);
+    if run.builtin_output().is_some() && findings.iter().all(is_unrestricted) {
         return Verdict::new(Ruling::Allow, "built-in", None);
     }
+    for finding in findings.iter_mut().filter(|finding| !finding.is_neutral) {
+        if let Some(why) = objection(run, finding, &settings.execution) {
+            finding.verdict.ask_because(&why);
+        }
+    }
+    let mut verdict = strictest(&findings, run, &settings.execution);
     if verdict.ruling == Ruling::Deny {
         return verdict;
     }
 
-    if verdict.ruling == Ruling::Allow
-        && let Some(why) = objection(run, rule)
-    {
-        verdict.ruling = Ruling::Confirm;
-        verdict.explain(&why);
-    }
-    let is_expected = expects_sandbox(execution, rule, &run.target);
-    let is_chosen =
-        |rule: &CommandRule| rule.action == Ruling::Confirm && rule.sandboxed == Some(true);
+    let mut overlay = Ok(());
+    let keeper = findings
+        .iter()
+        .find(|finding| !finding.is_neutral && wants_sandbox(finding, run, settings));
     let is_wanted = run.sandbox_wish == Some(true)
-        || (is_expected
-            && (verdict.ruling == Ruling::Allow
-                || settings.sandbox.approved
-                || rule.is_some_and(is_chosen)));
-    if !is_wanted {
-        return verdict;
+        || keeper.is_some()
+        || (findings.iter().all(|finding| finding.is_neutral)
+            && expects_sandbox(&settings.execution, None, &run.target)
+            && (verdict.ruling == Ruling::Allow || settings.sandbox.approved));
+    if is_wanted && run.target.is_remote() {
+        explain_no_sandbox(&mut verdict, "there is none on an SSH target", run);
+    } else if is_wanted {
+        let capabilities = capabilities();
+        match &capabilities.sandbox {
+            Ok(()) => verdict.sandboxed = true,
+            Err(why) => explain_no_sandbox(&mut verdict, why, run),
+        }
+        overlay = capabilities.overlay;
+    } else if has_shell_syntax && verdict.ruling == Ruling::Allow {
+        verdict.rule = "shell-syntax".to_owned();
+        verdict.ask_because("A shell line that has no sandbox always needs a person.");
     }
 
-    let availability = if run.target.is_remote() {
-        Err("there is none on an SSH target".to_owned())
-    } else {
-        sandbox()
-    };
-    match availability {
-        Ok(()) if run.sandbox_wish == Some(false) => {
-            verdict.explain("The configuration keeps it in the sandbox even once approved.")
-        }
-        Ok(()) => {}
-        Err(ref why) => {
-            let why = why.trim_end_matches('.');
-            verdict.explain(&format!(
-                "With no sandbox, it needs a person and runs with their rights: {why}."
-            ));
-            if verdict.ruling == Ruling::Allow && run.sandbox_wish.is_none() {
-                verdict.explain("`sandboxed: false` in the configuration lets it run unasked.");
-            }
-            verdict.ruling = Ruling::Confirm;
-        }
+    if verdict.sandboxed {
+        leave_sandbox_for_git(&mut verdict, &findings, run, settings, &overlay);
     }
-    Verdict { sandboxed: availability.is_ok(), ..verdict }
+    if verdict.sandboxed && run.sandbox_wish == Some(false) {
+        verdict.explain("The configuration keeps it in the sandbox even once approved.");
+    } else if let Some(keeper) = keeper.filter(|_| verdict.sandboxed)
+        && keeper.verdict.ruling == Ruling::Allow
+        && verdict.ruling == Ruling::Confirm
+    {
+        verdict.explain(&format!(
+            "`{}` keeps the whole line in the sandbox; a part that must leave it needs a call of its own.",
+            abridge(&keeper.part.text())
+        ));
+    }
+    if !run.target.is_remote() {
+        plan_changes(&mut verdict, &findings, run, settings, &overlay);
+    }
+    verdict
 }
 
-/// Why a command that is allowed needs a person all the same.
-fn objection(run: &Run, rule: Option<&CommandRule>) -> Option<String> {
-    let is_listed = |name: &&String| rule.is_some_and(|rule| rule.env.contains(name));
-    match run.env.keys().find(|name| !is_listed(name)) {
-        Some(name) => {
+/// The first of the strictest parts decides.
+fn strictest(findings: &[Finding], run: &Run, execution: &Execution) -> Verdict {
+    let decider =
+        findings.iter().rev().max_by_key(|finding| (finding.verdict.ruling, !finding.is_neutral));
+    let mut verdict = match decider {
+        Some(finding) if !finding.is_neutral || finding.verdict.ruling == Ruling::Deny => {
+            let mut verdict = finding.verdict.clone();
+            let is_whole =
+                run.shell_line.is_none() && finding.part.words.len() == run.args.len() + 1;
+            if verdict.ruling != Ruling::Allow && !is_whole && verdict.rule != "shell-syntax" {
+                verdict
+                    .explain(&format!("This is because of `{}`.", abridge(&finding.part.text())));
+            }
+            verdict
+        }
+        _ => judge_builtins_alone(findings, run, execution),
+    };
+    let listed = |Finding { part, verdict, .. }: &Finding| PartVerdict {
+        text: part.text(),
+        ruling: verdict.ruling,
+        rule: verdict.rule.clone(),
+    };
+    verdict.parts = findings.iter().map(listed).collect();
+    verdict
+}
+
+/// Built-ins need no rule of their own, but where nothing at all is allowed, neither are they.
+fn judge_builtins_alone(findings: &[Finding], run: &Run, execution: &Execution) -> Verdict {
+    let mut variables =
+        findings.iter().flat_map(|finding| &finding.part.variables).chain(run.env.keys());
+    let mut verdict = if execution.commands.iter().any(|rule| rule.action == Ruling::Allow)
+        && variables.all(|name| is_harmless_variable(name))
+    {
+        Verdict::new(Ruling::Allow, "built-in", None)
+    } else {
+        Verdict::by_default(execution.default_action)
+    };
+    if run.sandbox_wish == Some(false) {
+        verdict.ask_because(LEAVES_SANDBOX);
+    }
+    verdict
+}
+
+const LEAVES_SANDBOX: &str = "`sandboxed: false` from the agent always needs a person.";
+
+/// Why a part that is allowed needs a person all the same.
+fn objection(run: &Run, finding: &Finding, execution: &Execution) -> Option<String> {
+    let takes_any = execution.default_action == Ruling::Allow
+        && (run.sandbox_wish == Some(true)
+            || expects_sandbox(execution, finding.rule, &run.target));
+    match unlisted_variable(run, finding) {
+        Some(name) if !takes_any => {
             Some(format!("It sets {}, which no rule for it lists under `env`.", abridge(name)))
         }
-        None => (run.sandbox_wish == Some(false))
-            .then(|| "`sandboxed: false` from the agent always needs a person.".to_owned()),
+        _ if run.sandbox_wish == Some(false) => Some(LEAVES_SANDBOX.to_owned()),
+        _ => None,
     }
+}
+
+fn unlisted_variable<'a>(run: &'a Run, finding: &'a Finding) -> Option<&'a String> {
+    let is_listed = |name: &String| finding.rule.is_some_and(|rule| rule.env.contains(name));
+    let mut names = run.env.keys().chain(&finding.part.variables);
+    names.find(|name| !is_harmless_variable(name) && !is_listed(name))
+}
+
+/// Whether the part would run in the sandbox if it were the whole command.
+fn wants_sandbox(finding: &Finding, run: &Run, settings: &Settings) -> bool {
+    expects_sandbox(&settings.execution, finding.rule, &run.target)
+        && (finding.verdict.ruling == Ruling::Allow || is_held_in_sandbox(finding, settings))
+}
+
+/// Whether the configuration says that an approval does not lift the sandbox.
+fn is_held_in_sandbox(finding: &Finding, settings: &Settings) -> bool {
+    settings.sandbox.approved
+        || finding
+            .rule
+            .is_some_and(|rule| rule.action == Ruling::Confirm && rule.sandboxed == Some(true))
 }
 
 /// The nearest `sandboxed` setting: the rule's or its command's, the target's, then the global one.
-fn expects_sandbox(execution: &Execution, rule: Option<&CommandRule>, target: &Target) -> bool {
+pub(super) fn expects_sandbox(
+    execution: &Execution,
+    rule: Option<&CommandRule>,
+    target: &Target,
+) -> bool {
     let of_target = || execution.server(&target.name)?.sandboxed;
     rule.and_then(|rule| rule.sandboxed).or_else(of_target).unwrap_or(execution.sandboxed)
 }
 
-/// A command prefix that runs with no prompt.
-#[derive(Debug, Serialize)]
-pub(crate) struct Unasked {
-    /// `*` for any command.
-    pub command: String,
-    pub sandboxed: bool,
-    /// Narrower commands that ask or are denied.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub except: Vec<String>,
-    /// When a grant ends.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub until: Option<Timestamp>,
+fn explain_no_sandbox(verdict: &mut Verdict, why: &str, run: &Run) {
+    let why = why.trim_end_matches('.');
+    verdict
+        .explain(&format!("With no sandbox, it needs a person and runs with their rights: {why}."));
+    if verdict.ruling == Ruling::Allow && run.sandbox_wish.is_none() && run.shell_line.is_none() {
+        verdict.explain("`sandboxed: false` in the configuration lets it run unasked.");
+    }
+    verdict.ruling = Ruling::Confirm;
 }
 
-/// What runs with no prompt on the default target.
-pub(crate) fn commands_without_asking(
+/// Only a staged command can write to `.git` from the sandbox. Any other asks rather than fails.
+fn leave_sandbox_for_git(
+    verdict: &mut Verdict,
+    findings: &[Finding],
+    run: &Run,
     settings: &Settings,
-    grants: &[Grant],
-    has_sandbox: bool,
-) -> Vec<Unasked> {
-    let execution = &settings.execution;
-    let Some(target) = execution.server(&execution.default_server).map(|server| &server.target)
-    else {
-        return Vec::new();
+    overlay: &Result<(), String>,
+) {
+    let Some(obstacle) = obstacle_to_staging(run, overlay) else { return };
+    let writes = |finding: &Finding| {
+        finding.part.kind == PartKind::Program
+            && GitCommand::of(&finding.part.argv()).is_some_and(|git| git.writes() == Some(true))
     };
-    let words =
-        |rule: &CommandRule| [std::slice::from_ref(&rule.command), &rule.prefix].concat().join(" ");
-    let holds_back = |rule: &&CommandRule| rule.action != Ruling::Allow;
-    let entry = |allowed: &CommandRule, name: String, until| {
-        let program = execution.server(&target.name)?.mappings.map(&allowed.command);
-        let Match { verdict, rule } =
-            Invocation { program: &program, args: &allowed.prefix, executable: None, target }
-                .find(execution, grants);
-        let narrower = execution.commands.named(&allowed.command).filter(holds_back);
-        let narrower = narrower.filter(|other| {
-            other.prefix.len() > allowed.prefix.len() && other.prefix.starts_with(&allowed.prefix)
-        });
-        (verdict.ruling == Ruling::Allow && verdict.rule == name).then(|| Unasked {
-            command: words(allowed),
-            sandboxed: expects_sandbox(execution, rule, target),
-            except: narrower.map(words).collect(),
-            until,
-        })
+    if !findings.iter().any(writes) {
+        return;
+    }
+    verdict.ruling = Ruling::Confirm;
+    verdict.sandboxed = run.sandbox_wish == Some(true)
+        || findings.iter().any(|finding| is_held_in_sandbox(finding, settings));
+    let outcome = if verdict.sandboxed {
+        "It is to stay there even once approved, so expect git to fail"
+    } else {
+        "Once approved, it runs outside the sandbox"
     };
+    verdict.explain(&format!(
+        "This git command writes. {obstacle}, so .git would be read-only in the sandbox. {outcome}."
+    ));
+}
 
-    let by_default = (execution.default_action == Ruling::Allow).then(|| Unasked {
-        command: "*".to_owned(),
-        sandboxed: expects_sandbox(execution, None, target),
-        except: execution.commands.iter().filter(holds_back).map(words).collect(),
-        until: None,
+fn plan_changes(
+    verdict: &mut Verdict,
+    findings: &[Finding],
+    run: &Run,
+    settings: &Settings,
+    overlay: &Result<(), String>,
+) {
+    // A redirection or an unlisted variable would lend `changes: allow` to something else.
+    let is_covered = |finding: &Finding| match finding.part.kind {
+        PartKind::Write(_) => false,
+        _ if finding.is_neutral => true,
+        _ => {
+            finding.rule.is_some_and(|rule| rule.allows_changes)
+                && unlisted_variable(run, finding).is_none()
+        }
+    };
+    let is_allowed =
+        findings.iter().all(is_covered) && findings.iter().any(|finding| !finding.is_neutral);
+    let is_entitled = is_allowed || settings.filesystem.default_action == Ruling::Allow;
+    if run.direct && verdict.sandboxed && !is_entitled {
+        verdict.ask_because(
+            "`direct: true` needs a person, unless the command's rule says `changes: allow`.",
+        );
+    }
+    verdict.changes = Some(match verdict.ruling {
+        Ruling::Allow => ChangesPlan::new(run, verdict.sandboxed, overlay, is_entitled, is_allowed),
+        _ => ChangesPlan::approved(run, verdict.sandboxed, overlay),
     });
-    let by_rule = execution
-        .commands
-        .iter()
-        .filter(|rule| !holds_back(rule))
-        .filter_map(|rule| entry(rule, rule.name(), None));
-    let by_grant = grants.iter().filter_map(|grant| {
-        entry(&grant.command_rule(target)?, grant.name(), Some(grant.expires_at))
-    });
-    let can_run = |entry: &Unasked| !entry.sandboxed || (has_sandbox && !target.is_remote());
-    by_default.into_iter().chain(by_rule).chain(by_grant).filter(can_run).collect()
 }

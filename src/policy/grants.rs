@@ -1,4 +1,4 @@
-//! Grants: allow rules that a person makes for a while. An expired one is never returned.
+//! Grants: allow rules that a person makes for a while or for good. An expired one is never returned.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -22,6 +22,7 @@ pub(crate) struct Grant {
     #[serde(flatten)]
     pub scope: Scope,
     pub created_at: Timestamp,
+    /// The end of time for a grant that lasts until it is revoked.
     pub expires_at: Timestamp,
 }
 
@@ -39,12 +40,24 @@ pub(crate) enum Scope {
     Path {
         glob: String,
     },
+    /// As an item of `sandbox.network`.
+    Host {
+        host: String,
+    },
 }
 
 impl Grant {
-    pub(crate) fn new(scope: Scope, duration: Duration) -> Self {
+    /// With no duration, it lasts until it is revoked.
+    pub(crate) fn lasting(scope: Scope, duration: Option<Duration>) -> Self {
         let now = Timestamp::now();
-        Self { id: new_id("g"), scope, created_at: now, expires_at: now.plus(duration) }
+        let expires_at = now.plus(duration.unwrap_or(Duration::MAX));
+        Self { id: new_id("g"), scope, created_at: now, expires_at }
+    }
+
+    /// Absent if it lasts until it is revoked.
+    pub(crate) fn expiry(&self) -> Option<Timestamp> {
+        let end_of_time = self.expires_at.plus(Duration::MAX);
+        Some(self.expires_at).filter(|&expiry| end_of_time.since(expiry) > Duration::from_secs(1))
     }
 
     /// How decisions cite this grant.
@@ -57,14 +70,15 @@ impl Grant {
         let Scope::Command { program, args, path, server } = &self.scope else {
             return None;
         };
-        server.as_ref().map_or(!target.is_remote(), |server| *server == target.name).then(|| {
-            CommandRule {
-                command: program.clone(),
-                path: path.clone(),
-                prefix: args.clone(),
-                action: Ruling::Allow,
-                ..CommandRule::default()
-            }
+        if !server.as_ref().map_or(!target.is_remote(), |server| *server == target.name) {
+            return None;
+        }
+        Some(CommandRule {
+            command: program.clone(),
+            path: path.clone(),
+            prefix: args.clone(),
+            action: Ruling::Allow,
+            ..CommandRule::default()
         })
     }
 }
@@ -74,6 +88,7 @@ impl fmt::Display for Scope {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Path { glob } => write!(out, "changes to {glob}"),
+            Self::Host { host } => write!(out, "connections to {host}"),
             Self::Command { program, args, path, server } => {
                 let program = path
                     .as_ref()
@@ -93,7 +108,7 @@ impl fmt::Display for Scope {
 pub(crate) struct Grants(StateRoot);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Stored {
+struct StoredGrants {
     grants: Vec<Grant>,
 }
 
@@ -104,7 +119,7 @@ impl Grants {
 
     /// Oldest first. The file is read each time, so a revocation holds for the very next call.
     pub(crate) fn live(&self) -> Result<Vec<Grant>> {
-        let Stored { mut grants } = self.0.load(FILE, VERSION)?.unwrap_or_default();
+        let StoredGrants { mut grants } = self.0.load(FILE, VERSION)?.unwrap_or_default();
         let now = Timestamp::now();
         grants.retain(|grant| now < grant.expires_at);
         Ok(grants)
@@ -112,7 +127,9 @@ impl Grants {
 
     pub(crate) fn add(&self, new: &[Grant]) -> Result<()> {
         let _lock = self.0.lock(LOCK)?;
-        self.0.store(FILE, VERSION, &Stored { grants: [&self.live()?, new].concat() }).map(drop)
+        self.0
+            .store(FILE, VERSION, &StoredGrants { grants: [&self.live()?, new].concat() })
+            .map(drop)
     }
 
     /// Removes the one live grant whose id starts with `prefix`.
@@ -123,7 +140,7 @@ impl Grants {
             by_prefix(grants.iter().enumerate(), |(_, grant)| &grant.id, prefix, "live grant")
                 .map_err(|why| Code::NotFound.error(why))?;
         let revoked = grants.remove(index);
-        self.0.store(FILE, VERSION, &Stored { grants })?;
+        self.0.store(FILE, VERSION, &StoredGrants { grants })?;
         Ok(revoked)
     }
 }

@@ -4,18 +4,23 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Grant, Ruling, Verdict};
+use super::grants::Grant;
+use super::verdict::Verdict;
 use crate::base::{Platform, abridge};
-use crate::command::{Executable, ExecutableSource};
-use crate::config::{CommandRule, Execution, Target, is_path, program_name, without_suffix};
+use crate::command::{ExecutableSource, Location};
+use crate::config::{
+    CommandRule, Execution, Ruling, Target, is_path, program_name, without_suffix,
+};
 use crate::sys::PLATFORM;
 
 /// The part of a command that rules look at.
 pub(super) struct Invocation<'a> {
     pub program: &'a str,
     pub args: &'a [String],
+    /// How many of the first arguments are not computed. An allow rule sees only those.
+    pub known_args: usize,
     /// Without one, the program is taken at its word.
-    pub executable: Option<&'a Executable>,
+    pub location: Option<&'a Location>,
     pub target: &'a Target,
 }
 
@@ -28,8 +33,10 @@ pub(super) struct Match<'a> {
 
 impl Invocation<'_> {
     pub(super) fn find<'a>(&self, execution: &'a Execution, grants: &[Grant]) -> Match<'a> {
-        let applies =
-            |rule: &CommandRule| rule.action != Ruling::Allow || self.is_named_by(rule, execution);
+        let allows = |rule: &CommandRule| {
+            rule.prefix.len() <= self.known_args && self.is_named_by(rule, execution)
+        };
+        let applies = |rule: &CommandRule| rule.action != Ruling::Allow || allows(rule);
         let rule = execution.commands.best(self.program, self.args, applies);
         let mut verdict =
             rule.map_or_else(|| Verdict::by_default(execution.default_action), verdict_of);
@@ -39,9 +46,9 @@ impl Invocation<'_> {
 
         let granted = |grant: &&Grant| {
             grant.command_rule(self.target).is_some_and(|granted| {
-                granted.prefix.len() >= rule.map_or(0, |rule| rule.prefix.len())
+                granted.prefix.len() >= rule.map_or(0, |rule| rule.words().count())
                     && granted.fits(self.args)
-                    && self.is_named_by(&granted, execution)
+                    && allows(&granted)
             })
         };
         if let Some(grant) = grants.iter().rfind(granted) {
@@ -69,7 +76,7 @@ impl Invocation<'_> {
             (a, b) => a == b,
         };
         let same_file = |a: &Path, b: &Path| same(&a.to_string_lossy(), &b.to_string_lossy());
-        match (self.executable, &rule.path) {
+        match (self.location, &rule.path) {
             (Some(executable), Some(path)) => same_file(&executable.found, path),
             (Some(executable), None) => {
                 executable.origin == ExecutableSource::Path && same(self.program, &rule.command)
@@ -86,8 +93,8 @@ impl Invocation<'_> {
     }
 }
 
-/// A shell line needs a person, unless it shows the words of something that is denied.
-pub(super) fn judge_shell_line(commands: &[Vec<String>], execution: &Execution) -> Verdict {
+/// A Windows shell line needs a person, unless it shows the words of something that is denied.
+pub(super) fn judge_windows_line(commands: &[Vec<String>], execution: &Execution) -> Verdict {
     let words = commands.concat();
     let mut seen = HashSet::new();
     for (at, word) in
@@ -114,10 +121,10 @@ pub(super) fn judge_shell_line(commands: &[Vec<String>], execution: &Execution) 
     Verdict::new(
         Ruling::Confirm,
         "shell-syntax",
-        Some("A command with shell syntax always needs a person.".to_owned()),
+        Some("A Windows command with shell syntax always needs a person.".to_owned()),
     )
 }
 
-fn verdict_of(rule: &CommandRule) -> Verdict {
+pub(super) fn verdict_of(rule: &CommandRule) -> Verdict {
     Verdict::new(rule.action, rule.name(), rule.reason.clone())
 }

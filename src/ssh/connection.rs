@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::session::Log;
+use super::log::{FOLDER, SshLog};
 use crate::base::{Code, Platform, Result, new_id};
 use crate::command::{child_environment, find_program};
 use crate::config::{Auth, Ssh};
@@ -18,11 +18,8 @@ use crate::sys::files::FileStamp;
 use crate::sys::{self, Launch, Process};
 use crate::workspace::View;
 
-/// The folder in the state root that `ssh` runs in. Sockets are named relative to it, because a
-/// socket's path may be only about a hundred bytes long.
-pub(super) const FOLDER: &str = "ssh";
 /// Commands on one connection. By default `sshd` allows ten, and counts those still closing.
-const SEATS: usize = 8;
+const COMMANDS_PER_CONNECTION: usize = 8;
 const CLOSE_PATIENCE: Duration = Duration::from_millis(100);
 
 /// Holds a command back while another logs in: until socket `$0` exists or log `$1` is gone.
@@ -32,13 +29,13 @@ const AFTER_LOGIN: &str =
 
 /// The system's `ssh`.
 #[derive(Clone)]
-pub(super) struct Client {
+pub(super) struct SshClient {
     program: PathBuf,
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
 }
 
-impl Client {
+impl SshClient {
     pub(super) fn find(state: &StateRoot, view: &View) -> Result<Self> {
         let program = find_program("ssh", view).map_err(|_| {
             Code::SpawnFailed.error(
@@ -62,29 +59,29 @@ impl Client {
 }
 
 /// A command's place on a connection, given up when dropped.
-pub(super) type Seat = Option<Arc<()>>;
+pub(super) type ConnectionLease = Option<Arc<()>>;
 
 /// The control sockets that this server has named. `ssh` opens the connection behind each on
 /// demand, and closes it when idle.
 #[derive(Default)]
-pub(super) struct Lanes(Vec<Lane>);
+pub(super) struct ConnectionPool(Vec<SharedConnection>);
 
-struct Lane {
-    route: Route,
-    client: Client,
+struct SharedConnection {
+    key: ConnectionKey,
+    client: SshClient,
     socket: String,
-    seats: Arc<()>,
+    leases: Arc<()>,
     /// The log of the command that is logging in, or did.
-    opener: Weak<Log>,
+    opener: Weak<SshLog>,
 }
 
 #[derive(PartialEq)]
-struct Route {
+struct ConnectionKey {
     ssh: Ssh,
     files: [Option<FileStamp>; 2],
 }
 
-impl Route {
+impl ConnectionKey {
     fn to(ssh: &Ssh) -> Self {
         let credential = match &ssh.auth {
             Auth::IdentityFile(path) | Auth::PasswordFile(path) => FileStamp::at(path),
@@ -94,44 +91,48 @@ impl Route {
     }
 }
 
-impl Lanes {
+impl ConnectionPool {
     /// Makes `launch` use a shared connection, if it can. OpenSSH for Windows has none.
     pub(super) fn share(
         &mut self,
         launch: &mut Launch,
-        client: &Client,
+        client: &SshClient,
         ssh: &Ssh,
-        log: &Arc<Log>,
-    ) -> Seat {
+        log: &Arc<SshLog>,
+    ) -> ConnectionLease {
         if sys::PLATFORM == Platform::Windows || ssh.idle_timeout.is_zero() {
             return None;
         }
-        let lane = self.with_room(Route::to(ssh), client);
+        let connection = self.with_room(ConnectionKey::to(ssh), client);
         let idle = ssh.idle_timeout.as_millis().div_ceil(1000).min(i32::MAX as u128);
         let persist = format!("ControlPersist={idle}");
-        let options = ["-S", &lane.socket, "-o", "ControlMaster=auto", "-o", &persist];
+        let options = ["-S", &connection.socket, "-o", "ControlMaster=auto", "-o", &persist];
         launch.args.extend(options.map(Into::into));
-        match lane.opener.upgrade() {
-            _ if lane.is_open() => {}
+        match connection.opener.upgrade() {
+            _ if connection.is_open() => {}
             Some(opener) if opener.is_logging_in() => {
                 let ssh = std::mem::replace(&mut launch.program, "/bin/sh".into());
-                let wait = ["-c", AFTER_LOGIN, &lane.socket, &opener.name].map(OsString::from);
+                let wait =
+                    ["-c", AFTER_LOGIN, &connection.socket, &opener.name].map(OsString::from);
                 launch.args.splice(..0, wait.into_iter().chain([ssh.into()]));
             }
-            _ => lane.opener = Arc::downgrade(log),
+            _ => connection.opener = Arc::downgrade(log),
         }
-        Some(Arc::clone(&lane.seats))
+        Some(Arc::clone(&connection.leases))
     }
 
-    fn with_room(&mut self, route: Route, client: &Client) -> &mut Lane {
-        let has_room = |lane: &Lane| lane.route == route && Arc::strong_count(&lane.seats) <= SEATS;
+    fn with_room(&mut self, key: ConnectionKey, client: &SshClient) -> &mut SharedConnection {
+        let has_room = |connection: &SharedConnection| {
+            connection.key == key
+                && Arc::strong_count(&connection.leases) <= COMMANDS_PER_CONNECTION
+        };
         let index = self.0.iter().position(has_room).unwrap_or_else(|| {
             sys::spare_daemons_in(Some(&client.folder));
-            self.0.push(Lane {
-                route,
+            self.0.push(SharedConnection {
+                key,
                 client: client.clone(),
                 socket: new_id("control"),
-                seats: Arc::default(),
+                leases: Arc::default(),
                 opener: Weak::new(),
             });
             self.0.len() - 1
@@ -140,7 +141,7 @@ impl Lanes {
     }
 }
 
-impl Lane {
+impl SharedConnection {
     fn is_open(&self) -> bool {
         self.client.folder.join(&self.socket).exists()
     }
@@ -152,17 +153,17 @@ impl Lane {
     }
 }
 
-impl Drop for Lanes {
+impl Drop for ConnectionPool {
     fn drop(&mut self) {
         let deadline = Instant::now() + CLOSE_PATIENCE;
-        let open = self.0.iter().filter(|lane| lane.is_open());
-        let requests: Vec<_> = open.filter_map(Lane::ask_to_close).collect();
+        let open = self.0.iter().filter(|connection| connection.is_open());
+        let requests: Vec<_> = open.filter_map(SharedConnection::ask_to_close).collect();
         sys::spare_daemons_in(None);
         for mut request in requests {
             request.wait_until(deadline);
         }
-        for lane in &self.0 {
-            let _ = std::fs::remove_file(lane.client.folder.join(&lane.socket));
+        for connection in &self.0 {
+            let _ = std::fs::remove_file(connection.client.folder.join(&connection.socket));
         }
     }
 }

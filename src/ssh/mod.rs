@@ -6,6 +6,7 @@
 
 mod connection;
 mod failure;
+mod log;
 mod login;
 mod posix;
 mod powershell;
@@ -14,6 +15,7 @@ mod session;
 use std::sync::Arc;
 use std::time::Duration;
 
+use log::SshLog;
 pub(crate) use login::answer_password_prompt;
 pub(crate) use session::RemoteCommand;
 
@@ -23,9 +25,8 @@ use crate::config::Ssh;
 use crate::state::StateRoot;
 use crate::sys::{Input, Launch};
 use crate::workspace::View;
-use connection::{Client, Lanes};
+use connection::{ConnectionPool, SshClient};
 use login::Login;
-use session::Log;
 
 /// The longest wait for a host to answer. A command's own timeout may cut it shorter.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -33,12 +34,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// This server's connections. Dropping it closes them.
 pub(crate) struct Connections {
     state: StateRoot,
-    lanes: Lanes,
+    pool: ConnectionPool,
 }
 
 impl Connections {
     pub(crate) fn new(state: StateRoot) -> Self {
-        Self { state, lanes: Lanes::default() }
+        Self { state, pool: ConnectionPool::default() }
     }
 
     /// The local process that runs `run` over `ssh`, and what makes sense of its output.
@@ -57,8 +58,8 @@ impl Connections {
             }
         };
         let login = Login::prepare(&run.target.name, ssh)?;
-        let client = Client::find(&self.state, view)?;
-        let log = Arc::new(Log::create(&self.state, &id)?);
+        let client = SshClient::find(&self.state, view)?;
+        let log = Arc::new(SshLog::create(&self.state, &id)?);
 
         let mut launch = client.launch();
         launch.args.extend(["-T", "-E", &log.name, "-p", &ssh.port.to_string()].map(Into::into));
@@ -69,10 +70,10 @@ impl Connections {
             launch.args.extend(["-o", option].map(Into::into));
         }
         launch.env.extend(login.env);
-        let seat = self.lanes.share(&mut launch, &client, ssh, &log);
+        let lease = self.pool.share(&mut launch, &client, ssh, &log);
         launch.args.extend(["--", &ssh.host, &shell].map(Into::into));
         launch.input = Input::Held(script.into_bytes());
         launch.merge_output = merge_output;
-        Ok((launch, RemoteCommand::new(run, ssh, &id, log, seat)))
+        Ok((launch, RemoteCommand::new(run, ssh, &id, log, lease)))
     }
 }

@@ -4,65 +4,77 @@
 //! A report travels inside stdout: byte 0xFF, the session's id, a letter, and a number in 11 columns.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::connection::{FOLDER, Seat};
+use super::connection::ConnectionLease;
 use super::failure;
+use super::log::SshLog;
 use crate::base::{Code, Result, ToolError};
 use crate::command::Run;
 use crate::config::Ssh;
-use crate::state::StateRoot;
 use crate::sys::Exit;
 
 /// The letter and the number.
 const BODY: usize = 12;
 
 pub(crate) struct RemoteCommand {
-    reports: Reports,
-    log: Arc<Log>,
+    reports: ReportFilter,
+    log: Arc<SshLog>,
     target: String,
     ssh: Ssh,
-    _seat: Seat,
+    _lease: ConnectionLease,
 }
 
 impl RemoteCommand {
-    pub(super) fn new(run: &Run, ssh: &Ssh, id: &str, log: Arc<Log>, seat: Seat) -> Self {
+    pub(super) fn new(
+        run: &Run,
+        ssh: &Ssh,
+        id: &str,
+        log: Arc<SshLog>,
+        lease: ConnectionLease,
+    ) -> Self {
         let (target, ssh) = (run.target.name.clone(), ssh.clone());
-        Self { reports: Reports::new(id), log, target, ssh, _seat: seat }
+        Self { reports: ReportFilter::new(id), log, target, ssh, _lease: lease }
     }
 
     /// The command's own part of the next `chunk` of stdout.
     pub(crate) fn filter(&mut self, chunk: &[u8]) -> Vec<u8> {
         let output = self.reports.filter(chunk);
-        self.log.logged_in.store(self.reports.stage != Stage::Connecting, Ordering::Relaxed);
+        self.log.set_logged_in(self.reports.state != RemoteState::Connecting);
         output
     }
 
     /// Why a command that ran out of time never began, if it did not.
     pub(crate) fn never_began(&self) -> Option<ToolError> {
-        (self.reports.stage == Stage::Connecting).then(|| failure::silent(&self.target, &self.ssh))
+        match self.reports.state {
+            RemoteState::Connecting => Some(failure::silent(&self.target, &self.ssh)),
+            _ => None,
+        }
     }
 
     /// How the command ended, once `ssh` has and its stdout is drained.
     pub(crate) fn finish(&self) -> Result<Exit> {
         let target = &self.target;
-        Err(match self.reports.stage {
-            Stage::Exited(code) => return Ok(Exit::Code(code)),
-            Stage::Connecting => failure::explain(target, &self.ssh, &self.log.text()),
-            Stage::Running => Code::ConnectionLost.error(format!(
+        Err(match self.reports.state {
+            RemoteState::Exited(code) => return Ok(Exit::Code(code)),
+            RemoteState::Connecting => failure::explain(target, &self.ssh, &self.log.text()),
+            RemoteState::Running => Code::ConnectionLost.error(format!(
                 "The connection to target {target} was lost while the command was running. Though \
                  `executed` is false, it may have run in part or in full; check what it did before \
                  running it again."
             )),
-            Stage::NoDirectory => Code::SpawnFailed.error(format!(
+            RemoteState::NoDirectory => Code::SpawnFailed.error(format!(
                 "The working directory does not exist on target {target}, or cannot be entered. A \
                  relative one starts at the login directory there."
             )),
-            Stage::NoProgram => Code::SpawnFailed.error(format!(
+            RemoteState::NoProgram => Code::SpawnFailed.error(format!(
                 "The program was not found on target {target}. A command over SSH gets a shorter \
                  PATH than a terminal does; give the program's full path."
             )),
-            Stage::UnfitForBatch => Code::SpawnFailed.error(format!(
+            RemoteState::NoBash => Code::SpawnFailed.error(format!(
+                "Target {target} has no bash, and sh would misread the command, so it was not run. \
+                 Write it in POSIX sh: no &>, {{a,b}}, [[ ]], source, arrays or <(…)."
+            )),
+            RemoteState::UnfitForBatch => Code::SpawnFailed.error(format!(
                 "The program is a batch file on target {target}, and cmd.exe would act on a quote, \
                  % or line break in its arguments. Remove it, or run the program behind the file."
             )),
@@ -70,61 +82,32 @@ impl RemoteCommand {
     }
 }
 
-/// The file that takes `ssh`'s own messages, which keeps them out of the command's output.
-pub(super) struct Log {
-    state: StateRoot,
-    /// Within [`FOLDER`].
-    pub name: String,
-    logged_in: AtomicBool,
-}
-
-impl Log {
-    pub(super) fn create(state: &StateRoot, id: &str) -> Result<Self> {
-        let log = Self { state: state.clone(), name: format!("{id}.log"), logged_in: false.into() };
-        state.create(&log.in_state()).map(|_| log)
-    }
-
-    pub(super) fn is_logging_in(&self) -> bool {
-        !self.logged_in.load(Ordering::Relaxed)
-    }
-
-    fn text(&self) -> String {
-        let bytes = self.state.read(&self.in_state()).ok().flatten();
-        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
-    }
-
-    fn in_state(&self) -> String {
-        format!("{FOLDER}/{}", self.name)
-    }
-}
-
-impl Drop for Log {
-    fn drop(&mut self) {
-        let _ = self.state.remove(&self.in_state());
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
+enum RemoteState {
     Connecting,
     NoDirectory,
     NoProgram,
+    NoBash,
     UnfitForBatch,
     Running,
     Exited(i32),
 }
 
 /// Takes the reports out of a stream, wherever its chunks are cut.
-struct Reports {
+struct ReportFilter {
     head: Vec<u8>,
     /// The end of the last chunk, which may be the start of a report.
     held: Vec<u8>,
-    stage: Stage,
+    state: RemoteState,
 }
 
-impl Reports {
+impl ReportFilter {
     fn new(id: &str) -> Self {
-        Self { head: [b"\xFF", id.as_bytes()].concat(), held: Vec::new(), stage: Stage::Connecting }
+        Self {
+            head: [b"\xFF", id.as_bytes()].concat(),
+            held: Vec::new(),
+            state: RemoteState::Connecting,
+        }
     }
 
     fn filter(&mut self, chunk: &[u8]) -> Vec<u8> {
@@ -137,7 +120,7 @@ impl Reports {
             self.note(&bytes[at + self.head.len()..at + length]);
             bytes.drain(at..at + length);
         }
-        if matches!(self.stage, Stage::Exited(_)) {
+        if matches!(self.state, RemoteState::Exited(_)) {
             return bytes;
         }
         let may_begin_report =
@@ -150,13 +133,14 @@ impl Reports {
     /// The command can read the id, but all that it could gain by it is another exit code.
     fn note(&mut self, body: &[u8]) {
         let number = String::from_utf8_lossy(&body[1..]).trim().parse();
-        self.stage = match (self.stage, body[0], number) {
-            (Stage::Connecting, b'D', _) => Stage::NoDirectory,
-            (Stage::Connecting, b'P', _) => Stage::NoProgram,
-            (Stage::Connecting, b'B', _) => Stage::UnfitForBatch,
-            (Stage::Connecting, b'S', _) => Stage::Running,
-            (_, b'X', Ok(code)) => Stage::Exited(code),
-            (stage, ..) => stage,
+        self.state = match (self.state, body[0], number) {
+            (RemoteState::Connecting, b'D', _) => RemoteState::NoDirectory,
+            (RemoteState::Connecting, b'P', _) => RemoteState::NoProgram,
+            (RemoteState::Connecting, b'H', _) => RemoteState::NoBash,
+            (RemoteState::Connecting, b'B', _) => RemoteState::UnfitForBatch,
+            (RemoteState::Connecting, b'S', _) => RemoteState::Running,
+            (_, b'X', Ok(code)) => RemoteState::Exited(code),
+            (state, ..) => state,
         };
     }
 }
@@ -174,17 +158,17 @@ mod tests {
         let output = b"\xFF\xFFid6 text\xFFi\xFF";
         let stream = [&b"hi"[..], &report('S', 0), output, &report('X', i32::MIN)].concat();
         for size in 1..=stream.len() {
-            let mut reports = Reports::new("id7");
+            let mut reports = ReportFilter::new("id7");
             let kept: Vec<_> = stream.chunks(size).flat_map(|part| reports.filter(part)).collect();
             assert_eq!(kept, [&b"hi"[..], output].concat(), "{size}");
-            assert_eq!(reports.stage, Stage::Exited(i32::MIN), "{size}");
+            assert_eq!(reports.state, RemoteState::Exited(i32::MIN), "{size}");
         }
     }
 
     #[test]
     fn a_running_command_cannot_claim_that_it_never_started() {
-        let mut reports = Reports::new("id7");
+        let mut reports = ReportFilter::new("id7");
         reports.filter(&[report('S', 0), report('P', 0)].concat());
-        assert_eq!(reports.stage, Stage::Running);
+        assert_eq!(reports.state, RemoteState::Running);
     }
 }

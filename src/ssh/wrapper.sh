@@ -43,12 +43,15 @@ hub_watch() {
     hub_signal KILL
 }
 
-# Takes the marker's name, the session's id, the directory, the program, its PATH, and the words.
+# Takes the marker's name, the session's id, the directory, the program, its PATH, the report for
+# a program that is missing, a UTF-8 locale, and the words.
 hub_run() {
     hub_id=$2 hub_marker=$1=$2
     cd -P "$3" 2>/dev/null || { hub_report D 0; exit; }
-    PATH=$5 command -v -- "$4" >/dev/null 2>&1 || { hub_report P 0; exit; }
-    shift 5
+    PATH=$5 command -v -- "$4" >/dev/null 2>&1 || { hub_report "$6" 0; exit; }
+    export LANG="${LANG:-$7}"
+    unset BASH_ENV
+    shift 7
     exec 3<&0 </dev/null
     # The watcher outlasts its own TERM. This shell outlasts a command that signals its group, and
     # catches where the watcher ignores, so that the command starts with the default actions.

@@ -11,7 +11,7 @@ use crate::state::RootArgs;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Allow a command prefix or a path glob for a while
+    /// Allow a command prefix, a path glob or a host, for a while or for good
     Grant(granting::GrantArgs),
     /// List the grants in force
     Grants(Listing),

@@ -81,7 +81,7 @@ pub(super) fn run(args: ScriptArgs, roots: &RootArgs) -> Result<(), Failure> {
 }
 
 fn by_name(name: &str, roots: &RootArgs) -> Result<Script, Failure> {
-    let folder = Context::open(roots)?.config()?.scripts_dir();
+    let folder = Context::inspect_or_here(roots)?.config()?.scripts_dir();
     let mut all = scripts::list(&folder)?;
     match all.iter().position(|script| script.name == name) {
         Some(index) => Ok(all.swap_remove(index)),

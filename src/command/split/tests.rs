@@ -16,6 +16,7 @@ fn seeded(cases: u32) -> TestRunner {
 }
 
 /// Lines dense in what is special to a shell.
+#[cfg(unix)]
 fn lines() -> impl Strategy<Value = String> {
     let piece = prop_oneof![
         8 => "[ab =,.é/-]{1,3}",
@@ -129,15 +130,6 @@ fn windows_backslashes_survive() {
 }
 
 #[test]
-fn words_are_found_inside_substitutions_but_not_inside_quotes() {
-    let found =
-        |line| commands(line, Linux).into_iter().map(|words| words.join("|")).collect::<Vec<_>>();
-    assert_eq!(found("cd a&&n'p'm pub\\lish 2>&1"), ["cd|a", "npm|publish|2|1"]);
-    assert_eq!(found("echo \"x$(npm publish)\" `a b`")[..2], ["echo|x", "npm|publish"]);
-    assert_eq!(found("git commit -m 'npm publish' | cat"), ["git|commit|-m|npm publish", "cat"]);
-}
-
-#[test]
 fn windows_quoting_splits_back_into_the_same_words() {
     let words = prop::collection::vec(r#"[a \\"'&^é\t]{0,6}"#, 1..5);
     let round_trip = |words: Vec<String>| {
@@ -145,17 +137,6 @@ fn windows_quoting_splits_back_into_the_same_words() {
         Ok(())
     };
     seeded(2000).run(&words, round_trip).unwrap();
-}
-
-#[test]
-fn the_scanner_sees_the_words_that_run() {
-    let agrees = |line: String| {
-        if let Ok(Split::Argv(argv)) = split(&line, Linux) {
-            prop_assert_eq!(commands(&line, Linux), [argv]);
-        }
-        Ok(())
-    };
-    seeded(5000).run(&lines(), agrees).unwrap();
 }
 
 #[cfg(unix)]

@@ -1,7 +1,7 @@
 //! Splits a line as the Windows C runtime does, where a backslash is special only before a quote,
 //! and finds what `cmd.exe` or PowerShell would treat as syntax.
 
-use super::Scan;
+use std::ops::Range;
 
 pub(super) const BUILTINS: &str = "assoc call cd chdir cls copy date del dir echo erase exit for if md mkdir mklink move popd pushd rd ren rename rmdir set start time type ver vol";
 
@@ -74,4 +74,60 @@ pub(crate) fn quote(word: &str) -> String {
         quoted.push(c);
     }
     quoted + &r"\".repeat(backslashes) + "\""
+}
+
+/// What one pass over a line found.
+#[derive(Default)]
+pub(super) struct Scan {
+    pub words: Vec<ScannedWord>,
+    pub needs_shell: bool,
+    pub is_unclosed: bool,
+    is_in_word: bool,
+    is_in_command: bool,
+}
+
+pub(super) struct ScannedWord {
+    /// Without its quoting.
+    pub text: String,
+    pub span: Range<usize>,
+    pub starts_command: bool,
+    /// Whether the shell would pass `text` as it is.
+    pub is_literal: bool,
+}
+
+impl Scan {
+    /// The word that the bytes in `span` belong to, begun if need be.
+    fn word(&mut self, span: Range<usize>) -> &mut ScannedWord {
+        if !self.is_in_word {
+            self.words.push(ScannedWord {
+                text: String::new(),
+                span: span.clone(),
+                starts_command: !self.is_in_command,
+                is_literal: true,
+            });
+            (self.is_in_word, self.is_in_command) = (true, true);
+        }
+        let last = self.words.len() - 1;
+        self.words[last].span.end = span.end;
+        &mut self.words[last]
+    }
+
+    fn push(&mut self, at: usize, c: char) {
+        self.word(at..at + c.len_utf8()).text.push(c);
+    }
+
+    /// A character that makes the shell expand its word.
+    fn push_expanding(&mut self, at: usize, c: char) {
+        self.push(at, c);
+        self.word(at..at + c.len_utf8()).is_literal = false;
+        self.needs_shell = true;
+    }
+
+    /// An operator, given with the text before it. All but redirections end a command.
+    fn operator(&mut self, before: &str, c: char) {
+        let is_redirection = matches!(c, '<' | '>') || (c == '&' && before.ends_with(['<', '>']));
+        self.is_in_command &= is_redirection;
+        self.is_in_word = false;
+        self.needs_shell = true;
+    }
 }

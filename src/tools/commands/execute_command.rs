@@ -16,14 +16,13 @@ use crate::workspace::View;
 pub(super) const TOOL: Tool = Tool {
     name: "execute_command",
     title: "Run a command line",
-    description: "Run a command line. A plain one is split into words and may be allowed by a rule; \
-        shell syntax (pipes, &&, redirection, globs, variables) always needs a person, so use \
-        workingDirectory and tailLines instead. A slow command returns RUNNING: follow it with \
-        shell_output.",
+    description: "Run a bash command line. Rules judge each command in it; what they do not allow \
+        asks a person. A slow command returns RUNNING: follow it with shell_output.",
     classic: false,
     audited: &[
         Audited::Line("command"),
         Audited::Environment("env"),
+        Audited::Text("description"),
         Audited::Text("server"),
         Audited::Text("workingDirectory"),
     ],
@@ -50,7 +49,7 @@ struct Arguments {
     working_directory: Option<String>,
     /// The command is ended after this long. Default: 30 minutes.
     timeout_ms: Option<u64>,
-    /// Variables to set. They need a person unless a rule lists them.
+    /// Variables to set. Unusual ones may ask a person.
     #[serde(default)]
     env: BTreeMap<String, String>,
     /// Show only this many first lines, and tailLines last ones.
@@ -64,6 +63,11 @@ struct Arguments {
     background: bool,
     /// false runs it outside the sandbox, with the network, and always asks a person.
     sandboxed: Option<bool>,
+    /// Write to the real workspace, not a staged copy. May ask a person.
+    #[serde(default)]
+    direct: bool,
+    /// What it is for, shown to the person.
+    description: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -80,6 +84,8 @@ fn execute_command(view: &View, given: Arguments) -> Result<Deferred<Run>> {
         timeout: given.timeout_ms.map(Duration::from_millis),
         sandbox_wish: given.sandboxed,
         background: given.background,
+        direct: given.direct,
+        description: given.description,
         report: ResultLayout::Execute { head_lines, tail_lines, max_chars },
     };
     command::plan(view, spec)

@@ -38,6 +38,7 @@ pub(super) const STOP: Tool = Tool {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct OutputArguments {
+    #[serde(alias = "executionId")]
     execution_id: String,
     /// Wait up to this long for the command to end. Default: 0.
     wait_seconds: Option<f64>,
@@ -51,6 +52,7 @@ struct OutputArguments {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct StopArguments {
+    #[serde(alias = "executionId")]
     execution_id: String,
 }
 

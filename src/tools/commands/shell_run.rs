@@ -17,7 +17,12 @@ pub(super) const TOOL: Tool = Tool {
     description: "Run a program with literal arguments: no shell, no stdin. Unless a rule allows it, \
         a person must approve it first. Long output keeps its head and tail.",
     classic: true,
-    audited: &[Audited::Program("program"), Audited::Words("args"), Audited::Text("cwd")],
+    audited: &[
+        Audited::Program("program"),
+        Audited::Words("args"),
+        Audited::Text("cwd"),
+        Audited::Text("description"),
+    ],
     handler: &Handle(shell_run),
 };
 
@@ -34,10 +39,16 @@ struct Arguments {
     timeout_seconds: Option<f64>,
     /// false runs it outside the sandbox, with the network, and always asks a person.
     sandboxed: Option<bool>,
+    /// Write to the real workspace, not a staged copy. May ask a person.
+    #[serde(default)]
+    direct: bool,
+    /// What it is for, shown to the person.
+    description: Option<String>,
 }
 
 fn shell_run(view: &View, arguments: Arguments) -> Result<Deferred<Run>> {
-    let Arguments { program, args, cwd, timeout_seconds, sandboxed } = arguments;
+    let Arguments { program, args, cwd, timeout_seconds, sandboxed, direct, description } =
+        arguments;
     let spec = RunSpec {
         command: Command::Argv { program, args },
         // It has no `server` argument, and its directory is in the workspace.
@@ -45,6 +56,8 @@ fn shell_run(view: &View, arguments: Arguments) -> Result<Deferred<Run>> {
         cwd,
         timeout: timeout_seconds.map(timeout).transpose()?,
         sandbox_wish: sandboxed,
+        direct,
+        description,
         ..RunSpec::default()
     };
     command::plan(view, spec)

@@ -7,7 +7,7 @@ const RULES: &str = "\
 commands:
   - command: cargo
     action: allow
-    env: [RUST_LOG]
+    env: [RUSTC]
     rules:
       - {args-prefix: [publish], action: deny, reason: Releases go through CI.}
       - {args-prefix: [publish, --dry-run], action: allow}
@@ -115,10 +115,11 @@ fn a_supplied_variable_asks_unless_the_rule_lists_it() {
     let mut with = |command: &str, name: &str| {
         client.call("execute_command", json!({"command": command, "env": {name: "x"}}))
     };
-    with("cargo test", "RUST_LOG").outcome("SUCCEEDED");
-    with("cargo publish --dry-run", "RUST_LOG").outcome("SUCCEEDED");
+    with("cargo test", "RUSTC").outcome("SUCCEEDED");
+    with("cargo publish --dry-run", "RUSTC").outcome("SUCCEEDED");
     with("cargo test", "LD_PRELOAD").outcome("APPROVAL_REQUIRED").says("LD_PRELOAD");
-    with("git status", "RUST_LOG").outcome("APPROVAL_REQUIRED");
+    with("git status", "RUSTC").outcome("APPROVAL_REQUIRED");
+    with("git status", "NO_COLOR").outcome("SUCCEEDED");
 }
 
 #[test]
@@ -129,7 +130,7 @@ fn the_agent_cannot_leave_the_sandbox_unasked() {
 }
 
 #[test]
-fn shell_syntax_asks_and_deny_rules_still_apply_to_it() {
+fn a_line_with_no_sandbox_asks_and_deny_rules_still_apply_to_it() {
     let scratch = world(&format!("default-action: allow\n{RULES}"));
     let mut client = scratch.serve();
     for line in [
@@ -137,7 +138,7 @@ fn shell_syntax_asks_and_deny_rules_still_apply_to_it() {
         "cargo test > out",
         "cargo $HOME",
         "cargo *",
-        "A=1 cargo",
+        "CI=1 cargo",
         "git commit -m 'npm publish' | cat",
         "cd .",
     ] {
@@ -168,7 +169,7 @@ fn shell_syntax_is_no_way_around_a_default_of_deny() {
     let mut client = scratch.serve();
     decided(&scratch, execute(&mut client, "git push"), "REFUSED", "default");
     decided(&scratch, execute(&mut client, "cargo test; git push"), "REFUSED", "default")
-        .says("`git`");
+        .says("`git push`");
     execute(&mut client, "cargo test 2>&1 && cargo build").outcome("APPROVAL_REQUIRED");
 }
 
@@ -211,7 +212,12 @@ fn policy_check_names_the_rule_and_runs_nothing() {
         .says("deny")
         .says("rules[publish]")
         .says("Releases go through CI.");
-    check(&["cargo test | cat"]).says("confirm").says("shell-syntax");
+    check(&["cargo test | cat"])
+        .says("confirm")
+        .says("because of `cat`")
+        .says("part       allow    cargo test  (execution.commands[cargo])")
+        .says("part       confirm  cat  (default)");
+    check(&["cargo", "test"]).says("changes    direct: It runs outside the sandbox.");
     check(&["absent-tool"]).says("deny").says("not found");
     scratch
         .admin(&["policy", "check", "--env", "LD_PRELOAD=x", "--", "cargo"])

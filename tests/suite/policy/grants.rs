@@ -41,6 +41,22 @@ fn a_grant_covers_its_prefix_until_it_is_revoked() {
 }
 
 #[test]
+fn a_grant_may_last_for_good_and_cover_a_line_or_a_host() {
+    let scratch = world("");
+    scratch.admin(&["grant", "--forever", "--", "cd a && cargo test | timeout 5 npm x"]).ok();
+    scratch.admin(&["grant", "--host", "Mirror.example:8443"]).ok();
+    scratch
+        .admin(&["grants"])
+        .ok()
+        .says("until revoked  commands that start with: cargo test")
+        .says("until revoked  commands that start with: npm x")
+        .says("1h left  connections to mirror.example:8443");
+    let reply = execute(&mut scratch.serve(), "npm x y").outcome("SUCCEEDED");
+    scratch.admin(&["revoke", reply.text("rule").trim_start_matches("grant ")]).ok();
+    execute(&mut scratch.serve(), "npm x y").outcome("APPROVAL_REQUIRED");
+}
+
+#[test]
 fn a_grant_expires() {
     let scratch = world("");
     grant(&scratch, &["--for", "50ms", "--", "cargo"]);
@@ -129,8 +145,12 @@ fn a_bad_grant_is_a_usage_error() {
         (&["--for", "10", "--", "git"], "unit"),
         (&["--path", "/etc/**"], "relative"),
         (&["--path", "a", "--", "git"], "cannot be used with"),
-        (&["--", "git log | cat"], "Shell syntax"),
-        (&["--", "ls|wc"], "Shell syntax"),
+        (&["--", "git log | eval a"], "cannot be granted"),
+        (&["--", "rm $x"], "computed"),
+        (&["--", "cd a; pwd"], "Shell syntax"),
+        (&["--forever", "--for", "1h", "--", "git"], "cannot be used with"),
+        (&["--host", "https://a.example"], "name alone"),
+        (&["--path", "gen/**, dist/**"], "several globs"),
         (&["--server", "rack", "--", "git"], "`host`"),
     ] {
         scratch.admin(&[&["grant"], args].concat()).exits(2).says(cause);

@@ -12,6 +12,8 @@ mod grants;
 #[cfg(unix)]
 mod planning;
 mod scripts;
+#[cfg(unix)]
+mod shell;
 
 use crate::support::{Client, Reply, Scratch, json};
 

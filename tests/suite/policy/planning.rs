@@ -186,7 +186,16 @@ fn risk_informs_and_lets_nothing_through() {
         (&["python3", "--version"], "HIGH", "Not a known"),
         (&["python3", "-Bc", "1"], "HIGH", "Inline"),
         (&["sh", "x"], "HIGH", "shell"),
-        (&["git", "status"], "HIGH", "Git"),
+        (&["git", "status"], "LOW", "only reads"),
+        (&["git", "commit", "-m", "x"], "MEDIUM", "local repository"),
+        (&["git", "reset", "--hard"], "HIGH", "discards"),
+        (&["git", "-c", "core.pager=x", "log"], "HIGH", "configuration"),
+        (&["git", "push"], "HIGH", "remote"),
+        (&["cat", "a"], "LOW", "only reads"),
+        (&["cat", "/etc/hosts"], "HIGH", "outside"),
+        (&["find", ".", "-delete"], "HIGH", "option"),
+        (&["mkdir", "a"], "MEDIUM", "changes files"),
+        (&["npm", "install"], "HIGH", "installs"),
         (&["rm", "x"], "HIGH", "destructive"),
         (&["cargo", "test", "--manifest-path=../x"], "HIGH", "outside"),
         (&["npm", "run", "deploy"], "HIGH", "publish"),
@@ -197,6 +206,17 @@ fn risk_informs_and_lets_nothing_through() {
             .call("shell_run", json!({"program": words[0], "args": words[1..]}))
             .outcome("APPROVAL_REQUIRED");
         assert!(reply["risk"] == risk && reply.text("risk_reason").contains(reason), "{reply}");
+    }
+    for (line, risk) in [
+        ("cd . && git diff | head -5 2>/dev/null", "LOW"),
+        ("CI=1 cargo test 2>&1 | tail", "MEDIUM"),
+        ("ls > list", "MEDIUM"),
+        ("ls | xargs rm", "HIGH"),
+        ("cd .. && ls", "HIGH"),
+        ("eval ls", "HIGH"),
+    ] {
+        let id = execute(&mut client, line).request_id();
+        assert_eq!(scratch.admin(&["show", &id, "--json"]).ok().json()["risk"], risk, "{line}");
     }
     let version = client
         .call("shell_run", json!({"program": "mcp-toolhub", "args": ["--version"]}))

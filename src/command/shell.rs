@@ -1,0 +1,79 @@
+//! Chooses the shell for a line: bash with no start-up files, or `sh` for a line that it reads alike.
+
+use std::path::Path;
+
+use super::lookup::find_program;
+use crate::base::{Code, Platform, Result};
+use crate::config::{Target, program_name};
+use crate::sys::PLATFORM;
+use crate::sys::files::is_executable;
+use crate::workspace::View;
+
+/// A local target may split by another platform's rules, but the shell is this machine's.
+pub(super) fn platform(target: &Target) -> Platform {
+    if target.is_remote() { target.platform } else { PLATFORM }
+}
+
+/// The shell, its switches and the line. `bashism` is syntax in it that `sh` would misread.
+pub(super) fn argv(
+    view: &View,
+    target: &Target,
+    line: &str,
+    bashism: Option<&str>,
+) -> Result<Vec<String>> {
+    let shell = match (&view.settings.execution.shell, platform(target)) {
+        (_, Platform::Windows) if target.is_remote() => {
+            return Ok(words("powershell", &["-Command"], line));
+        }
+        // The far side falls back to `sh` where it may.
+        _ if target.is_remote() => "bash",
+        (Some(shell), _) => shell,
+        (None, Platform::Windows) => "cmd.exe",
+        (None, _) => {
+            let on_path = Some("bash").filter(|name| find_program(name, view).is_ok());
+            let in_system = || Some("/bin/bash").filter(|path| is_executable(Path::new(path)));
+            bash_or_sh(on_path.or_else(in_system), bashism)?
+        }
+    };
+    let switches: &[&str] = match program_name(shell).to_ascii_lowercase().as_str() {
+        "bash" => &["--noprofile", "--norc", "-c"],
+        "zsh" => &["-f", "-c"],
+        "fish" => &["--no-config", "-c"],
+        "pwsh" | "powershell" => &["-NoProfile", "-NonInteractive", "-Command"],
+        "cmd" if line.trim_end().contains('\n') => {
+            return Err(Code::InvalidArguments.error(
+                "cmd.exe would run only the first line of the command. Join the lines with &&, or put them in a batch file.",
+            ));
+        }
+        "cmd" => &["/d", "/c"],
+        _ => &["-c"],
+    };
+    Ok(words(shell, switches, line))
+}
+
+fn bash_or_sh<'a>(bash: Option<&'a str>, bashism: Option<&str>) -> Result<&'a str> {
+    match (bash, bashism) {
+        (Some(bash), _) => Ok(bash),
+        (None, None) => Ok("/bin/sh"),
+        (None, Some(syntax)) => Err(Code::InvalidArguments.error(format!(
+            "This machine has no bash, and sh would misread the command's use of {syntax}. Write it in POSIX sh, or ask the user to install bash."
+        ))),
+    }
+}
+
+fn words(shell: &str, switches: &[&str], line: &str) -> Vec<String> {
+    [&[shell], switches, &[line]].concat().into_iter().map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bash_or_sh;
+    use crate::command::line::parse;
+
+    #[test]
+    fn without_bash_only_what_sh_reads_alike_is_run() {
+        assert_eq!(bash_or_sh(None, parse("a > log 2>&1").bashism), Ok("/bin/sh"));
+        let refusal = bash_or_sh(None, parse("a &> log").bashism).unwrap_err();
+        assert!(refusal.message.contains("no bash") && refusal.message.contains("&>"));
+    }
+}
