@@ -48,10 +48,13 @@ impl Feed {
 
     /// The latest text and how many bytes before it were skipped, if it is time or this is the end.
     pub(super) fn take(&mut self, last: bool) -> Option<(String, u64)> {
-        let now = Instant::now();
-        if !last && self.due()? > now {
+        if !last && self.due()? > Instant::now() {
             return None;
         }
+        self.take_now(last)
+    }
+
+    pub(super) fn take_now(&mut self, last: bool) -> Option<(String, u64)> {
         let bytes = self.latest.to_vec();
         let skipped = self.arrived.saturating_sub(PIECE as u64);
         let start = match skipped {
@@ -59,7 +62,8 @@ impl Feed {
             _ => text::next_character(&bytes, bytes.len() - PIECE),
         };
         let end = if last { bytes.len() } else { text::whole_characters(&bytes).max(start) };
-        (self.arrived, self.unfinished, self.next) = (0, bytes.len() - end, now + INTERVAL);
+        (self.arrived, self.unfinished, self.next) =
+            (0, bytes.len() - end, Instant::now() + INTERVAL);
         if start == end {
             return None;
         }

@@ -127,3 +127,93 @@ impl Output {
         self.stdout.bytes + self.stderr.bytes
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::action::follow::OutputQuery;
+    use crate::base::Cancel;
+    use crate::config::Settings;
+    use crate::job::pages;
+    use crate::masking::{MARKER, SecretValue};
+    use crate::workspace::{View, Workspace};
+
+    /// Two known values, and a token that is known by its shape.
+    const SECRETS: [&str; 3] = ["fake-Zq81f", "two w0rds é\"here", "ghp_aB3dE6gH9jK2mN5pQ8sT1vW4"];
+
+    /// A piece of output as it is printed, and as it is to be shown.
+    fn piece() -> impl Strategy<Value = (String, String)> {
+        let ordinary = "(fake-|fake-Zq81|two w|ghp_|sk-|eyJ|[a-zé🦀 ]{1,9}|\n)";
+        prop_oneof![
+            3 => ordinary.prop_map(|text| (format!("{text},"), format!("{text},"))),
+            1 => (select(&SECRETS[..]), any::<Index>(), select(&["", "\x1b[01;31m\x1b[K"][..]))
+                .prop_map(|(value, at, colour)| {
+                    let at = value.ceil_char_boundary(1 + at.index(value.len() - 1));
+                    (format!("{}{colour}{},", &value[..at], &value[at..]), format!("{MARKER},"))
+                }),
+        ]
+    }
+
+    /// The log as another server pages it.
+    fn all_pages(workspace: Arc<Workspace>, max_bytes: usize) -> String {
+        let mut settings = Settings::default();
+        settings.tools.max_result_bytes = max_bytes;
+        let view = View::new(workspace, settings.into());
+        let mut query =
+            OutputQuery { execution_id: "id".into(), start_line: Some(1), ..Default::default() };
+        let mut joined = String::new();
+        while query.start_line.is_some() {
+            let page = pages::page(&view, &query, false, &Cancel::default()).unwrap().fields;
+            joined += page["output"].as_str().unwrap();
+            query.start_line = page["next_line"].as_i64();
+        }
+        joined
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn however_it_is_split_or_paged_secrets_go_and_the_rest_stays(
+            pieces in prop::collection::vec(piece(), 0..30), write_size in 1..20usize, page_size in 100..400usize,
+        ) {
+            let (printed, shown): (String, String) = pieces.into_iter().unzip();
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::create_dir(folder.path().join("ws")).unwrap();
+            let workspace = Arc::new(Workspace::for_test(&folder.path().join("ws")));
+            let mut output = Output::new(Log::create(workspace.state(), "id").unwrap(), 0);
+            let known = [0, 1].map(|at| SecretValue { text: SECRETS[at].into(), is_credential: true });
+            output.use_secrets(Secrets::default().with_values(&known));
+            output.feed = Some(Feed::new());
+
+            let (shape, mut live) = (Shape { max_bytes: 1 << 20, ..Shape::default() }, String::new());
+            let mut take = |output: &mut Output| {
+                live.extend(output.feed.as_mut().unwrap().take_now(false).map(|(text, _)| text));
+            };
+            for bytes in printed.as_bytes().chunks(write_size) {
+                output.push(bytes, false);
+                take(&mut output);
+                let so_far = output.stdout.excerpt(shape).text;
+                prop_assert!(shown.starts_with(so_far.trim_end_matches('\u{fffd}')), "{so_far}");
+            }
+            output.finish();
+            take(&mut output);
+
+            let excerpt = output.stdout.excerpt(shape);
+            prop_assert_eq!(excerpt.masked, shown.matches(MARKER).count() as u64);
+            prop_assert_eq!((&excerpt.text, &live), (&shown, &shown));
+            // A secret that a long line is cut in has a marker on each side of the cut.
+            let mut paged = all_pages(workspace, page_size);
+            while paged.contains(&MARKER.repeat(2)) {
+                paged = paged.replace(&MARKER.repeat(2), MARKER);
+            }
+            prop_assert_eq!(paged, shown);
+        }
+    }
+}
