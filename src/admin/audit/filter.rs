@@ -93,7 +93,7 @@ impl Words {
     }
 }
 
-fn moment(text: &str) -> Result<Timestamp, String> {
+pub(in crate::admin) fn moment(text: &str) -> Result<Timestamp, String> {
     let ago = || {
         let span = humantime::parse_duration(text).ok()?;
         let earliest = SystemTime::UNIX_EPOCH;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub(super) use event::Columns;
-pub(super) use filter::Filter;
+pub(super) use filter::{Filter, moment};
 
 use super::Context;
 use crate::audit::{self, Audit, AuditAction, Event, Log, Position};
