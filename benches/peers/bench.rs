@@ -11,6 +11,8 @@ use crate::supplies::{self, Supplies};
 
 pub const ALLOW_CHANGES: &str = "filesystem: {default-action: allow}\n";
 
+pub const UNSANDBOXED: &str = "execution: {default-action: allow, sandboxed: false}";
+
 pub struct Bench {
     pub supplies: Supplies,
     /// On the same disk as the corpora, so that an fsync is a real one.
@@ -146,4 +148,17 @@ pub fn source_text(bytes: usize, seed: usize) -> String {
         );
     }
     text
+}
+
+/// Waits for a process's background work, until it has used no processor time for a while.
+pub fn wait_until_idle(pid: u32) {
+    let ticks = || {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        stat.rsplit(')').next().unwrap().split(' ').skip(12).take(2).collect::<String>()
+    };
+    let mut before = String::new();
+    while before != ticks() {
+        before = ticks();
+        std::thread::sleep(Duration::from_millis(200));
+    }
 }

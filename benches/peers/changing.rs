@@ -119,7 +119,7 @@ fn many_files(bench: &Bench) {
     Case::new("Admin `undo` of those 1,000 files", 3, Goal::None)
         .ours(|round| {
             let took = whole(hub.admin(&["undo"])).0;
-            assert!(all_marked(&our_paths, &marks(3 + round % 2).0));
+            assert!(all_marked(&our_paths, &marks(3 - round).0));
             took
         })
         .measure()

@@ -97,8 +97,13 @@ impl Client {
 
     /// The server's peak resident memory so far.
     pub fn peak_mib(&self) -> f64 {
+        self.memory_mib("VmHWM:")
+    }
+
+    /// A field of the server's `/proc` status.
+    pub fn memory_mib(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
         peak.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
     }
 

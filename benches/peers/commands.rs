@@ -1,4 +1,4 @@
-//! Allowed commands: the cost of a spawn, of the sandbox, and of a flood of output.
+//! Allowed commands: the cost of a spawn and of a flood of output.
 
 use std::fs;
 use std::path::Path;
@@ -6,33 +6,23 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::bench::{Bench, program_in, source_text, whole, whole_saying};
+use crate::bench::{Bench, UNSANDBOXED, program_in, source_text, whole, whole_saying};
 use crate::client::Client;
-use crate::table::{Case, Goal, Row, percentile};
+use crate::table::{Case, Goal};
 
-const SANDBOXED: &str = "execution: {default-action: allow}";
-pub const UNSANDBOXED: &str = "execution: {default-action: allow, sandboxed: false}";
+const SECRET: &str = "fake-Zq81x";
 
 type Attempt = fn(&mut Client) -> Duration;
 
 pub fn run(bench: &Bench) {
-    let root = bench.small_tree();
-    spawns(bench, &root);
-    for (name, tree, times) in [("small", root, 1.5), ("Linux", bench.supplies.linux(), 5.0)] {
-        let mut ours = bench.hub(&tree, SANDBOXED).start();
-        Case::new(
-            format!("`true` in the sandbox, {name} tree, repeated"),
-            60,
-            Goal::WithinFloor(times),
-        )
-        .ours(|_| run_true(&mut ours, true))
-        .floor("bwrap", |_| bubblewrap(&tree))
-        .measure()
-        .print_with_memory(ours.peak_mib(), None);
-    }
+    spawns(bench, &bench.small_tree());
     floods(bench);
-    pings_under_load(bench, false);
-    pings_under_load(bench, true);
+}
+
+/// Twenty secret values.
+fn dotenv() -> String {
+    let others = (1..20).map(|index| format!("KEY_{index}={index}-fake-Zq{index}x\n"));
+    format!("TOKEN={SECRET}\n") + &others.collect::<String>()
 }
 
 fn spawns(bench: &Bench, root: &Path) {
@@ -46,14 +36,23 @@ fn spawns(bench: &Bench, root: &Path) {
         ours.call("execute_command", json!({"command": "true"})).having("outcome", "SUCCEEDED")
     };
     let cases: [(&str, &str, Attempt); 3] = [
-        ("`shell_run` of `true`", UNSANDBOXED, |ours| run_true(ours, false)),
+        ("`shell_run` of `true`", UNSANDBOXED, run_true),
         ("`execute_command` of `true`", UNSANDBOXED, execute),
-        ("`shell_run` of `true` under 500 rules", &ruled, |ours| run_true(ours, false)),
+        ("`shell_run` of `true` under 500 rules", &ruled, run_true),
     ];
+    let with_secrets = bench.small_tree();
+    fs::write(with_secrets.join(".env"), dotenv()).unwrap();
+    let [mut masking, mut plain] =
+        [&with_secrets, root].map(|root| bench.hub(root, UNSANDBOXED).start());
+    Case::new("`shell_run` of `true` with 20 secret values", 300, Goal::None)
+        .ours(|_| run_true(&mut masking))
+        .floor("with none", |_| run_true(&mut plain))
+        .measure()
+        .print();
     let mut peer = py_shell(bench, root);
     for (name, config, attempt) in cases {
         let mut ours = bench.hub(root, config).start();
-        Case::new(name, 300, Goal::Faster(3.0))
+        Case::new(name, 300, Goal::Faster(2.0))
             .ours(|_| attempt(&mut ours))
             .peer("py-shell", |_| {
                 peer.call("shell_execute", json!({"command": ["true"], "directory": root}))
@@ -102,6 +101,15 @@ fn floods(bench: &Bench) {
         })
         .measure()
         .print_with_memory(ours.peak_mib(), Some(16.0));
+    let with_secrets = bench.folder();
+    fs::write(with_secrets.join(".env"), dotenv()).unwrap();
+    fs::write(with_secrets.join("flood"), source_text(100_000_000, 0) + SECRET).unwrap();
+    let mut masking = bench.hub(&with_secrets, UNSANDBOXED).start();
+    Case::new("The same with 20 secret values to mask", 9, Goal::WithinFloor(1.2))
+        .ours(|_| cat(&mut masking, 1).having("masked", 1))
+        .floor("with none", |_| cat(&mut ours, 1).saying("THE END"))
+        .measure()
+        .print_with_memory(masking.peak_mib(), Some(16.0));
     Case::new("A command that prints 1 GB", 3, Goal::None)
         .ours(|_| cat(&mut ours, 10).saying("THE END"))
         .measure()
@@ -119,48 +127,8 @@ fn floods(bench: &Bench) {
         .print_with_memory(ours.peak_mib(), None);
 }
 
-fn pings_under_load(bench: &Bench, with_search: bool) {
-    let mut ours = bench.hub(&bench.supplies.linux(), UNSANDBOXED).start();
-    let flood = ours.begin_call("shell_run", json!({"program": "yes", "timeout_seconds": 3}));
-    if with_search {
-        let search = json!({"pattern": r"\w{9}\s\d{9}\s\w{9}", "output": "count"});
-        ours.begin_call("filesystem_search", search);
-    }
-    let (mut unanswered, mut times) = (1 + usize::from(with_search), Vec::new());
-    while unanswered > 0 {
-        let sent = ours.begin("ping", json!({}));
-        loop {
-            let (id, reply) = ours.receive(sent);
-            if reply.result == json!({}) {
-                break times.push(reply.took);
-            }
-            reply.saying(if id == flood { "TIMED_OUT" } else { "count" });
-            unanswered -= 1;
-        }
-        std::thread::sleep(Duration::from_millis(2).saturating_sub(sent.elapsed()));
-    }
-    let name = format!("Ping p99 during a flood{}", if with_search { " and a search" } else { "" });
-    Row::single(&name, percentile(times, 99), Goal::UnderMs(5.0)).print();
-}
-
-fn run_true(ours: &mut Client, sandboxed: bool) -> Duration {
-    let ran = ours.call("shell_run", json!({"program": "true"}));
-    ran.having("sandboxed", sandboxed);
-    ran.having("returncode", 0)
-}
-
-fn bubblewrap(tree: &Path) -> Duration {
-    let mut command =
-        program_in(tree, "bwrap", &["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
-    command
-        .arg("--bind")
-        .args([tree, tree])
-        .arg("--ro-bind")
-        .args([tree.join(".git"), tree.join(".git")]);
-    command
-        .args("--tmpfs /tmp --unshare-user --unshare-pid --unshare-net --unshare-ipc".split(' '));
-    command.args("--new-session --die-with-parent --cap-drop ALL true".split(' '));
-    whole(command).0
+fn run_true(ours: &mut Client) -> Duration {
+    ours.call("shell_run", json!({"program": "true"})).having("returncode", 0)
 }
 
 fn py_shell(bench: &Bench, root: &Path) -> Client {

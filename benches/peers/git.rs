@@ -1,7 +1,9 @@
 //! Git inspection beside py-git and git itself.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -10,23 +12,103 @@ use crate::client::Client;
 use crate::table::{Case, Goal};
 
 pub fn run(bench: &Bench) {
-    for (name, root) in [("Linux", bench.supplies.linux()), ("web", bench.supplies.web())] {
-        // Refreshes the index, so that git is timed at its best.
-        whole(program_in(&root, "git", &["status"]));
-        let (mut ours, mut peer) = (bench.hub(&root, "").start(), py_git(bench, &root));
-        Case::new(format!("`git_status`, {name} tree, repeated"), 15, Goal::Faster(1.7))
-            .ours(|_| ours.call("git_status", json!({})).having("clean", true))
-            .peer("py-git", |_| peer.call("git_status", json!({"repo_path": root})).saying("clean"))
-            .peer("git", |_| whole_saying(program_in(&root, "git", &["status"]), "clean"))
-            .measure()
-            .print_with_memory(ours.peak_mib(), None);
+    statuses(bench, "Linux", &bench.supplies.linux());
+    statuses(bench, "web", &bench.supplies.web());
+    small_tree(bench);
+}
+
+/// Edits five files of a corpus and adds one, and takes that back when it is dropped.
+struct Edits<'a> {
+    root: &'a Path,
+    files: Vec<String>,
+}
+
+impl<'a> Edits<'a> {
+    fn new(root: &'a Path) -> Self {
+        let listed =
+            natively_saying(root, "git ls-files '*.c' '*.js' | awk 'NR % 997 == 0' | head -5");
+        let files = listed.lines().chain(["new.txt"]).map(str::to_owned).collect();
+        Self { root, files }
     }
 
+    fn make(&self, round: usize) {
+        for file in &self.files {
+            let file = File::options().append(true).create(true).open(self.root.join(file));
+            writeln!(file.unwrap(), "// edit {round}").unwrap();
+        }
+    }
+}
+
+impl Drop for Edits<'_> {
+    fn drop(&mut self) {
+        natively_saying(self.root, "git reset -q --hard && rm -f new.txt");
+    }
+}
+
+fn natively_saying(root: &Path, line: &str) -> String {
+    whole(program_in(root, "sh", &["-c", line])).1
+}
+
+pub fn statuses(bench: &Bench, name: &str, root: &Path) {
+    let git = |args: &[&str], expected| whole_saying(program_in(root, "git", args), expected);
+    // Refreshes the index, so that git is timed at its best.
+    git(&["status"], "clean");
+    let mut ours = bench.hub(root, "").start();
+    let case = |what, times| Case::new(format!("{what}, {name} tree"), 7, Goal::Faster(times));
+    let mut status = |expected| ours.call("git_status", json!({})).saying(expected);
+    const CLEAN: &str = r#""clean":true"#;
+
+    case("`git_status`, nothing changed", 50.0)
+        .ours(|_| status(CLEAN))
+        .peer("git", |_| git(&["status"], "clean"))
+        .measure()
+        .print();
+    case("`git_status` after the person's own", 50.0)
+        .ours(|_| {
+            git(&["status"], "clean");
+            status(CLEAN)
+        })
+        .peer("git", |_| git(&["status"], "clean"))
+        .measure()
+        .print();
+    let edits = Edits::new(root);
+    let after = |round, stages: bool, attempt: &mut dyn FnMut() -> Duration| {
+        edits.make(round);
+        if stages {
+            git(&["add", &edits.files[0]], "");
+        }
+        attempt()
+    };
+    for (what, times, stages) in [
+        ("`git_status` after five edits and a new file", 4.0, false),
+        ("`git_status` just after `git add`", 1.0, true),
+    ] {
+        case(what, times)
+            .ours(|round| after(round, stages, &mut || status("new.txt")))
+            .peer("git", |round| after(round, stages, &mut || git(&["status"], "new.txt")))
+            .measure()
+            .print();
+    }
+    let (path, mut diff) = (&*edits.files[0], |arguments| ours.call("git_diff", arguments));
+    case("A staged diff of one path just after `git add`", 1.0)
+        .ours(|round| {
+            after(round, true, &mut || {
+                diff(json!({"staged": true, "path": path})).saying("+// edit")
+            })
+        })
+        .peer("git", |round| {
+            after(round, true, &mut || git(&["diff", "--staged", path], "+// edit"))
+        })
+        .measure()
+        .print_with_memory(ours.peak_mib(), None);
+}
+
+fn small_tree(bench: &Bench) {
     let root = bench.small_tree();
     let manifest = root.join("Cargo.toml");
     fs::write(&manifest, fs::read_to_string(&manifest).unwrap() + "# edited\n").unwrap();
     // Files as new as the index make git read them all, on every call and for everybody.
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    std::thread::sleep(Duration::from_millis(1100));
     whole(program_in(&root, "git", &["status"]));
     let (mut ours, mut peer) = (bench.hub(&root, "").start(), py_git(bench, &root));
     let cases = [

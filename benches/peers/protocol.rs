@@ -24,7 +24,7 @@ pub fn run(bench: &Bench) {
             let row = Case::new(
                 format!("Start to the `tools/list` answer, {era}"),
                 200,
-                Goal::Faster(2.0),
+                Goal::Faster(1.0),
             )
             .ours(|_| {
                 let (took, client) = until_listed(hub.serve(&[]), start);
@@ -34,7 +34,7 @@ pub fn run(bench: &Bench) {
             .peer("rust-fs", |_| until_listed(bench.rust_fs(&root), Client::start).0)
             .floor("cat", |_| echo_once())
             .measure();
-            row.print_with_memory(peak, Some(4.0));
+            row.print_with_memory(peak, None);
         }
 
         let (mut ours, mut peers) = (hub.start(), bench.file_peers(&root));

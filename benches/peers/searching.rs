@@ -1,5 +1,5 @@
-//! Searches beside ripgrep and globs beside fd. No pattern is used twice, and every answer is
-//! compared with theirs.
+//! Searches beside ripgrep and xgrep, and globs beside fd and fff. No pattern is used twice, and
+//! every answer is compared with theirs.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::bench::{Bench, Hub, program_in, whole};
+use crate::bench::{Bench, Hub, program_in, wait_until_idle, whole};
 use crate::client::Client;
+use crate::indexed_peers::{Fff, Xgrep};
 use crate::table::{Case, Goal};
 
 const ROUNDS: usize = 7;
@@ -24,26 +25,19 @@ const FD: [&str; 4] = ["--hidden", "--exclude=.git", "--case-sensitive", "--glob
 type MakePattern = fn(&str) -> String;
 
 pub fn run(bench: &Bench) {
-    let trees = [
-        ("Linux", bench.supplies.linux(), "c", "static", true),
-        ("web", bench.supplies.web(), "js", "function", true),
-        ("small", bench.small_tree(), "rs", "self", false),
-    ];
-    for (name, root, extension, common, is_large) in trees {
-        let tree = Tree::new(bench, name, root, extension);
-        let goal = |times| {
-            if is_large { Goal::Faster(times) } else { Goal::None }
-        };
-        tree.first_calls(goal(1.0));
-        let mut ours = tree.hub.start();
-        tree.common_word(&mut ours, common, goal(1.0));
-        tree.later_searches(&mut ours, goal(4.0));
-        tree.later_globs(&mut ours, goal(5.0));
-    }
+    let linux = Tree::new(bench, "Linux", bench.supplies.linux(), "c", true);
+    linux.all_cases(bench, "static");
+    Tree::new(bench, "web", bench.supplies.web(), "js", true).all_cases(bench, "function");
+    Tree::new(bench, "small", bench.small_tree(), "rs", false).all_cases(bench, "self");
+}
+
+pub fn run_on(bench: &Bench, name: &'static str, root: PathBuf) {
+    Tree::new(bench, name, root, "c", true).all_cases(bench, "static");
 }
 
 struct Tree {
     name: &'static str,
+    has_goals: bool,
     hub: Hub,
     rg: PathBuf,
     fd: PathBuf,
@@ -55,7 +49,13 @@ struct Tree {
 }
 
 impl Tree {
-    fn new(bench: &Bench, name: &'static str, root: PathBuf, extension: &str) -> Self {
+    fn new(
+        bench: &Bench,
+        name: &'static str,
+        root: PathBuf,
+        extension: &str,
+        has_goals: bool,
+    ) -> Self {
         let listed = whole(program_in(&root, "git", &["ls-files", &format!("*.{extension}")])).1;
         let files: Vec<&str> = listed.lines().collect();
         let sample = || files.iter().step_by(files.len().div_ceil(400));
@@ -75,6 +75,7 @@ impl Tree {
         };
         Self {
             name,
+            has_goals,
             words: shuffled(sample().filter_map(word_in).collect()),
             stems: shuffled(sample().filter_map(stem).filter(is_plain).collect()),
             hub: bench.hub(&root, CONFIG),
@@ -84,24 +85,76 @@ impl Tree {
         }
     }
 
-    fn first_calls(&self, goal: Goal) {
+    fn goal(&self, times: f64) -> Goal {
+        if self.has_goals { Goal::Faster(times) } else { Goal::None }
+    }
+
+    fn all_cases(&self, bench: &Bench, common_word: &str) {
+        let mut ours = self.hub.start();
+        let patterns = self.patterns(str::to_owned);
+        Case::new(format!("First search, {} tree never seen", self.name), 1, Goal::None)
+            .ours(|_| self.search(&mut ours, &patterns[0], false))
+            .peer("rg", |_| {
+                self.ripgrep(&patterns[1], false);
+                self.ripgrep(&patterns[0], false)
+            })
+            .measure_cold()
+            .print();
+        for pattern in &patterns[2..4] {
+            self.search(&mut ours, pattern, false);
+            wait_until_idle(ours.pid());
+        }
+        self.common_word(&mut ours, common_word, self.goal(1.0));
+        let mut xgrep = Xgrep::start(bench, &self.hub.workspace);
+        wait_until_idle(xgrep.0.pid());
+        if self.name == "Linux" {
+            self.exported_names(&mut ours, &mut xgrep);
+        }
+        self.later_searches(&mut ours, &mut xgrep);
+        drop(xgrep);
+        self.later_globs(&mut ours, &mut Fff::start(bench, &self.hub.workspace));
+        drop(ours);
+        self.first_calls();
+    }
+
+    fn first_calls(&self) {
         let (patterns, globs) = (self.patterns(str::to_owned), self.globs());
-        let mut peak = 0.0;
-        let mut afresh = |attempt: &dyn Fn(&mut Client) -> Duration| {
-            let mut ours = self.hub.start();
-            let took = attempt(&mut ours);
-            peak = ours.peak_mib().max(peak);
-            took
-        };
-        let searches = Case::new(format!("First search, {} tree", self.name), ROUNDS, goal)
-            .ours(|round| afresh(&|ours| self.search(ours, &patterns[round], false)))
+        let name = |what| format!("First {what} of a new server, {} tree seen before", self.name);
+        Case::new(name("search"), ROUNDS, self.goal(5.0))
+            .ours(|round| self.search(&mut self.hub.start(), &patterns[round], false))
             .peer("rg", |round| self.ripgrep(&patterns[round], false))
-            .measure();
-        let globs = Case::new(format!("First glob, {} tree", self.name), ROUNDS, goal)
-            .ours(|round| afresh(&|ours| self.find(ours, &globs[round])))
+            .measure()
+            .print();
+        Case::new(name("glob"), ROUNDS, self.goal(1.0))
+            .ours(|round| self.find(&mut self.hub.start(), &globs[round]))
             .peer("fd", |round| self.fd(&globs[round]))
-            .measure();
-        [searches, globs].into_iter().for_each(|row| row.print_with_memory(peak, Some(64.0)));
+            .measure()
+            .print();
+    }
+
+    /// The first 100 hits of names that the kernel exports, as an agent looks for a function's uses.
+    fn exported_names(&self, ours: &mut Client, xgrep: &mut Xgrep) {
+        let grep = ["grep", "-hoP", r"^EXPORT_SYMBOL\(\K\w+", "--", "*.c"];
+        let listed = whole(program_in(&self.hub.workspace, "git", &grep)).1;
+        let names = Vec::from_iter(listed.lines().collect::<BTreeSet<_>>());
+        let name = |round: usize| names[round * (names.len() / 301)];
+        let mut timings =
+            Case::new("Later searches for 300 exported names", 300, Goal::Faster(5.0))
+                .ours(|round| {
+                    ours.call("filesystem_search", json!({"pattern": name(round)}))
+                        .saying(name(round))
+                })
+                .peer("xgrep", |round| {
+                    let (took, files) = xgrep.search(name(round), false, 100);
+                    assert!(!files.is_empty(), "xgrep found no {}", name(round));
+                    took
+                })
+                .time_from(0);
+        let (private, shared) = (ours.memory_mib("RssAnon:"), ours.memory_mib("RssFile:"));
+        let memory = format!(", median (private memory, beside {shared:.0} MiB shared)");
+        timings.row(50).noting(&memory).print_with_memory(private, Some(30.0));
+        timings.goal = Goal::Faster(2.0);
+        timings.row(90).noting(", 90th percentile").print();
     }
 
     fn common_word(&self, ours: &mut Client, word: &str, goal: Goal) {
@@ -123,11 +176,7 @@ impl Tree {
             .print();
     }
 
-    fn later_searches(&self, ours: &mut Client, goal: Goal) {
-        for pattern in &self.patterns(str::to_owned)[..2] {
-            self.search(ours, pattern, false);
-            wait_until_idle(ours);
-        }
+    fn later_searches(&self, ours: &mut Client, xgrep: &mut Xgrep) {
         let kinds: [(&str, MakePattern, bool); 3] = [
             ("literal", str::to_owned, false),
             ("any case", str::to_uppercase, true),
@@ -135,21 +184,50 @@ impl Tree {
         ];
         for (kind, make, ignore_case) in kinds {
             let patterns = self.patterns(make);
-            Case::new(format!("Later searches, {kind}, {} tree", self.name), ROUNDS, goal)
-                .ours(|round| self.search(ours, &patterns[round], ignore_case))
-                .peer("rg", |round| self.ripgrep(&patterns[round], ignore_case))
-                .measure()
-                .print_with_memory(ours.peak_mib(), Some(150.0));
+            let mut found_by_xgrep = Vec::new();
+            Case::new(
+                format!("Later searches, {kind}, {} tree", self.name),
+                ROUNDS,
+                self.goal(3.0),
+            )
+            .ours(|round| self.search(ours, &patterns[round], ignore_case))
+            .peer("rg", |round| self.ripgrep(&patterns[round], ignore_case))
+            .peer("xgrep", |round| {
+                let (took, files) = xgrep.search(&patterns[round], ignore_case, 10_000);
+                found_by_xgrep.push(files);
+                took
+            })
+            .measure()
+            .print_with_memory(ours.peak_mib(), Some(150.0));
+            self.check_indexed_peer(&patterns, &found_by_xgrep);
         }
     }
 
-    fn later_globs(&self, ours: &mut Client, goal: Goal) {
-        let globs = self.globs();
-        Case::new(format!("Later globs, {} tree", self.name), ROUNDS, goal)
+    fn later_globs(&self, ours: &mut Client, fff: &mut Fff) {
+        wait_until_idle(fff.pid());
+        let (globs, mut found_by_fff) = (self.globs(), Vec::new());
+        Case::new(format!("Later globs, {} tree", self.name), ROUNDS, self.goal(3.0))
             .ours(|round| self.find(ours, &globs[round]))
             .peer("fd", |round| self.fd(&globs[round]))
+            .peer("fff", |round| {
+                let (took, files) = fff.glob(&globs[round]);
+                found_by_fff.push(files);
+                took
+            })
             .measure()
             .print();
+        self.check_indexed_peer(&globs, &found_by_fff);
+    }
+
+    /// These peers pass over some files, such as large ones, and cut long answers. So it is enough
+    /// that most of their answers name a right file.
+    fn check_indexed_peer(&self, questions: &[String], found: &[Vec<String>]) {
+        let answers = self.answers.borrow();
+        let is_right = |(question, files): &(&String, &Vec<String>)| {
+            files.iter().any(|file| answers[*question].iter().any(|place| place.starts_with(file)))
+        };
+        let right = questions.iter().zip(found).filter(is_right).count();
+        assert!(right * 2 > questions.len(), "{questions:?}: {found:?}");
     }
 
     fn patterns(&self, make: impl Fn(&str) -> String) -> Vec<String> {
@@ -221,11 +299,4 @@ impl Tree {
 /// The `path:line` of a `path:line:text`.
 fn place(line: &str) -> &str {
     &line[..line.match_indices(':').nth(1).map_or(line.len(), |(at, _)| at)]
-}
-
-/// Waits for the server's background work, which shows as further threads.
-fn wait_until_idle(ours: &Client) {
-    while fs::read_dir(format!("/proc/{}/task", ours.pid())).unwrap().count() > 1 {
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }

@@ -34,9 +34,31 @@ impl Supplies {
         self.rust("fd-find", "fd")
     }
 
+    pub fn xgrep(&self) -> PathBuf {
+        self.rust("--no-default-features xgrep-search@0.8.2", "xg")
+    }
+
+    /// The folder from which the library can be imported.
+    pub fn fff(&self) -> PathBuf {
+        self.made("fff", "npm install --prefix . @ff-labs/fff-node@0.11")
+    }
+
     pub fn node_fs(&self) -> PathBuf {
         let script = "npm install --prefix . @modelcontextprotocol/server-filesystem";
         self.made("node-fs", script).join("node_modules/.bin/mcp-server-filesystem")
+    }
+
+    /// The native program, without the script that npm starts it by.
+    pub fn codex(&self) -> PathBuf {
+        let dir = self.made("codex", "npm install --prefix . @openai/codex");
+        let find = ["-type", "f", "-name", "codex"];
+        let found = Command::new("find").arg(dir).args(find).output().unwrap().stdout;
+        String::from_utf8(found).unwrap().trim().into()
+    }
+
+    pub fn srt(&self) -> PathBuf {
+        let script = "npm install --prefix . @anthropic-ai/sandbox-runtime";
+        self.made("srt", script).join("node_modules/.bin/srt")
     }
 
     /// `mcp-server-git` or `mcp-shell-server`.
@@ -59,6 +81,17 @@ impl Supplies {
         self.made("web", &format!(
             "npm install --prefix . --ignore-scripts next react react-dom typescript eslint jest \
              webpack @mui/material @mui/icons-material rxjs lodash && {COMMIT}"
+        ))
+    }
+
+    /// Ten times the Linux tree's files, each cut to its first KiB.
+    pub fn tenfold(&self) -> PathBuf {
+        let linux = self.linux();
+        let linux = shlex::try_quote(linux.to_str().unwrap()).unwrap();
+        self.made("tenfold", &format!(
+            "mkdir 0 && git -C {linux} archive HEAD | tar -xf - -C 0
+             find 0 -name .gitignore -delete && find 0 -type f -size +1k -exec truncate -s 1024 {{}} +
+             for copy in 1 2 3 4 5 6 7 8 9; do cp -r 0 $copy; done && {COMMIT}"
         ))
     }
 

@@ -71,30 +71,32 @@ impl<'a> Case<'a> {
 
     /// Takes each contender's median. Round 0 warms up and is not counted, and the order changes
     /// from round to round.
-    pub fn measure(mut self) -> Row {
+    pub fn measure(self) -> Row {
+        self.time_from(0).row(50)
+    }
+
+    /// For what can be done only once, so with no warm-up.
+    pub fn measure_cold(self) -> Row {
+        self.time_from(1).row(50)
+    }
+
+    /// Times every contender, for rows of several percentiles.
+    pub fn time_from(mut self, first_round: usize) -> Timings {
         let count = self.contenders.len();
-        let mut times = vec![Vec::new(); count];
-        for round in 0..=self.rounds {
+        let mut times: Vec<_> = self
+            .contenders
+            .iter()
+            .map(|(role, name, _)| (*role, name.to_string(), Vec::new()))
+            .collect();
+        for round in first_round..=self.rounds {
             for index in (0..count).map(|place| (place + round) % count) {
                 let took = self.contenders[index].2(round);
-                times[index].extend((round > 0).then_some(took));
+                if round > 0 {
+                    times[index].2.push(took);
+                }
             }
         }
-        let medians: Vec<f64> = times.into_iter().map(|times| percentile(times, 50)).collect();
-        let best = |role| {
-            let all =
-                self.contenders.iter().zip(&medians).filter(|(contender, _)| contender.0 == role);
-            all.map(|(contender, &ms)| (contender.1.to_owned(), ms))
-                .min_by(|a, b| a.1.total_cmp(&b.1))
-        };
-        let ours = best(Role::Ours).expect("an attempt of ours").1;
-        Row {
-            ours,
-            peer: best(Role::Peer),
-            floor: best(Role::Floor),
-            name: self.name,
-            goal: self.goal,
-        }
+        Timings { name: self.name, goal: self.goal, times }
     }
 
     fn with(
@@ -108,10 +110,37 @@ impl<'a> Case<'a> {
     }
 }
 
+pub struct Timings {
+    name: String,
+    pub goal: Goal,
+    times: Vec<(Role, String, Vec<Duration>)>,
+}
+
+impl Timings {
+    pub fn row(&self, percent: usize) -> Row {
+        let best = |wanted| {
+            let all = self.times.iter().filter(|(role, ..)| *role == wanted);
+            all.map(|(_, name, times)| (name.clone(), percentile(times.clone(), percent)))
+                .min_by(|a, b| a.1.total_cmp(&b.1))
+        };
+        Row {
+            name: self.name.clone(),
+            goal: self.goal,
+            ours: best(Role::Ours).expect("an attempt of ours").1,
+            peer: best(Role::Peer),
+            floor: best(Role::Floor),
+        }
+    }
+}
+
 impl Row {
     /// A figure that is not a median of rounds.
     pub fn single(name: &str, ours: f64, goal: Goal) -> Self {
         Self { name: name.into(), goal, ours, peer: None, floor: None }
+    }
+
+    pub fn noting(self, note: &str) -> Self {
+        Self { name: self.name + note, ..self }
     }
 
     pub fn print(self) {
