@@ -95,8 +95,7 @@ impl From<&str> for AuditAction {
     }
 }
 
-/// An argument whose text the log keeps, masked, by its name at any depth. All but `Text` and
-/// `Environment` also describe the call in `mcp-toolhub-admin audit`.
+/// An argument whose text the log keeps, masked, by its name at any depth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Audited {
     /// A path or a revision.
@@ -112,55 +111,30 @@ pub(crate) enum Audited {
     Line(&'static str),
     /// A map of variables.
     Environment(&'static str),
+    /// Last in a list, for arguments that no agent chose.
+    AnyOtherText,
 }
 
 impl Audited {
     /// The argument that describes a request, in the events of those who resume or decide it.
     pub(crate) const SUMMARY: &str = "summary";
 
-    /// For events that come from no tool's declaration.
-    pub(crate) const UNDECLARED: &[Self] = &[
-        Self::Program("program"),
-        Self::Words("args"),
-        Self::Line("command"),
-        Self::Words("words"),
-        Self::Pattern("pattern"),
-        Self::Subject("glob"),
-        Self::Subject("revision"),
-        Self::Subject("path"),
-        Self::Subject("paths"),
-        Self::Environment("env"),
-        Self::Text("change_id"),
-        Self::Text("cwd"),
-        Self::Text("encoding"),
-        Self::Text("execution_id"),
-        Self::Text("expected_hash"),
-        Self::Text("expires_at"),
-        Self::Text("file"),
-        Self::Text("for"),
-        Self::Text("grant"),
-        Self::Text("grant_id"),
-        Self::Text("grep"),
-        Self::Text("id"),
-        Self::Text("kind"),
-        Self::Text("op"),
-        Self::Text("output"),
-        Self::Text("reason"),
-        Self::Text("request_id"),
-        Self::Text("server"),
-        Self::Text("to"),
-        Self::Text("undoes"),
-        Self::Text("workingDirectory"),
-    ];
+    /// The name of the one argument that this is about.
+    pub(crate) fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Subject(name)
+            | Self::Text(name)
+            | Self::Pattern(name)
+            | Self::Program(name)
+            | Self::Words(name)
+            | Self::Line(name)
+            | Self::Environment(name) => Some(name),
+            Self::AnyOtherText => None,
+        }
+    }
 
-    pub(crate) fn name(self) -> &'static str {
-        let (Self::Subject(name)
-        | Self::Text(name)
-        | Self::Pattern(name)
-        | Self::Program(name)
-        | Self::Words(name)
-        | Self::Line(name)
-        | Self::Environment(name)) = self;
-        name
+    /// Whether it describes the call in `mcp-toolhub-admin audit`.
+    pub(crate) fn is_shown(self) -> bool {
+        !matches!(self, Self::Text(_) | Self::Environment(_) | Self::AnyOtherText)
     }
 }

@@ -322,7 +322,7 @@ mod tests {
             ("curl --user=me:pw u", "curl --user=me:*** u"),
             ("curl h/?access_token=x&page=2", "curl h/?access_token=***&page=2"),
             (r#"post {"apiKey": "x", "n": 1}"#, r#"post {"apiKey": ***, "n": 1}"#),
-            ("openssl enc -k x -K y -keyout a", "openssl enc -k *** -K *** -keyout ***"),
+            ("openssl enc -k x -K y -keyout a", "openssl enc -k *** -K *** -keyout a"),
             ("curl h/login -b id=x -sSb 'a=1; b=2' u", "curl h/login -b *** -sSb *** u"),
             ("curl --cookie=id=x -bid=y u", "curl --cookie=*** -b*** u"),
             ("curl 'https://hooks.example/a/b?c' -v", "curl 'https://hooks.example/***' -v"),

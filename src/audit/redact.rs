@@ -54,8 +54,7 @@ struct Redactor<'a> {
 
 impl Redactor<'_> {
     fn declared(&self, name: &str) -> Option<Audited> {
-        let all = if self.audited.is_empty() { Audited::UNDECLARED } else { self.audited };
-        all.iter().copied().find(|audited| audited.name() == name)
+        self.audited.iter().copied().find(|audited| audited.name().is_none_or(|own| own == name))
     }
 
     fn value(&mut self, name: &str, value: &Value, depth: usize) -> Value {
@@ -70,9 +69,10 @@ impl Redactor<'_> {
                 self.text(&without_folder(text, true), command_line)
             }
             (Value::String(text), Some(Audited::Pattern(_))) => self.text(text, command_line),
-            (Value::String(text), Some(Audited::Subject(_) | Audited::Text(_))) => {
-                self.text(text, mask::text)
-            }
+            (
+                Value::String(text),
+                Some(Audited::Subject(_) | Audited::Text(_) | Audited::AnyOtherText),
+            ) => self.text(text, mask::text),
             (Value::String(text), _) => {
                 self.dropped_text = true;
                 format!("<{} bytes>", text.len()).into()

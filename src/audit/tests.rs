@@ -52,7 +52,13 @@ impl Fixture {
     }
 
     fn stored(&self, event: Event) -> Value {
-        self.writer(u64::MAX).append(event).unwrap();
+        let audited = &[
+            Audited::Subject("path"),
+            Audited::Program("program"),
+            Audited::Words("args"),
+            Audited::Environment("env"),
+        ];
+        self.writer(u64::MAX).append(Event { audited, ..event }).unwrap();
         recent(&self.state, 1).unwrap().remove(0)
     }
 }

@@ -16,6 +16,7 @@ use crate::base::{BackgroundWork, Code, Digest, Result, ToolError};
 use crate::masking::Secrets;
 use crate::state::{Lock, LockFile, StateRoot, failed};
 use crate::sys::files::FileStamp;
+use crate::sys::replace::flush_data;
 
 const LOCK: &str = "audit.lock";
 const ROTATE_BYTES: u64 = 32 * MIB as u64;
@@ -136,13 +137,9 @@ impl Audit {
     pub(crate) fn sync_later(&self) -> BackgroundWork<()> {
         let file = self.tip.as_ref().map(|tip| tip.file.try_clone()).transpose();
         Box::new(move |_| {
-            let synced = file.and_then(|file| file.as_ref().map_or(Ok(()), File::sync_data));
+            let synced = file.and_then(|file| file.as_ref().map_or(Ok(()), flush_data));
             synced.map_err(failed("write", LIVE))
         })
-    }
-
-    pub(crate) fn is_failing(&self) -> bool {
-        self.failing
     }
 
     /// Fails if the log cannot be appended to, and never waits. A full disk shows only in a write,
@@ -204,7 +201,7 @@ impl Audit {
             return Ok(tip);
         }
         let Tip { file, link, .. } = tip;
-        file.sync_data().map_err(failed("write", LIVE))?;
+        flush_data(&file).map_err(failed("write", LIVE))?;
         drop(file);
         let number = *Log::new(self.state.clone()).files()?.end();
         self.state.rename(LIVE, &rotated_name(number))?;

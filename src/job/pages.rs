@@ -10,15 +10,14 @@ use serde::Serialize;
 
 use super::{log, text};
 use crate::action::follow::OutputQuery;
-use crate::base::{Answer, Cancel, Code, Result, json_size};
+use crate::base::{Answer, Cancel, Code, Result, bulk_budget, json_size};
 use crate::masking::{self, CONTEXT_BYTES, Secrets};
 use crate::secrets;
 use crate::state::failed;
 use crate::workspace::View;
 use crate::workspace::text::count_newlines;
 
-/// A result of this size or more makes room for its other fields. A smaller limit is the page's own.
-const USUAL_RESULT_BYTES: usize = 40_000;
+/// The room that a result needs beside its page.
 const OTHER_FIELDS_BYTES: usize = 4_000;
 
 #[derive(Serialize)]
@@ -48,8 +47,7 @@ pub(crate) fn page(
     let size = file.metadata().map_err(failed("read", &name))?.len();
     // After the size, so that they cover all that is read.
     let secrets = log::with_secrets_of_run(secrets::known_values(view, cancel)?, state, id)?;
-    let limit = view.settings.tools.max_result_bytes;
-    let max_bytes = limit.min(limit.max(USUAL_RESULT_BYTES) - OTHER_FIELDS_BYTES);
+    let max_bytes = bulk_budget(view.settings.tools.max_result_bytes, OTHER_FIELDS_BYTES);
     let pager = Pager::new(query, max_bytes, secrets)?;
     let page = pager.read(&mut file, size, is_running, cancel).map_err(failed("read", &name))?;
     cancel.check()?;

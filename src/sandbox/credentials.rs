@@ -11,8 +11,8 @@ use crate::masking::HIDDEN_FILE;
 use crate::secrets;
 
 /// Parts of the names of keys whose values are, or may hold, credentials.
-const SECRET_KEYS: [&str; 7] =
-    ["token", "pass", "secret", "extraheader", "helper", "cookie", "apikey"];
+const SECRET_KEYS: [&str; 8] =
+    ["token", "pass", "secret", "extraheader", "helper", "cookie", "apikey", "_auth"];
 
 /// Hides the values of the secret file at a canonical path. A dotenv or ini file keeps its keys and
 /// its plain settings.

@@ -11,7 +11,7 @@ use super::classify::{Collector, Selection, is_secret_key};
 use super::structured;
 use crate::base::limits::MIB;
 use crate::sys::files;
-use crate::workspace::text::Form;
+use crate::workspace::text::TextFormat;
 
 /// How much of a file is read.
 const LARGEST_FILE: usize = 64 * MIB;
@@ -72,7 +72,7 @@ pub(super) fn read_text(path: &Path) -> Option<String> {
         [0, 1..=255, 0, 1..=255, ..] => Some(encoding_rs::UTF_16BE),
         _ => None,
     };
-    let form = Form::of(&bytes, without_bom);
+    let form = TextFormat::of(&bytes, without_bom);
     let body = &bytes[form.bom..];
     match form.decode(body) {
         _ if form.is_binary(body) => None,
@@ -135,12 +135,14 @@ fn collect_assignments(text: &str, selection: Selection, found: &mut Collector) 
     if text.contains("PRIVATE KEY") {
         found.add_embedded(text);
     }
+    if selection == Selection::Named {
+        text.lines().for_each(|line| collect_quoted_pairs(line, found));
+    }
     for line in assignments::lines(text) {
         match line {
             SettingsLine::Assignment(assignment) => {
-                let opens_block = assignment.written.starts_with(['{', '[']);
+                let opens_block = assignment.written.starts_with(['{', '[', '|', '>']);
                 if opens_block && selection == Selection::Named {
-                    collect_quoted_pairs(assignment.written, found);
                     continue;
                 }
                 for reading in assignment.readings() {
@@ -171,7 +173,7 @@ fn collect_other(line: &str, selection: Selection, found: &mut Collector) {
     }
     found.add_embedded(line);
     if selection == Selection::Named {
-        return collect_quoted_pairs(line, found);
+        return;
     }
     found.add_opaque_words(line);
     let is_one_word = !line.contains(char::is_whitespace) && !line.starts_with(['[', '#', ';']);

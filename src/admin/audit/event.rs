@@ -2,7 +2,19 @@
 
 use serde_json::Value;
 
+use crate::audit::Audited;
 use crate::base::escape;
+use crate::tools;
+
+/// The arguments of the admin program's own events.
+pub(super) const ADMIN_ARGUMENTS: &[Audited] = &[
+    Audited::Program("program"),
+    Audited::Words("args"),
+    Audited::Words("words"),
+    Audited::Subject("glob"),
+    Audited::Subject("paths"),
+    Audited::AnyOtherText,
+];
 
 /// The columns of one event. Each is already escaped.
 pub(in crate::admin) struct Columns {
@@ -33,17 +45,13 @@ pub(super) fn has_failed(event: &Value) -> bool {
 
 /// What the event was about, and how it ended if that was badly.
 fn subject(event: &Value) -> String {
-    const TELLING: &[&str] = &[
-        "summary", "program", "args", "command", "words", "pattern", "glob", "revision", "path",
-        "paths",
-    ];
-    let arguments = &event["arguments"];
-    let changed =
-        arguments["changes"].as_array().into_iter().flatten().map(|change| &change["path"]);
-    let values = TELLING.iter().map(|name| &arguments[name]).chain(changed);
-    let words = values
-        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-    let mut parts: Vec<String> = words.filter_map(Value::as_str).map(str::to_owned).collect();
+    let tool = event["tool"].as_str().unwrap_or("").replace('.', "_");
+    let declared = tools::audited(&tool).unwrap_or(ADMIN_ARGUMENTS);
+    let shown = declared.iter().filter(|audited| audited.is_shown());
+    let mut parts = Vec::new();
+    for name in [Audited::SUMMARY].into_iter().chain(shown.filter_map(|audited| audited.name())) {
+        collect_texts(&event["arguments"], name, false, &mut parts);
+    }
     parts.dedup();
     if parts.is_empty() {
         let ids = ["request_id", "execution_id", "change_id", "rule"];
@@ -54,4 +62,18 @@ fn subject(event: &Value) -> String {
     );
     parts.extend(event["error"].as_str().map(|error| format!("({error})")));
     parts.join(" ")
+}
+
+/// Adds every text that stands under `name`, at any depth.
+fn collect_texts(value: &Value, name: &str, is_under_name: bool, texts: &mut Vec<String>) {
+    match value {
+        Value::String(text) if is_under_name => texts.push(text.clone()),
+        Value::Array(items) => {
+            items.iter().for_each(|item| collect_texts(item, name, is_under_name, texts));
+        }
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, field)| collect_texts(field, name, key == name, texts));
+        }
+        _ => {}
+    }
 }
