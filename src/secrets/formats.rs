@@ -60,19 +60,24 @@ impl Format {
     }
 }
 
-/// The text of a regular file, unless it is binary or cannot be read.
-pub(super) fn read_text(path: &Path) -> Option<String> {
+/// The start of a regular file, if it can be read.
+pub(super) fn read(path: &Path) -> Option<Vec<u8>> {
     // This way of opening does not wait, should a FIFO have taken the file's place.
     let file = files::open_executable(path).ok()?;
     file.metadata().ok().filter(|about| about.is_file())?;
     let mut bytes = Vec::new();
     file.take(LARGEST_FILE as u64).read_to_end(&mut bytes).ok()?;
-    let without_bom = match bytes[..] {
+    Some(bytes)
+}
+
+/// A file's text, unless it is binary.
+pub(super) fn decode(bytes: &[u8]) -> Option<String> {
+    let without_bom = match bytes {
         [1..=255, 0, 1..=255, 0, ..] => Some(encoding_rs::UTF_16LE),
         [0, 1..=255, 0, 1..=255, ..] => Some(encoding_rs::UTF_16BE),
         _ => None,
     };
-    let form = TextFormat::of(&bytes, without_bom);
+    let form = TextFormat::of(bytes, without_bom);
     let body = &bytes[form.bom..];
     match form.decode(body) {
         _ if form.is_binary(body) => None,

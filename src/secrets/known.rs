@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
 use std::{env, fs};
 
 use super::classify::{Collector, Selection};
@@ -13,7 +12,8 @@ use crate::base::{Cancel, Result};
 use crate::config::Settings;
 use crate::masking::{SecretValue, Secrets};
 use crate::sys::files::FileStamp;
-use crate::workspace::View;
+use crate::sys::tree::StampCheck;
+use crate::workspace::{Snapshot, View};
 
 /// The most that [`at_hand`] reads of one file, and lists of the top folder.
 const QUICK_BYTES: u64 = 64 << 10;
@@ -36,7 +36,16 @@ struct Known {
 
 /// The values in every secret file as it is now, those in `env-pass`, and all seen before.
 pub(crate) fn known_values(view: &View, cancel: &Cancel) -> Result<Secrets> {
-    for path in view.guarded()?.wait()?.secrets {
+    known_values_in(view, &view.snapshot(cancel)?, cancel)
+}
+
+/// As [`known_values`], for a caller that has just taken a snapshot.
+pub(crate) fn known_values_in(
+    view: &View,
+    snapshot: &Snapshot,
+    cancel: &Cancel,
+) -> Result<Secrets> {
+    for path in snapshot.guarded(cancel)?.secrets {
         cancel.check()?;
         learn_file(view, &view.workspace.root().join(path), u64::MAX);
     }
@@ -51,8 +60,17 @@ pub(crate) fn at_hand(view: &View) -> Secrets {
     with_known(view, |known| known.secrets.clone())
 }
 
+/// Adds the values of a secret file that is not in the workspace yet, such as a staged one.
+pub(crate) fn learn_content(view: &View, path: &Path, content: &[u8]) {
+    let mut found = Collector::default();
+    if let Some(text) = formats::decode(content) {
+        formats::collect(Format::of(path), &text, &mut found);
+    }
+    with_known(view, |known| known.learn(found));
+}
+
 fn top_folder_files(view: &View) -> Vec<PathBuf> {
-    let (root, now) = (view.workspace.root(), SystemTime::now());
+    let (root, check) = (view.workspace.root(), StampCheck::begin());
     let stamp = FileStamp::at(root);
     let listed = with_known(view, |known| known.top_folder.clone());
     if let Some((_, files)) = listed.filter(|(listed, _)| Some(*listed) == stamp) {
@@ -63,27 +81,21 @@ fn top_folder_files(view: &View) -> Vec<PathBuf> {
         .filter(|entry| view.guards().is_secret(&entry.file_name().to_string_lossy()))
         .map(|entry| entry.path())
         .collect();
-    let listed = stamp.filter(|stamp| stamp.is_reliable(now)).map(|stamp| (stamp, files.clone()));
+    let listed = stamp.and_then(|stamp| check.trusted(stamp)).map(|stamp| (stamp, files.clone()));
     with_known(view, |known| known.top_folder = listed);
     files
 }
 
 fn learn_file(view: &View, path: &Path, max_bytes: u64) {
-    let now = SystemTime::now();
+    let check = StampCheck::begin();
     let Some(stamp) = FileStamp::at(path).filter(|stamp| stamp.size <= max_bytes) else { return };
     if with_known(view, |known| known.read.get(path) == Some(&stamp)) {
         return;
     }
-    let mut found = Collector::default();
-    if let Some(text) = formats::read_text(path) {
-        formats::collect(Format::of(path), &text, &mut found);
+    learn_content(view, path, &formats::read(path).unwrap_or_default());
+    if let Some(stamp) = check.trusted(stamp) {
+        with_known(view, |known| known.read.insert(path.to_owned(), stamp));
     }
-    with_known(view, |known| {
-        known.learn(found);
-        if stamp.is_reliable(now) {
-            known.read.insert(path.to_owned(), stamp);
-        }
-    });
 }
 
 fn with_known<T>(view: &View, action: impl FnOnce(&mut Known) -> T) -> T {

@@ -16,7 +16,7 @@ pub(crate) fn stand_in(path: &Path) -> Option<Vec<u8>> {
         Format::Ini => Selection::NamedOrOpaque,
         _ => return None,
     };
-    let text = formats::read_text(path)?;
+    let text = formats::decode(&formats::read(path)?)?;
     let mut found = Collector::default();
     formats::collect(format, &text, &mut found);
     let secrets = Secrets::default().with_values(&found.0);

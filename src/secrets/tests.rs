@@ -6,11 +6,12 @@ use super::stand_in;
 use crate::masking::{HIDDEN_FILE, PLACEHOLDER};
 
 fn values(name: &str, content: impl AsRef<[u8]>) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join(name);
-    std::fs::write(&path, content).unwrap();
     let mut found = Collector::default();
-    formats::collect(Format::of(&path), &formats::read_text(&path).unwrap(), &mut found);
+    formats::collect(
+        Format::of(name.as_ref()),
+        &formats::decode(content.as_ref()).unwrap(),
+        &mut found,
+    );
     let mut texts: Vec<String> = found.0.into_iter().map(|value| value.text).collect();
     texts.sort();
     texts.dedup();

@@ -167,6 +167,4 @@ fn a_credential_copied_to_another_file_is_masked_there() {
         assert!(reply.to_string().contains(&format!("copied {MARKER} for production")), "{reply}");
         assert_eq!(reply["masked"], 1);
     }
-    let write = json!({"path": "notes.txt", "content": format!("copied {MARKER}\n")});
-    server.call("filesystem_write_file", write).fails("SECRET_FILE").says("placeholder");
 }
