@@ -40,15 +40,22 @@ pub(crate) struct LinkTarget {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RunNotice {
     pub execution_id: String,
-    pub started: Option<SystemTime>,
     /// Absent for a staged run, which cannot write the real workspace.
     pub trusted: Option<TrustedPaths>,
-    /// The disposable folders at its start.
-    pub disposable: BTreeSet<String>,
+    pub restricted: Option<RestrictedPaths>,
     /// The real folders that it can write.
     pub writable: Vec<String>,
     /// The device and inode of what it cannot replace in them, since a mount is on it.
     pub mount_points: BTreeSet<(u64, u64)>,
+}
+
+/// What the file rules keep a direct run from changing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RestrictedPaths {
+    /// If not, the paths that need a person count as well as the denied ones.
+    pub settles_confirm: bool,
+    pub existing: BTreeSet<String>,
+    pub listed_at: SystemTime,
 }
 
 #[derive(Serialize)]

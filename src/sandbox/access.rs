@@ -16,6 +16,18 @@ pub(super) fn open_root(root: &Dir) {
     }
 }
 
+/// Whether modes keep its owner from reaching `path`, or from listing it if it is a folder.
+pub(super) fn is_closed(root: &Dir, path: &Path) -> bool {
+    match folders::metadata(root, path) {
+        Ok(about) => about.is_dir() && lacks_access(Access::of(&about).mode),
+        Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
+    }
+}
+
+fn lacks_access(mode: u32) -> bool {
+    mode & LIST_AND_SEARCH != LIST_AND_SEARCH
+}
+
 /// Opens the folders on the way to `path`, and all those in it. What cannot be opened stays closed.
 pub(super) fn open_up(root: &Dir, path: &Path) {
     let mut above = PathBuf::new();
@@ -40,7 +52,7 @@ fn open_one(root: &Dir, path: &Path) -> io::Result<Dir> {
 }
 
 fn grant(root: &Dir, path: &Path, mode: u32) -> io::Result<()> {
-    if mode & LIST_AND_SEARCH == LIST_AND_SEARCH {
+    if !lacks_access(mode) {
         return Ok(());
     }
     folders::set_mode(root, path, mode | LIST_AND_SEARCH)

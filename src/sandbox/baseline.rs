@@ -1,26 +1,23 @@
-//! Finds the control paths and repositories that a command made in the real workspace, which no
-//! mount can prevent, by comparing the workspace before and after its run.
+//! Finds the control paths, repositories and denied paths that a command made in the real
+//! workspace, which no mount can prevent, by comparing the workspace before and after its run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 use std::{fs, io};
 
-use cap_std::fs::Dir;
-
 use super::{access, worktree};
-use crate::base::{Deferred, Result};
+use crate::base::{Cancel, Result};
 use crate::gate::notice::{LinkTarget, RunNotice, TrustedPaths};
 use crate::sys::confine::folders;
 use crate::sys::files::FileStamp;
-use crate::workspace::{Guarded, View};
+use crate::workspace::{Guarded, Snapshot, View};
 
 /// How often folders are opened up and the workspace is listed again.
 const OPENING_ROUNDS: usize = 4;
 
 /// The control paths, repositories and unlistable folders as they were before a run.
 #[derive(Default)]
-pub(crate) struct Baseline {
+pub(super) struct Baseline {
     trusted: TrustedPaths,
     /// Those that are younger than another sandboxed run. That run may have made one, and its
     /// removal frees the name in this run, so each counts only while it stays exactly as it is.
@@ -49,38 +46,31 @@ impl Baseline {
         baseline
     }
 
-    /// Tells the runs that start later, and the next server if this one dies.
-    pub(super) fn announce(&self, notice: &mut RunNotice) {
-        notice.trusted = Some(self.trusted.clone());
-        notice.started = Some(SystemTime::now());
+    pub(super) fn trusted(&self) -> &TrustedPaths {
+        &self.trusted
     }
 
-    /// The baseline of a run whose server has died, unless that run was staged.
-    pub(super) fn of_notice(notice: RunNotice) -> Option<Self> {
-        Some(Self { trusted: notice.trusted?, doubted: BTreeMap::new() })
+    /// The baseline of a run whose server has died.
+    pub(super) fn trusting(trusted: TrustedPaths) -> Self {
+        Self { trusted, doubted: BTreeMap::new() }
     }
 
-    pub(crate) fn intruders(self, view: &View) -> Result<Deferred<Vec<PathBuf>>> {
-        let view = view.clone();
-        Ok(Deferred::background(move |_| self.new_paths(&view)))
-    }
-
-    /// The outermost workspace-relative paths that have appeared or been redirected since. Folders
-    /// that the command closed to their owner are opened again, to see and rename what they hold.
-    pub(super) fn new_paths(&self, view: &View) -> Result<Vec<PathBuf>> {
-        let root = view.workspace.dir();
+    /// The workspace as it is now, and the guarded paths that have appeared or been redirected
+    /// since. Folders that the command closed to their owner are opened again, to see and rename
+    /// what they hold.
+    pub(super) fn new_paths(&self, view: &View) -> Result<(Snapshot, BTreeSet<PathBuf>)> {
+        // The check is owed even to a call that has been cancelled.
+        let (root, cancel) = (view.workspace.dir(), Cancel::default());
         access::open_root(root);
         let mut rounds = 0;
-        let (found, mut new) = loop {
-            let found = view.guarded()?.wait()?;
+        let (tree, found, mut new) = loop {
+            let tree = view.snapshot(&cancel)?;
+            let found = tree.guarded(&cancel)?;
             let mut new = survey(&found, view);
             new.retain(|path, seen| !self.had(path, seen));
-            let is_closed = |path: &&PathBuf| {
-                found.unreadable.contains(path) || is_denied(&folders::metadata(root, path))
-            };
-            let closed: Vec<_> = new.keys().filter(is_closed).collect();
+            let closed: Vec<_> = new.keys().filter(|path| access::is_closed(root, path)).collect();
             if closed.is_empty() || rounds == OPENING_ROUNDS {
-                break (found, new);
+                break (tree, found, new);
             }
             closed.into_iter().for_each(|path| access::open_up(root, path));
             rounds += 1;
@@ -88,9 +78,7 @@ impl Baseline {
         let is_trusted = |path: &Path| self.trusted.contains_key(&*path.to_string_lossy());
         let worktrees = worktree::added_by_person(&found.git, view.workspace.root(), is_trusted);
         new.retain(|path, _| !worktrees.iter().any(|worktree| worktree.accounts_for(path)));
-        let mut new: Vec<PathBuf> = new.into_keys().collect();
-        new.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok(new)
+        Ok((tree, new.into_keys().collect()))
     }
 
     fn had(&self, path: &Path, now: &GuardedPath) -> bool {
@@ -99,25 +87,47 @@ impl Baseline {
     }
 }
 
-fn is_denied<T>(result: &io::Result<T>) -> bool {
-    result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-}
-
 /// The paths that were found, less those that have gone since.
 fn survey(found: &Guarded, view: &View) -> BTreeMap<PathBuf, GuardedPath> {
-    let paths = found.control.iter().chain(&found.git).chain(&found.unreadable);
-    let (dir, root) = (view.workspace.dir(), view.workspace.root());
+    let unlisted = found.unreadable.iter().flat_map(|folder| guarded_in_unlisted(folder, view));
+    let paths = found.control.iter().chain(&found.git).cloned().chain(unlisted);
     paths
         .filter(|path| !path.as_os_str().is_empty())
-        .filter_map(|path| Some((path.clone(), look_at(dir, root, path)?)))
+        .filter_map(|path| look_at(&path, view).map(|seen| (path, seen)))
         .collect()
 }
 
-fn look_at(dir: &Dir, root: &Path, path: &Path) -> Option<GuardedPath> {
-    if folders::metadata(dir, path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+/// A snapshot leaves out folders that are closed, and those that lie too deep. These are the closed
+/// ones at or in `top`, and whatever has a control name in the others.
+fn guarded_in_unlisted(top: &Path, view: &View) -> Vec<PathBuf> {
+    let (mut guarded, mut pending) = (Vec::new(), vec![top.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        let listed = folders::open_folder(view.workspace.dir(), &folder);
+        let Ok(entries) = listed.and_then(|opened| folders::list(&opened)) else {
+            guarded.push(folder);
+            continue;
+        };
+        for (name, is_folder) in entries {
+            let path = folder.join(&name);
+            if name.eq_ignore_ascii_case(".git")
+                || view.guards().is_control(&path.to_string_lossy())
+            {
+                guarded.push(path);
+            } else if is_folder {
+                pending.push(path);
+            }
+        }
+    }
+    guarded
+}
+
+fn look_at(path: &Path, view: &View) -> Option<GuardedPath> {
+    let about = folders::metadata(view.workspace.dir(), path);
+    if about.is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
         return None;
     }
-    let (place, text) = (root.join(path), |path: PathBuf| path.to_string_lossy().into_owned());
+    let place = view.workspace.root().join(path);
+    let text = |path: PathBuf| path.to_string_lossy().into_owned();
     let link = fs::read_link(&place).ok().map(|written| LinkTarget {
         written: text(written),
         canonical: fs::canonicalize(&place).ok().map(text),

@@ -7,7 +7,8 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use super::layout::{Layer, Layout, MASK_TEXT};
+use super::layout::{Layer, Layout};
+use crate::masking::HIDDEN_FILE;
 use crate::sys::Launch;
 use crate::sys::confine::{
     self, ExpectedMount, LauncherSetup, MountSource, Receipt, Restrictions, SandboxSetup,
@@ -26,7 +27,7 @@ pub(super) struct Bubblewrap<'a> {
     /// Whether the launcher works here. It then makes every mount inside the workspace.
     pub has_launcher: bool,
     pub network: bool,
-    /// A file that holds [`MASK_TEXT`].
+    /// A file that holds [`HIDDEN_FILE`].
     pub mask: &'a Path,
 }
 
@@ -88,7 +89,7 @@ impl Bubblewrap<'_> {
                 Layer::ReadOnly => MountSource::Itself { read_only: true },
                 Layer::Writable => MountSource::Itself { read_only: false },
                 Layer::Hidden | Layer::Scratch => MountSource::EmptyFolder,
-                Layer::Masked => MountSource::Bytes(MASK_TEXT.into()),
+                Layer::Masked => MountSource::Bytes(HIDDEN_FILE.into()),
                 Layer::Text(bytes) => MountSource::Bytes(bytes.clone()),
                 Layer::Link(_) => return None,
             };

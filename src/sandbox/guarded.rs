@@ -24,14 +24,24 @@ pub(super) fn guard(layout: &mut Layout, found: &Guarded, view: &View) -> Vec<Pa
     let secrets = found
         .secrets
         .iter()
+        .filter(|path| !is_part_of_a_package(path, found))
         .filter_map(|path| real(path))
         .filter(|path| path.is_file() && !credentials::is_certificate_bundle(path));
     let mut masked = Vec::new();
     for path in repository::untracked(secrets.collect(), &found.git, view, view.workspace.state()) {
-        layout.conceal(&path);
+        credentials::mask(layout, &path);
         masked.extend(path.strip_prefix(root).map(Path::to_owned));
     }
     // Their owner could open them up, and nobody knows what they hold.
     found.unreadable.iter().for_each(|path| layout.conceal(&root.join(path)));
     masked
+}
+
+/// Packages ship keys for their tests, and `.npmrc` files. A mount on one would keep its package
+/// from being removed.
+fn is_part_of_a_package(path: &Path, found: &Guarded) -> bool {
+    let mut above_its_folder = path.ancestors().skip(2);
+    above_its_folder
+        .any(|folder| folder.ends_with("node_modules") || folder.ends_with("site-packages"))
+        && found.disposable.iter().any(|folder| path.starts_with(folder))
 }

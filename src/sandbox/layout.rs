@@ -7,9 +7,6 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Route;
 
-/// Stands in for a masked file. It is a comment in the formats that tools load by themselves.
-pub(super) const MASK_TEXT: &str = "# Hidden by the MCP ToolHub sandbox.\n";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Layer {
     /// An empty folder that cannot be written.

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use super::baseline::Baseline;
 use super::bubblewrap::Bubblewrap;
-use super::layout::MASK_TEXT;
+use super::intruders::IntruderCheck;
 use super::{guarded, mount_points, probe, surroundings};
-use crate::base::{Code, Deferred, Result, ToolError};
+use crate::base::{Cancel, Code, Result, ToolError};
 use crate::command::{Run, child_environment};
 use crate::gate::notice::{RunNotice, SandboxNotice};
+use crate::masking::HIDDEN_FILE;
 use crate::spawn;
 use crate::state::StateRoot;
 use crate::sys::Launch;
@@ -18,25 +19,26 @@ use crate::workspace::View;
 
 const MASK_FILE: &str = "runs/masked";
 
-pub(crate) struct Prepared {
+pub(super) struct Prepared {
     pub launch: Launch,
     pub receipt: Receipt,
-    pub baseline: Baseline,
+    pub check: IntruderCheck,
     /// To be held until what the command left has been moved aside.
     pub notice: SandboxNotice,
     /// The secret files that the command does not see as they are.
     pub masked: Vec<PathBuf>,
 }
 
-pub(crate) fn prepare(run: &Run, view: &View, _: &StateRoot) -> Result<Deferred<Prepared>> {
-    let (run, view) = (run.clone(), view.clone());
-    Ok(Deferred::background(move |_| set_up(&run, "", &view)))
-}
-
-pub(super) fn set_up(run: &Run, execution_id: &str, view: &View) -> Result<Prepared> {
+pub(super) fn set_up(
+    run: &Run,
+    execution_id: &str,
+    view: &View,
+    cancel: &Cancel,
+) -> Result<Prepared> {
     let installed = probe::installed(view).map_err(|why| not_started(&why))?;
     let (settings, state) = (&view.settings, view.workspace.state());
-    let found = view.guarded()?.wait()?;
+    let before = view.snapshot(cancel)?;
+    let found = before.guarded(cancel)?;
     let env = child_environment(settings);
     let mut layout = surroundings::for_run(run, view, &env);
     let masked = guarded::guard(&mut layout, &found, view);
@@ -58,7 +60,7 @@ pub(super) fn set_up(run: &Run, execution_id: &str, view: &View) -> Result<Prepa
         }
         let mut notice = RunNotice { execution_id: execution_id.into(), ..RunNotice::default() };
         baseline = Baseline::take(&found, view, others);
-        baseline.announce(&mut notice);
+        notice.trusted = Some(baseline.trusted().clone());
         mount_points::announce(&bubblewrap, &mut notice);
         Ok(notice)
     })?;
@@ -67,11 +69,13 @@ pub(super) fn set_up(run: &Run, execution_id: &str, view: &View) -> Result<Prepa
     adapt_environment(&mut command.env, &env, settings.sandbox.network);
     let (launch, receipt) =
         bubblewrap.wrap(Some(command)).map_err(|error| not_started(&error.to_string()))?;
-    Ok(Prepared { launch, receipt, baseline, notice, masked })
+    let execution_id = execution_id.to_owned();
+    let check = IntruderCheck { execution_id, baseline, restricted: None, before: Some(before) };
+    Ok(Prepared { launch, receipt, check, notice, masked })
 }
 
 /// Once bubblewrap has exited: whether the command itself ever ran.
-pub(crate) fn entered(receipt: &Receipt) -> Result<()> {
+pub(super) fn entered(receipt: &Receipt) -> Result<()> {
     match receipt.read() {
         StartStatus::Started => Ok(()),
         StartStatus::BubblewrapFailed => {
@@ -106,12 +110,12 @@ fn adapt_environment(
 
 fn mask_file(state: &StateRoot) -> Result<PathBuf> {
     let is_current = || -> Result<bool> {
-        Ok(state.read(MASK_FILE)?.is_some_and(|text| text == MASK_TEXT.as_bytes()))
+        Ok(state.read(MASK_FILE)?.is_some_and(|text| text == HIDDEN_FILE.as_bytes()))
     };
     if !is_current()? {
         let _lock = state.lock("runs/masked.lock")?;
         if !is_current()? {
-            state.replace(MASK_FILE, MASK_TEXT.as_bytes())?;
+            state.replace(MASK_FILE, HIDDEN_FILE.as_bytes())?;
         }
     }
     Ok(state.join(MASK_FILE))

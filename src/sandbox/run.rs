@@ -2,23 +2,21 @@
 
 use std::path::PathBuf;
 
-use super::baseline::Baseline;
 use super::hints;
+use super::intruders::{self, IntruderCheck};
 use super::prepare::{self, Prepared};
-use crate::apply::{self, SetAside};
+use crate::apply::SetAside;
 use crate::base::{Cancel, Result};
 use crate::command::Run;
 use crate::gate::SandboxNotice;
-use crate::journal::Journal;
 use crate::sys::Launch;
 use crate::sys::confine::{Receipt, StartStatus};
 use crate::workspace::View;
 
 /// If it is dropped unfinished after its command has started, the next [`recover`] finishes it.
 pub(crate) struct SandboxedRun {
-    execution_id: String,
     receipt: Receipt,
-    baseline: Baseline,
+    check: IntruderCheck,
     notice: SandboxNotice,
     masked: Vec<PathBuf>,
     is_checked: bool,
@@ -52,11 +50,9 @@ impl SandboxedRun {
         cancel: &Cancel,
     ) -> Result<(Launch, Self)> {
         recover(view)?;
-        cancel.check()?;
-        let Prepared { launch, receipt, baseline, notice, masked } =
-            prepare::set_up(run, execution_id, view)?;
-        let execution_id = execution_id.to_owned();
-        Ok((launch, Self { execution_id, receipt, baseline, notice, masked, is_checked: false }))
+        let Prepared { launch, receipt, check, notice, masked } =
+            prepare::set_up(run, execution_id, view, cancel)?;
+        Ok((launch, Self { receipt, check, notice, masked, is_checked: false }))
     }
 
     /// Call it once the process has gone. It fails only if the command never started.
@@ -69,7 +65,7 @@ impl SandboxedRun {
             finished.masked_files = hints::likely_needed(&self.masked, ending.output);
             finished.notes = hints::after_failure(&finished.masked_files);
         }
-        match move_aside(&self.baseline, &self.execution_id, view) {
+        match self.check.move_aside(view) {
             Ok(moved) => (finished.set_aside, self.is_checked) = (moved, true),
             Err(error) => finished.notes.push(format!(
                 "A person should look for control files or a .git that it made, as the check for \
@@ -88,30 +84,7 @@ impl Drop for SandboxedRun {
     }
 }
 
-/// Moves aside what was left by the commands of servers that died.
+/// Finishes what servers that died have left undone, and returns what that moved aside.
 pub(crate) fn recover(view: &View) -> Result<Vec<SetAside>> {
-    let (mut moved, mut failure) = (Vec::new(), None);
-    for (mut notice, run) in SandboxNotice::take_abandoned(view.workspace.state())? {
-        let execution_id = run.execution_id.clone();
-        let Some(baseline) = Baseline::of_notice(run) else {
-            continue;
-        };
-        match move_aside(&baseline, &execution_id, view) {
-            Ok(one) => moved.extend(one),
-            Err(error) => {
-                notice.abandon();
-                failure = Some(error);
-            }
-        }
-    }
-    failure.map_or(Ok(moved), Err)
-}
-
-fn move_aside(baseline: &Baseline, execution_id: &str, view: &View) -> Result<Option<SetAside>> {
-    let paths = baseline.new_paths(view)?;
-    if paths.is_empty() {
-        return Ok(None);
-    }
-    let mut journal = Journal::new(view.workspace.state().clone());
-    apply::set_aside(&paths, execution_id, view, &mut journal).map(Some)
+    intruders::finish_abandoned(view)
 }

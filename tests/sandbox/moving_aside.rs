@@ -122,11 +122,23 @@ fn what_git_points_to_can_be_neither_written_nor_planted() {
 fn packages_that_ship_control_names_are_installed_and_removed_freely() {
     let scratch = scratch();
     let mut server = scratch.serve();
-    let install = "rm -rf node_modules; for kind in .idea .github/workflows; do \
-                   seq -f node_modules/p%g/$kind 1800 | xargs mkdir -p; done";
+    let install = "set -e; rm -rf node_modules; for kind in .idea .github/workflows; do \
+                   seq -f node_modules/p%g/$kind 1800 | xargs mkdir -p; done; \
+                   touch node_modules/p1/.npmrc node_modules/p1/key.pem";
     for _ in 0..2 {
         let reply = server.inside(install).outcome("SUCCEEDED");
         assert!(reply["set_aside"].is_null(), "{reply}");
     }
     assert!(scratch.exists("node_modules/p1800/.github/workflows"));
+}
+
+#[test]
+fn a_marker_in_a_folder_that_holds_files_hides_nothing() {
+    let scratch = scratch();
+    scratch.write("data/notes", "mine\n");
+    let script = "mkdir .vscode; touch data/CACHEDIR.TAG data/.mcp.json .vscode/CACHEDIR.TAG";
+    scratch.serve().inside(script).says("moved aside");
+    for planted in ["data/CACHEDIR.TAG", "data/.mcp.json", ".vscode"] {
+        assert!(!scratch.exists(planted), "{planted}");
+    }
 }

@@ -162,3 +162,33 @@ fn the_python_on_the_real_path_works() {
         "1\n"
     );
 }
+
+#[test]
+fn a_masked_file_keeps_its_settings_and_is_named_after_a_failure() {
+    let scratch = scratch();
+    scratch.write(".npmrc", "legacy-peer-deps=true\n//registry.invalid/:_authToken=fake42-Zq81x\n");
+    scratch.write(".env", "DEBUG=true\nTOKEN=fake42-Zq81x\n");
+    let mut server = serve_at_home(&scratch);
+    assert_eq!(server.can("npm config get legacy-peer-deps"), "true\n");
+    assert_eq!(server.can(". ./.env; echo $DEBUG; test -n \"$TOKEN\""), "true\n");
+    let reply = server.inside("grep -q Zq81x .env .npmrc").outcome("COMMAND_FAILED").says("masked");
+    assert_eq!(reply["masked_files"], json!([".env", ".npmrc"]));
+}
+
+#[test]
+fn npm_ci_replaces_packages_that_ship_control_names() {
+    let scratch = scratch();
+    scratch
+        .write(scratch.root.join("package/package.json"), r#"{"name": "dep", "version": "1.0.0"}"#);
+    for name in [".idea/dep.iml", ".github/workflows/ci.yml", "AGENTS.md", "test/key.pem", ".env"] {
+        scratch.write(scratch.root.join("package").join(name), "shipped\n");
+    }
+    run(scratch.command("tar").args(["czf", "ws/dep.tgz", "package"]), "").ok();
+    scratch.write("package.json", r#"{"dependencies": {"dep": "file:dep.tgz"}}"#);
+    let mut server = serve_at_home(&scratch);
+    for script in ["npm install --offline", "npm ci --offline", "npm ci --offline"] {
+        let reply = server.inside(script).outcome("SUCCEEDED");
+        assert!(reply["set_aside"].is_null(), "{reply}");
+        assert_eq!(scratch.read("node_modules/dep/.github/workflows/ci.yml"), "shipped\n");
+    }
+}

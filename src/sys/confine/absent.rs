@@ -30,6 +30,10 @@ pub(crate) mod folders {
 
     use super::unsupported;
 
+    pub(crate) fn ctime(_: &Metadata) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH
+    }
+
     pub(crate) fn metadata(_: &Dir, _: &Path) -> io::Result<Metadata> {
         unsupported()
     }

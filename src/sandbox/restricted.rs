@@ -1,0 +1,50 @@
+//! The paths that the file rules keep a direct command from changing.
+
+use std::path::PathBuf;
+
+use crate::config::{FileRule, Ruling};
+use crate::workspace::{Snapshot, View};
+
+/// Stands for any name in a folder. No rule names it.
+const ANY_NAME: &str = "\u{1}";
+
+/// The outermost existing paths that are denied or, unless the command `settles_confirm`, that need
+/// a person. A folder is one only if all that could ever be in it is.
+pub(super) fn restricted_paths(
+    tree: &Snapshot,
+    view: &View,
+    settles_confirm: bool,
+) -> Vec<PathBuf> {
+    let filesystem = &view.settings.filesystem;
+    let restricts =
+        |ruling| ruling == Ruling::Deny || ruling == Ruling::Confirm && !settles_confirm;
+    let rules = &filesystem.rules.0;
+    if !restricts(filesystem.default_action) && !rules.iter().any(|rule| restricts(rule.action)) {
+        return Vec::new();
+    }
+    let deciding = |path: &str| filesystem.rules.last_match(path);
+    let is_restricted = |path: &str| {
+        restricts(deciding(path).map_or(filesystem.default_action, |rule| rule.action))
+    };
+    tree.paths_where(&|path, is_folder| {
+        if !is_folder {
+            return is_restricted(path);
+        }
+        let (child, grandchild) =
+            (format!("{path}/{ANY_NAME}"), format!("{path}/{ANY_NAME}/{ANY_NAME}"));
+        let decides =
+            |rule: &FileRule| deciding(&grandchild).is_some_and(|it| std::ptr::eq(it, rule));
+        let mut later = rules.iter().rev().take_while(|rule| !decides(rule));
+        is_restricted(&child)
+            && is_restricted(&grandchild)
+            && !later.any(|rule| !restricts(rule.action) && may_match_inside(&rule.pattern, path))
+    })
+}
+
+/// Goes by the pattern's fixed beginning, so it errs towards yes.
+fn may_match_inside(pattern: &str, folder: &str) -> bool {
+    let fixed = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+    let (fixed, folder) = (fixed.trim_start_matches(['.', '/']), folder.trim_start_matches('.'));
+    let (fixed, folder) = (fixed.to_lowercase(), format!("{}/", folder.to_lowercase()));
+    !pattern.contains('/') || fixed.starts_with(&folder) || folder.starts_with(&fixed)
+}
