@@ -11,8 +11,9 @@ use super::process::require_success;
 use super::revision;
 use super::scope::Scope;
 use super::sink::Records;
-use crate::action::git::{Blame, unquote};
-use crate::base::{Answer, Code, Result, ToolError};
+use crate::action::git::Blame;
+use crate::base::{Answer, Code, Result, ToolError, json_prefix, json_size};
+use crate::change::unquote;
 
 /// No line of the answer is shorter, which bounds how many are worth asking git for.
 const SHORTEST_LINE: usize = 25;
@@ -25,11 +26,11 @@ struct BlameResult {
 }
 
 pub(super) fn answer(scope: &Scope, blame: &Blame) -> Result<Answer> {
-    scope.refuse_secret()?;
     check_file(scope, blame.revision.is_none())?;
     let fitting = u32::try_from(scope.budget() / SHORTEST_LINE + 1).unwrap_or(u32::MAX);
     let (first, wanted) = (blame.start_line, blame.max_lines.unwrap_or(fitting).min(fitting));
     let id = blame.revision.as_ref().map(|name| revision::commit(scope, name)).transpose()?;
+    scope.refuse_secret(id.as_deref())?;
     // One line more than is wanted shows whether there is more.
     let range = format!("-L{first},+{}", wanted + 1);
     let options = ["blame", "--line-porcelain", "--no-textconv", &range];
@@ -51,6 +52,13 @@ pub(super) fn answer(scope: &Scope, blame: &Blame) -> Result<Answer> {
         command.attempt(&mut Records::new(b'\n', |line| lines.record(line)), scope.cancel)?;
     let said = complaint.as_deref().unwrap_or_default();
     if first != 1 || !said.contains("has only 0 lines") {
+        // git says the same of a file that it lists but has not fetched.
+        if said.contains("no such path") && scope.repository.is_partial_clone {
+            let list = scope.git_on_path(["ls-tree", id.as_deref().unwrap_or("HEAD")]);
+            if !list.text(scope.cancel)?.is_empty() {
+                return Err(Code::GitFailed.error("git lacks this file's content."));
+            }
+        }
         if let Some(error) = explain(scope, said) {
             return Err(error);
         }
@@ -115,6 +123,7 @@ struct LineOrigin {
 #[derive(Default)]
 struct BlamePage {
     raw: String,
+    bytes: usize,
     more: bool,
     cut: bool,
     binary: bool,
@@ -155,15 +164,15 @@ impl BlameReader<'_> {
             true => "[withheld: from a secret file]".into(),
             false => String::from_utf8_lossy(content),
         };
-        let mut line = format!("{id:.10} ({author:.60} {date} {}) {text}\n", self.next);
+        let line = format!("{id:.10} ({author:.60} {date} {}) {text}\n", self.next);
         let (page, budget) = (&mut self.page, self.scope.budget());
         page.binary |= content.contains(&0);
-        page.more =
-            self.next == self.end || (page.raw.len() + line.len() > budget && !page.raw.is_empty());
+        page.more = self.next == self.end
+            || (page.bytes + json_size(&line) > budget && !page.raw.is_empty());
         if !page.more {
-            page.cut |= line.len() > budget;
-            line.truncate(line.floor_char_boundary(budget));
-            page.raw += &line;
+            page.cut |= json_size(&line) > budget;
+            page.bytes += json_size(&line);
+            page.raw += json_prefix(&line, budget);
             page.lossy |= !is_secret && str::from_utf8(content).is_err();
             page.withheld += u64::from(is_secret);
             self.next += 1;
@@ -172,7 +181,7 @@ impl BlameReader<'_> {
     }
 
     fn into_answer(self) -> Result<Answer> {
-        let BlamePage { raw, more, cut, binary, lossy, withheld } = self.page;
+        let BlamePage { raw, more, cut, binary, lossy, withheld, .. } = self.page;
         if binary {
             let path = &self.scope.place.path;
             return Err(Code::BinaryFile

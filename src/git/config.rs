@@ -7,6 +7,9 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use crate::command::find_program;
+use crate::workspace::View;
+
 /// Settings that name no program. A `*` stands for any subsection.
 const HARMLESS: &[&str] = &[
     "core.abbrev",
@@ -42,6 +45,10 @@ const HARMLESS: &[&str] = &[
     "status.renames",
 ];
 
+/// What `git lfs install --local` writes. These name the user's own program, not the repository's.
+const LFS_COMMANDS: [&str; 3] =
+    ["git-lfs clean -- %f", "git-lfs filter-process", "git-lfs filter-process --skip"];
+
 /// What the private directory always has. The index there is a cache: it needs no checksum or
 /// fsync, and can be read on several threads.
 const FIXED: &str = "[core]
@@ -67,13 +74,16 @@ pub(super) struct SafeGitConfig {
     pub sources: BTreeSet<PathBuf>,
     /// Filters that only the repository defines, and that are therefore not run.
     pub skipped_filters: Vec<String>,
+    pub is_partial_clone: bool,
     /// The branches that have an upstream.
     pub tracking: BTreeSet<String>,
 }
 
 impl SafeGitConfig {
     /// Reads the output of `git config --list -z --show-scope --show-origin`, run in `top`.
-    pub(super) fn from_listing(listing: &str, top: &Path, workspace: &Path) -> Self {
+    pub(super) fn from_listing(listing: &str, top: &Path, view: &View) -> Self {
+        let workspace = view.workspace.root();
+        let has_lfs = || find_program("git-lfs", view).is_ok();
         let mut safe = Self { text: FIXED.to_owned(), ..Self::default() };
         let (mut own_filters, mut user_filters) = (BTreeSet::new(), BTreeSet::new());
         let fields: Vec<&str> = listing.split('\0').collect();
@@ -100,9 +110,14 @@ impl SafeGitConfig {
                     safe.tracking.insert(branch.to_owned());
                     false
                 }
+                ("remote", Some(_), "promisor") | ("extensions", None, "partialclone") => {
+                    safe.is_partial_clone = true;
+                    false
+                }
                 ("filter", Some(filter), "clean" | "process") => {
-                    if is_users() { &mut user_filters } else { &mut own_filters }.insert(filter);
-                    is_users()
+                    let may_run = is_users() || (has_lfs() && LFS_COMMANDS.contains(&value));
+                    if may_run { &mut user_filters } else { &mut own_filters }.insert(filter);
+                    may_run
                 }
                 ("filter" | "lfs", ..) => is_users(),
                 ("extensions", None, "objectformat") => *scope == "local",

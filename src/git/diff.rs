@@ -29,9 +29,9 @@ pub(super) fn answer(scope: &Scope, diff: &Diff) -> Result<Answer> {
     let compare = command(scope, diff).args(cached).args(ids).arg("--").args(&scope.place.pathspec);
     let is_range = matches!(diff.span, Some(Span::Range { .. }));
     let patch = if is_range {
-        let mut filter = PatchFilter::new(scope, diff.start, diff.stat, Vec::new());
-        compare.run(&mut filter, scope.cancel)?;
-        filter.finish()
+        patch::filtered(scope, diff.start, diff.stat, &[], |filter| {
+            compare.clone().run(filter, scope.cancel)
+        })?
     } else {
         with_index(scope, diff, compare)?
     };
@@ -51,13 +51,14 @@ fn with_index(scope: &Scope, diff: &Diff, compare: GitCommand) -> Result<PatchRe
     let index = scope.repository.index(scope.cancel)?;
     let dirty =
         if diff.staged { Vec::new() } else { submodules::dirty(scope, &index, Counting::Tracked)? };
-    let mut filter = PatchFilter::new(scope, diff.start, diff.stat, dirty);
-    index.attach(compare).run(&mut filter, scope.cancel)?;
-    if diff.untracked {
-        filter.flush();
-        add_untracked(scope, diff, &index, &mut filter)?;
-    }
-    Ok(filter.finish())
+    patch::filtered(scope, diff.start, diff.stat, &dirty, |filter| {
+        index.attach(compare.clone()).run(filter, scope.cancel)?;
+        if diff.untracked {
+            filter.flush();
+            add_untracked(scope, diff, &index, filter)?;
+        }
+        Ok(())
+    })
 }
 
 /// Compares the empty tree with the working tree, through an index that lists only untracked files.

@@ -17,6 +17,7 @@ use super::process::GitCommand;
 use super::temporary::{self, TemporaryPath};
 use crate::base::{Cancel, Result};
 use crate::sys::files::FileStamp;
+use crate::sys::tree::StampCheck;
 
 #[derive(Default)]
 pub(super) struct IndexCache(Mutex<Option<IndexCopy>>);
@@ -45,7 +46,7 @@ impl IndexCache {
         private: &'a PrivateGitDir,
         cancel: &Cancel,
     ) -> Result<Index<'a>> {
-        let (real, seen) = (git_dir.join("index"), SystemTime::now());
+        let (real, check) = (git_dir.join("index"), StampCheck::begin());
         let source = FileStamp::at(&real);
         let cached = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
         if let Some(copy) = cached.filter(|copy| copy.source == source) {
@@ -63,7 +64,8 @@ impl IndexCache {
             true
         })?;
         let copy = IndexCopy { file: file.into(), gitlinks: gitlinks.into(), source };
-        let cache = Some(self).filter(|_| source.is_none_or(|stamp| stamp.is_reliable(seen)));
+        let cache =
+            Some(self).filter(|_| source.is_none_or(|stamp| check.trusted(stamp).is_some()));
         let index = Index { copy, cache, private };
         index.keep(index.copy.clone());
         Ok(index)

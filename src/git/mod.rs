@@ -5,9 +5,11 @@
 //! content runs in a private one, whose configuration is written here.
 
 mod blame;
+mod blobs;
 mod config;
 mod diff;
 mod index;
+mod key_files;
 mod location;
 mod log;
 mod names;
@@ -15,6 +17,7 @@ mod notice;
 mod operation;
 mod output;
 mod patch;
+mod patch_header;
 mod place;
 mod private_dir;
 mod process;
@@ -56,13 +59,14 @@ impl Git {
     pub(crate) fn answer(&self, query: GitQuery, view: &View, cancel: &Cancel) -> Result<Answer> {
         let repositories = self.repositories(view)?;
         let scope = &Scope::of(&repositories, query.path, cancel)?;
-        match query.question {
+        let answer = match query.question {
             Question::Status { skip } => status::answer(scope, skip),
             Question::Diff(diff) => diff::answer(scope, &diff),
             Question::Log(log) => log::answer(scope, log),
             Question::Show { revision, start } => show::answer(scope, &revision, start),
             Question::Blame(blame) => blame::answer(scope, &blame),
-        }
+        };
+        answer.map_err(|error| scope.explain_failure(error))
     }
 
     /// The cache for the settings of `view`. Other settings start a new one.

@@ -5,17 +5,20 @@
 //! its header have been judged. Content cannot pose as a header: git starts each line of it with a
 //! space, a sign or a backslash.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use encoding_rs::UTF_8;
 use memchr::memchr;
 use serde::Serialize;
 
+use super::key_files::{self, FileVersion};
 use super::output::{RawPage, RawText};
+use super::patch_header::{blob_ids, plain, relocate, spelt_names};
 use super::scope::Scope;
 use super::sink::Sink;
 use super::submodules::Gitlink;
-use crate::action::git::{Start, unquote};
+use crate::action::git::Start;
+use crate::base::Result;
 
 /// The options of every command that prints a patch.
 pub(super) const OPTIONS: [&str; 5] = [
@@ -45,6 +48,9 @@ pub(super) struct PatchFilter<'a> {
     stat: bool,
     /// Submodules with edits inside, in path order. Git was told not to look for those.
     dirty: VecDeque<Gitlink>,
+    keys: &'a HashSet<FileVersion>,
+    /// What was passed on without knowing whether it holds a key.
+    unchecked: Vec<FileVersion>,
     line: PartialLine,
     header: Vec<Vec<u8>>,
     file: Option<PatchedFile>,
@@ -69,18 +75,44 @@ struct PatchedFile {
     deletions: u64,
 }
 
-/// The header lines that end in one name, each with the side marker that leads the name.
-const NAMING: [(&[u8], &[u8]); 9] = [
-    (b"diff --cc ", b""),
-    (b"diff --combined ", b""),
-    (b"* Unmerged path ", b""),
-    (b"rename from ", b""),
-    (b"copy from ", b""),
-    (b"--- ", b"a/"),
-    (b"rename to ", b""),
-    (b"copy to ", b""),
-    (b"+++ ", b"b/"),
-];
+/// One page of what `run` feeds to a filter. It runs again if a file on or before the page proves
+/// to hold a key.
+pub(super) fn filtered(
+    scope: &Scope,
+    start: Start,
+    stat: bool,
+    dirty: &[Gitlink],
+    run: impl Fn(&mut PatchFilter) -> Result<()>,
+) -> Result<PatchResult> {
+    let (repository, mut keys) = (&scope.repository, HashSet::new());
+    loop {
+        let mut filter = PatchFilter {
+            scope,
+            page: RawPage::new(UTF_8.new_decoder_without_bom_handling(), start, scope.budget()),
+            stat,
+            dirty: dirty.to_vec().into(),
+            keys: &keys,
+            unchecked: Vec::new(),
+            line: PartialLine::Start,
+            header: Vec::new(),
+            file: None,
+            totals: PatchResult::default(),
+        };
+        run(&mut filter)?;
+        filter.flush();
+        let PatchFilter { page, unchecked, totals, .. } = filter;
+        let found = repository.key_files.keys_among(
+            unchecked,
+            repository.git([]),
+            scope.view,
+            scope.cancel,
+        )?;
+        if found.is_empty() {
+            return Ok(PatchResult { text: page.finish(), ..totals });
+        }
+        keys.extend(found);
+    }
+}
 
 impl Sink for PatchFilter<'_> {
     fn push(&mut self, mut bytes: &[u8]) {
@@ -105,32 +137,12 @@ impl Sink for PatchFilter<'_> {
     }
 }
 
-impl<'a> PatchFilter<'a> {
-    pub(super) fn new(scope: &'a Scope<'a>, start: Start, stat: bool, dirty: Vec<Gitlink>) -> Self {
-        let page = RawPage::new(UTF_8.new_decoder_without_bom_handling(), start, scope.budget());
-        let (line, totals) = (PartialLine::Start, PatchResult::default());
-        Self {
-            scope,
-            page,
-            stat,
-            dirty: dirty.into(),
-            line,
-            header: Vec::new(),
-            file: None,
-            totals,
-        }
-    }
-
+impl PatchFilter<'_> {
     /// Ends one run of git. Another may follow.
     pub(super) fn flush(&mut self) {
         self.open_file();
         self.close_file();
         self.add_dirty_submodules(None);
-    }
-
-    pub(super) fn finish(mut self) -> PatchResult {
-        self.flush();
-        PatchResult { text: self.page.finish(), ..self.totals }
     }
 
     fn begin_line(&mut self, first: u8) -> PartialLine {
@@ -192,19 +204,20 @@ impl<'a> PatchFilter<'a> {
                 [from, .., to] if from != to => format!("{from} => {to}"),
                 _ => shown.last().cloned().unwrap_or_default(),
             },
-            secret: shown.is_empty() || shown.iter().any(|path| self.scope.is_secret(path)),
+            secret: shown.iter().any(|path| self.scope.is_secret(path))
+                || shown.last().is_none_or(|path| self.holds_key(path, details)),
             binary: details.iter().any(|line| line.starts_with(b"Binary files ")),
             dirty: self.dirty.pop_front_if(|link| link.path == name).is_some(),
             ..PatchedFile::default()
         };
         if !self.stat {
-            self.page.push(&self.relocate(title, &spelt));
+            self.page.push(&relocate(&self.scope.place.placement, title, &spelt));
             if file.secret {
                 // Not even the `index` line: a short secret can be guessed from its blob id.
                 self.page.push(b"[withheld: a secret file]\n");
             } else {
                 for line in details {
-                    self.page.push(&self.relocate(line, &spelt));
+                    self.page.push(&relocate(&self.scope.place.placement, line, &spelt));
                 }
             }
         }
@@ -244,56 +257,18 @@ impl<'a> PatchFilter<'a> {
         }
     }
 
-    /// A header line with its names made relative to the workspace.
-    fn relocate(&self, line: &[u8], spelt: &[(&[u8], &[u8])]) -> Vec<u8> {
-        let moved = |name: &[u8], side: &[u8]| self.scope.place.placement.in_patch(name, side);
-        if let Some((lead, name, side)) = naming(line) {
-            return [lead, &moved(name, side), &line[lead.len() + name.len()..]].concat();
+    /// Whether the file is known to hold a key. If not, its versions are noted for checking.
+    fn holds_key(&mut self, path: &str, details: &[Vec<u8>]) -> bool {
+        if self.stat || self.page.is_full() {
+            return false;
         }
-        let (Some(old), Some(new)) = (spelt.first(), spelt.last()) else {
-            return line.to_vec();
-        };
-        let on_side = |(name, from): &(&[u8], &[u8]), side: &[u8]| {
-            let name = moved(name, from);
-            let (quote, rest) = name.split_at(usize::from(name.starts_with(b"\"")));
-            [quote, side, &rest[from.len()..]].concat()
-        };
-        let (old, new) = (on_side(old, b"a/"), on_side(new, b"b/"));
-        if line.starts_with(b"diff --git ") {
-            [b"diff --git ", &old[..], b" ", &new, b"\n"].concat()
-        } else if line.starts_with(b"Binary files ") && line != b"Binary files differ\n" {
-            let null = &b"/dev/null"[..];
-            let old = if line.starts_with(b"Binary files /dev/null ") { null } else { &old };
-            let new = if line.ends_with(b" and /dev/null differ\n") { null } else { &new };
-            [b"Binary files ", old, b" and ", new, b" differ\n"].concat()
-        } else {
-            line.to_vec()
+        let version = |id: &str| FileVersion { path: path.to_owned(), id: id.to_owned() };
+        let versions: Vec<FileVersion> = blob_ids(details).map(version).collect();
+        let is_key = versions.iter().any(|version| self.keys.contains(version))
+            || key_files::working_file_holds_key(self.scope.view, path);
+        if !is_key {
+            self.unchecked.extend(versions);
         }
+        is_key
     }
-}
-
-/// Every name in a header as git spelt it, with its side marker: old ones first, the new one last.
-fn spelt_names<'a>(title: &'a [u8], details: &'a [Vec<u8>]) -> Vec<(&'a [u8], &'a [u8])> {
-    let lines = details.iter().map(Vec::as_slice).chain([title]);
-    let mut names: Vec<_> = lines.filter_map(naming).map(|(_, name, side)| (name, side)).collect();
-    if names.is_empty()
-        && let Some(both) = title.strip_prefix(b"diff --git ")
-    {
-        // With no rename the title holds one name twice, so it splits in the middle.
-        names.push((&both[..(both.len() / 2).saturating_sub(1)], b"a/"));
-    }
-    names
-}
-
-/// Splits a line that names one file into its lead, the name as spelt, and the name's side marker.
-fn naming(line: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
-    let (lead, side) = NAMING.into_iter().find(|(lead, _)| line.starts_with(lead))?;
-    let name = line[lead.len()..].strip_suffix(b"\n")?;
-    let name = name.strip_suffix(b"\t").unwrap_or(name);
-    (name != b"/dev/null").then_some((lead, name, side))
-}
-
-fn plain(spelt: &[u8], side: &[u8]) -> Option<Vec<u8>> {
-    let name = unquote(spelt)?;
-    Some(name.strip_prefix(side).unwrap_or(&name).to_vec())
 }

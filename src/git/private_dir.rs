@@ -1,6 +1,7 @@
 //! A git directory of our own, which shares a repository's objects and working tree but has only
 //! the configuration that we wrote.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -48,7 +49,11 @@ impl PrivateGitDir {
 
     /// git in this directory, with no index.
     pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitCommand {
-        self.command.clone().args(args)
+        // Git LFS stores a copy of each file that it is asked to compare.
+        let lfs_storage = self.folder.reserve("lfs");
+        let mut setting = OsString::from("lfs.storage=");
+        setting.push(lfs_storage.path());
+        self.command.clone().arg("-c").arg(setting).holding(lfs_storage).args(args)
     }
 }
 

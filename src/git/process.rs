@@ -1,15 +1,18 @@
 //! Runs one git process to its end, on the caller's thread. Output goes to a [`Sink`] as it arrives.
 
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::sink::{Records, Sink, Whole};
+use super::temporary::TemporaryPath;
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::sys::{Exit, Flow, Input, Launch, Process, WaitSet};
 
-/// Just under the minute after which clients give up.
-const TIME_LIMIT: Duration = Duration::from_secs(50);
+/// How long git may work without printing: just under the minute after which clients give up.
+const SILENCE_LIMIT: Duration = Duration::from_secs(50);
 /// How long a silent process may outlive its cancellation.
 const CANCEL_INTERVAL: Duration = Duration::from_millis(20);
 const STDERR_BYTES: usize = 4096;
@@ -22,6 +25,7 @@ pub(super) struct GitCommand {
     cwd: PathBuf,
     env: Vec<(OsString, OsString)>,
     input: Option<Vec<u8>>,
+    temporary: Option<Arc<TemporaryPath>>,
 }
 
 /// What git wrote to stderr, if it failed.
@@ -29,7 +33,14 @@ pub(super) type Complaint = Option<String>;
 
 impl GitCommand {
     pub(super) fn new(program: &Path, cwd: &Path, env: Vec<(OsString, OsString)>) -> Self {
-        Self { program: program.into(), args: Vec::new(), cwd: cwd.into(), env, input: None }
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            cwd: cwd.into(),
+            env,
+            input: None,
+            temporary: None,
+        }
     }
 
     pub(super) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -50,44 +61,30 @@ impl GitCommand {
         Self { input: Some(bytes.into()), ..self }
     }
 
-    /// Runs it, and leaves a failure for the caller to judge. A full sink stops it, as a success.
-    pub(super) fn attempt(self, sink: &mut impl Sink, cancel: &Cancel) -> Result<Complaint> {
-        let Self { program, args, cwd, env, input } = self;
+    /// Keeps `path` until the process has ended.
+    pub(super) fn holding(self, path: TemporaryPath) -> Self {
+        Self { temporary: Some(path.into()), ..self }
+    }
+
+    pub(super) fn start(self, cancel: &Cancel) -> Result<GitProcess<'_>> {
+        let Self { program, args, cwd, env, input, temporary } = self;
         let input = input.map_or(Input::Null, Input::Bytes);
-        let mut process =
+        let process =
             Process::spawn(Launch { program, args, cwd, env, input, ..Launch::default() })
                 .map_err(|error| Code::SpawnFailed.error(format!("Cannot start git: {error}.")))?;
-        let deadline = Instant::now() + TIME_LIMIT;
-        let (mut buffer, mut stderr) = (vec![0; 1 << 16], Vec::new());
-        while Instant::now() < deadline {
-            cancel.check()?;
-            // The exit is read first: only then does an empty pipe mean that all has been read.
-            let exit = process.try_wait();
-            let output = process.stdout.read(&mut buffer);
-            if let Flow::Data(length) = output {
-                sink.push(&buffer[..length]);
-                if sink.is_full() {
-                    return Ok(None);
-                }
-            }
-            if let Some(Flow::Data(length)) = process.stderr.as_mut().map(|e| e.read(&mut buffer)) {
-                stderr.extend_from_slice(&buffer[..length]);
-                stderr.drain(..stderr.len().saturating_sub(STDERR_BYTES));
-                continue;
-            }
-            match (output, exit) {
-                (Flow::Data(_), _) => {}
-                (Flow::Closed, Some(Exit::Code(0))) => return Ok(None),
-                (Flow::Closed, Some(_)) => {
-                    return Ok(Some(String::from_utf8_lossy(&stderr).into()));
-                }
-                _ => wait_briefly(&process),
+        Ok(GitProcess { process, cancel, stderr: Vec::new(), _temporary: temporary })
+    }
+
+    /// Runs it, and leaves a failure for the caller to judge. A full sink stops it, as a success.
+    pub(super) fn attempt(self, sink: &mut impl Sink, cancel: &Cancel) -> Result<Complaint> {
+        let (mut process, mut buffer) = (self.start(cancel)?, vec![0; 1 << 16]);
+        while !sink.is_full() {
+            match process.next_output(&mut buffer)? {
+                0 => return Ok(process.complaint()),
+                length => sink.push(&buffer[..length]),
             }
         }
-        Err(Code::LimitExceeded.error(format!(
-            "git was stopped after {} seconds. Narrow the call with `path` or `revision`.",
-            TIME_LIMIT.as_secs()
-        )))
+        Ok(None)
     }
 
     pub(super) fn run(self, sink: &mut impl Sink, cancel: &Cancel) -> Result<()> {
@@ -112,15 +109,78 @@ impl GitCommand {
     }
 }
 
-fn wait_briefly(process: &Process) {
-    let mut waits = WaitSet::new();
-    waits.pipe(&process.stdout);
-    if let Some(stderr) = &process.stderr {
-        waits.pipe(stderr);
+/// A running git, whose output can be read. Dropping it kills the process.
+pub(super) struct GitProcess<'a> {
+    process: Process,
+    cancel: &'a Cancel,
+    stderr: Vec<u8>,
+    _temporary: Option<Arc<TemporaryPath>>,
+}
+
+impl GitProcess<'_> {
+    /// Waits for output. It gives 0 once the process has ended and all has been read.
+    fn next_output(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let deadline = Instant::now() + SILENCE_LIMIT;
+        while Instant::now() < deadline {
+            self.cancel.check()?;
+            // The exit is read first: only then does an empty pipe mean that all has been read.
+            let has_ended = self.process.try_wait().is_some();
+            let output = self.process.stdout.read(buffer);
+            if let Flow::Data(length) = output {
+                return Ok(length);
+            }
+            if let Some(Flow::Data(length)) = self.process.stderr.as_mut().map(|e| e.read(buffer)) {
+                self.stderr.extend_from_slice(&buffer[..length]);
+                self.stderr.drain(..self.stderr.len().saturating_sub(STDERR_BYTES));
+            } else if has_ended && output == Flow::Closed {
+                return Ok(0);
+            } else {
+                self.wait_briefly();
+            }
+        }
+        Err(Code::LimitExceeded.error(format!(
+            "git was stopped after {} seconds. Narrow the call with `path` or `revision`.",
+            SILENCE_LIMIT.as_secs()
+        )))
     }
-    waits.process(process);
-    waits.until(Instant::now() + CANCEL_INTERVAL);
-    waits.wait();
+
+    fn wait_briefly(&self) {
+        let mut waits = WaitSet::new();
+        waits.pipe(&self.process.stdout);
+        if let Some(stderr) = &self.process.stderr {
+            waits.pipe(stderr);
+        }
+        waits.process(&self.process);
+        waits.until(Instant::now() + CANCEL_INTERVAL);
+        waits.wait();
+    }
+
+    /// For when the output has ended.
+    fn complaint(&mut self) -> Complaint {
+        if self.process.try_wait() == Some(Exit::Code(0)) {
+            return None;
+        }
+        Some(String::from_utf8_lossy(&self.stderr).into())
+    }
+}
+
+/// The output ends without an error only if git has succeeded.
+impl Read for GitProcess<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if buffer.is_empty() {
+            return Ok(0);
+        }
+        let length = self.next_output(buffer).map_err(io::Error::other)?;
+        if length == 0 {
+            require_success(self.complaint()).map_err(io::Error::other)?;
+        }
+        Ok(length)
+    }
+}
+
+/// The error behind a failed read from a [`GitProcess`].
+pub(super) fn read_failed(error: io::Error) -> ToolError {
+    error.downcast().unwrap_or_else(|error| ToolError::io("Cannot read git's output", &error))
 }
 
 pub(super) fn require_success(complaint: Complaint) -> Result<()> {

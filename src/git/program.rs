@@ -26,9 +26,6 @@ const ALWAYS_SET: [(&str, &str); 8] = [
     ("LC_ALL", "C"),
 ];
 
-const ALWAYS_FIRST: [&str; 5] =
-    ["--no-pager", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
-
 pub(super) struct Program {
     path: PathBuf,
     env: Vec<(OsString, OsString)>,
@@ -40,6 +37,16 @@ impl Program {
         env.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b"GIT_"));
         env.extend(USER_VARIABLES.iter().filter_map(|n| Some((n.into(), std::env::var_os(n)?))));
         env.extend(ALWAYS_SET.map(|(name, value)| (name.into(), value.into())));
+        // A filter is found on PATH, where the agent must not be able to put one.
+        let writable = view.settings.sandbox.writable.iter().map(PathBuf::as_path);
+        let untrusted: Vec<&Path> = writable.chain([view.workspace.root()]).collect();
+        for (_, path) in env.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("PATH")) {
+            let folders = std::env::split_paths(path).filter(|folder| {
+                let real = dunce::canonicalize(folder).unwrap_or_else(|_| folder.clone());
+                !untrusted.iter().any(|top| folder.starts_with(top) || real.starts_with(top))
+            });
+            *path = std::env::join_paths(folders).unwrap_or_default();
+        }
         Ok(Self { path: find_program("git", view)?, env })
     }
 
@@ -49,7 +56,12 @@ impl Program {
         folder: &Path,
         args: impl IntoIterator<Item = &'a str>,
     ) -> GitCommand {
-        GitCommand::new(&self.path, folder, self.env.clone()).args(ALWAYS_FIRST).args(args)
+        // Nothing can exist beneath a file, so no hook runs there and Git LFS installs none. On
+        // Windows it would take `/dev/null` for a folder of the working tree.
+        let mut no_hooks = OsString::from("core.hooksPath=");
+        no_hooks.push(self.path.join("hooks"));
+        let command = GitCommand::new(&self.path, folder, self.env.clone());
+        command.args(["--no-pager", "-c", "core.fsmonitor=", "-c"]).arg(no_hooks).args(args)
     }
 
     pub(super) fn variable(&self, wanted: &str) -> Option<PathBuf> {

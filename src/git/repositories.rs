@@ -53,7 +53,7 @@ impl Repositories {
         }
         let private = self.folder.reserve("repository");
         let repository =
-            Arc::new(Repository::read(&self.program, top, workspace, private, cancel)?);
+            Arc::new(Repository::read(&self.program, top, &self.view, private, cancel)?);
         let mut by_top = by_top();
         if by_top.len() < MOST_CACHED || by_top.contains_key(top) {
             by_top.insert(top.to_owned(), repository.clone());

@@ -3,10 +3,10 @@
 //! Asking takes several processes, so the result records the stamp of every file that it came from.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::config::SafeGitConfig;
 use super::index::{Index, IndexCache};
+use super::key_files::KeyFileCache;
 use super::location::Location;
 use super::private_dir::{self, PrivateGitDir};
 use super::process::GitCommand;
@@ -14,6 +14,8 @@ use super::program::Program;
 use super::temporary::{self, TemporaryPath};
 use crate::base::{Cancel, Result};
 use crate::sys::files::FileStamp;
+use crate::sys::tree::StampCheck;
+use crate::workspace::View;
 
 pub(super) struct Repository {
     pub location: Location,
@@ -21,7 +23,9 @@ pub(super) struct Repository {
     pub branch: Option<String>,
     pub upstream: Option<Upstream>,
     pub skipped_filters: Vec<String>,
+    pub is_partial_clone: bool,
     pub private: PrivateGitDir,
+    pub key_files: KeyFileCache,
     index: IndexCache,
     /// `None` if one of the files changed too recently for its stamp to be relied on.
     stamps: Option<Vec<(PathBuf, Option<FileStamp>)>>,
@@ -39,14 +43,14 @@ impl Repository {
     pub(super) fn read(
         program: &Program,
         top: &Path,
-        workspace: &Path,
+        view: &View,
         private: TemporaryPath,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let began = SystemTime::now();
+        let check = StampCheck::begin();
         let location = Location::of(program, top, cancel)?;
         let list = program.git(top, ["config", "--list", "-z", "--show-scope", "--show-origin"]);
-        let config = SafeGitConfig::from_listing(&list.text(cancel)?, top, workspace);
+        let config = SafeGitConfig::from_listing(&list.text(cancel)?, top, view);
         // It fails when HEAD is detached.
         let (head, _) = program.git(top, ["symbolic-ref", "-q", "HEAD"]).attempt_text(cancel)?;
         let head = head.trim_end();
@@ -65,8 +69,10 @@ impl Repository {
         sources.extend(branch.iter().map(|_| location.common_dir.join(head)));
         sources.extend(upstream.iter().map(|up| location.common_dir.join(&up.reference)));
         Ok(Self {
-            stamps: sources.into_iter().map(|path| reliable_stamp(path, began)).collect(),
+            stamps: sources.into_iter().map(|path| reliable_stamp(path, check)).collect(),
             skipped_filters: config.skipped_filters,
+            is_partial_clone: config.is_partial_clone,
+            key_files: KeyFileCache::default(),
             index: IndexCache::default(),
             location,
             branch,
@@ -111,11 +117,11 @@ impl Upstream {
     }
 }
 
-fn reliable_stamp(path: PathBuf, began: SystemTime) -> Option<(PathBuf, Option<FileStamp>)> {
+fn reliable_stamp(path: PathBuf, check: StampCheck) -> Option<(PathBuf, Option<FileStamp>)> {
     let stamp = FileStamp::at(&path);
     // That a file is absent is as old as the last change to the folder that lacks it.
     match stamp.or_else(|| path.ancestors().find_map(FileStamp::at)) {
-        Some(nearest) if !nearest.is_reliable(began) => None,
+        Some(nearest) if check.trusted(nearest).is_none() => None,
         _ => Some((path, stamp)),
     }
 }

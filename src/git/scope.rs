@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::key_files;
 use super::place::Place;
 use super::process::GitCommand;
 use super::repositories::Repositories;
 use super::repository::Repository;
-use crate::base::{Answer, Cancel, Code, Result};
+use crate::base::{Answer, Cancel, Code, Result, ToolError, bulk_budget, json_size};
 use crate::sys::tree;
 use crate::workspace::{LinkedSecrets, RelPath, View};
+
+/// Room for the field names, ids, counts and message of any answer.
+const FIXED_FIELD_BYTES: usize = 1000;
 
 pub(super) struct Scope<'a> {
     pub repositories: &'a Repositories,
@@ -52,9 +56,14 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// The most text that an answer may hold.
+    /// The most text that an answer may hold, as [`json_size`] counts it.
     pub(super) fn budget(&self) -> usize {
-        self.view.settings.tools.max_result_bytes
+        let upstream = self.repository.upstream.as_ref().map(|upstream| upstream.name.as_str());
+        let path = Some(self.place.path.as_str());
+        let names = [path, path, path, self.repository.branch.as_deref(), upstream];
+        let other_fields =
+            FIXED_FIELD_BYTES + names.into_iter().flatten().map(json_size).sum::<usize>();
+        bulk_budget(self.view.settings.tools.max_result_bytes, other_fields)
     }
 
     /// Whether a workspace path is a secret file by name, or is a hard link to one.
@@ -65,15 +74,37 @@ impl<'a> Scope<'a> {
             || tree::status_at(self.view.workspace.dir(), path.as_bytes()).is_ok_and(is_linked)
     }
 
-    /// Refuses a query about one file if that is a secret.
-    pub(super) fn refuse_secret(&self) -> Result<()> {
-        let path = &self.place.path;
-        match self.is_secret(path.as_str()) {
-            false => Ok(()),
-            true => Err(Code::SecretFile.error(format!(
+    /// Refuses a query about one file if that is a secret, as it is now or as it is in `commit`.
+    pub(super) fn refuse_secret(&self, commit: Option<&str>) -> Result<()> {
+        let path = self.place.path.as_str();
+        if self.is_secret(path) || key_files::working_file_holds_key(self.view, path) {
+            return Err(Code::SecretFile.error(format!(
                 "{path} is a secret file, so its content is withheld at every revision."
-            ))),
+            )));
         }
+        let (Some(commit), Some(name)) = (commit, &self.place.pathspec) else {
+            return Ok(());
+        };
+        let read = self.repository.git(["cat-file", "blob", &format!("{commit}:{name}")]);
+        // If there is no such blob, the query itself fails, and says why.
+        if key_files::holds_key(self.view, path, read.start(self.cancel)?).unwrap_or(false) {
+            return Err(Code::SecretFile.error(format!(
+                "{path} holds a private key at that revision, so it is withheld."
+            )));
+        }
+        Ok(())
+    }
+
+    /// git's own words for an object that a partial clone lacks do not say why it is missing.
+    pub(super) fn explain_failure(&self, error: ToolError) -> ToolError {
+        if error.code != Code::GitFailed || !self.repository.is_partial_clone {
+            return error;
+        }
+        Code::GitFailed.error(format!(
+            "{} This is a partial clone, and the git tools never fetch the objects that it lacks. \
+             Run git as a command, with the network, to fetch them.",
+            error.message
+        ))
     }
 
     /// Keeps an empty answer about a misspelt path, or a glob, from passing for "no changes".

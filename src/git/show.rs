@@ -4,13 +4,13 @@ use encoding_rs::UTF_8;
 use serde::Serialize;
 
 use super::output::{RawPage, RawText};
-use super::patch::{self, PatchFilter, PatchResult};
+use super::patch::{self, PatchResult};
 use super::revision;
 use super::scope::Scope;
 use super::sink::Sink;
 use crate::action::git::{Revision, Start};
 use crate::base::{Answer, Code, Result};
-use crate::workspace::text::{Form, HEAD_BYTES};
+use crate::workspace::text::{HEAD_BYTES, TextFormat};
 
 #[derive(Serialize)]
 struct ShownCommit<'a> {
@@ -50,9 +50,8 @@ fn commit(scope: &Scope, id: &str, start: Start) -> Result<Answer> {
     let options =
         ["show", "--format=medium", "--no-show-signature", "--cc", "--combined-all-paths"];
     let show = scope.git_on_path(options.into_iter().chain(patch::OPTIONS).chain([id]));
-    let mut filter = PatchFilter::new(scope, start, false, Vec::new());
-    show.run(&mut filter, scope.cancel)?;
-    let patch = filter.finish();
+    let patch =
+        patch::filtered(scope, start, false, &[], |filter| show.clone().run(filter, scope.cancel))?;
     let mut message = None;
     if matches!(start, Start::Line(1)) && patch.text.raw.is_empty() {
         message = Some("That commit changes nothing under this path.".into());
@@ -61,11 +60,11 @@ fn commit(scope: &Scope, id: &str, start: Start) -> Result<Answer> {
 }
 
 fn file(scope: &Scope, id: &str, blob: &str, size: u64, start: Start) -> Result<Answer> {
-    scope.refuse_secret()?;
+    scope.refuse_secret(Some(id))?;
     let page = RawPage::new(UTF_8.new_decoder(), start, scope.budget());
     let mut content = BlobPage { head: Vec::new(), page };
     scope.repository.git(["cat-file", "blob", blob]).run(&mut content, scope.cancel)?;
-    if Form::of(&content.head, None).is_binary(&content.head) {
+    if TextFormat::of(&content.head, None).is_binary(&content.head) {
         let path = &scope.place.path;
         return Err(
             Code::BinaryFile.error(format!("{path} is binary ({size} bytes) at that revision."))

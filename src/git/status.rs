@@ -10,7 +10,7 @@ use super::operation::Operation;
 use super::repository::{Repository, Upstream};
 use super::scope::Scope;
 use super::submodules::{self, Counting, Gitlink};
-use crate::base::{Answer, Result};
+use crate::base::{Answer, Result, json_size};
 use crate::workspace::page::{Items, Window, as_json};
 
 #[derive(Serialize)]
@@ -50,7 +50,7 @@ pub(super) fn answer(scope: &Scope, skip: usize) -> Result<Answer> {
     let repository = &*scope.repository;
     let index = repository.index(scope.cancel)?;
     let heading = heading(repository);
-    let bytes = scope.budget().saturating_sub(heading.len()).max(1);
+    let bytes = scope.budget().saturating_sub(json_size(&heading)).max(1);
     let mut status = StatusPage {
         placement: scope.place.placement.clone(),
         dirty: submodules::dirty(scope, &index, Counting::UntrackedToo)?.into(),
@@ -145,7 +145,7 @@ impl StatusPage {
             };
             let from = entry.from.as_ref().map(|from| one_word(from) + " -> ").unwrap_or_default();
             let line = format!("{} {from}{}\n", entry.code, one_word(&entry.path));
-            let bytes = as_json(&entry).1 + line.len();
+            let bytes = as_json(&entry).1 + json_size(&line);
             ((entry, line), bytes)
         });
     }

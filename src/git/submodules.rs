@@ -10,6 +10,7 @@ use super::scope::Scope;
 use crate::base::Result;
 
 /// A submodule's path in its parent, and the commit that it has checked out.
+#[derive(Clone)]
 pub(super) struct Gitlink {
     pub path: Vec<u8>,
     pub id: String,

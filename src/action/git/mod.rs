@@ -1,10 +1,6 @@
 //! The closed set of questions that git can be asked. None of them changes anything, and no text
 //! in one ever becomes an option.
 
-mod quoting;
-
-pub(crate) use quoting::unquote;
-
 use crate::base::{Code, Result};
 use crate::workspace::RelPath;
 

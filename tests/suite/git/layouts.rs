@@ -246,3 +246,63 @@ fn line_endings_follow_the_settings_of_user_and_repository() {
         assert_eq!(server.call("git_diff", json!({})).ok()["additions"], additions);
     }
 }
+
+#[test]
+fn a_stopped_pick_or_revert_is_named_however_refs_are_stored() {
+    for format in ["files", "reftable"] {
+        let scratch = Scratch::new();
+        // A git that has no reftable passes over the variable.
+        let attempt = |line: &str| {
+            let mut git = scratch.command("git");
+            git.current_dir(&scratch.workspace).env("GIT_DEFAULT_REF_FORMAT", format);
+            git.args(["-c", "user.name=Test", "-c", "user.email=test@example.org"]);
+            crate::support::run(git.args(line.split(' ')), "")
+        };
+        attempt("init -q -b main").ok();
+        for version in ["one", "two", "three", "four"] {
+            scratch.write("a.txt", version);
+            scratch.commit(version);
+        }
+        let mut server = scratch.serve();
+        let mut operation = || server.call("git_status", json!({})).ok()["operation"].clone();
+        for name in ["cherry-pick", "revert"] {
+            attempt(&format!("{name} HEAD~2")).exits(1);
+            assert_eq!(operation(), name, "{format}");
+            attempt(&format!("{name} --abort")).ok();
+            assert_eq!(operation(), Value::Null);
+        }
+        attempt("cherry-pick HEAD~2 HEAD~1").exits(1);
+        scratch.commit("Resolved");
+        assert_eq!(operation(), "cherry-pick");
+    }
+}
+
+#[test]
+fn what_a_partial_clone_lacks_is_explained() {
+    let scratch = repository();
+    append(&scratch, "a.txt", "more\n");
+    scratch.commit("Second");
+    git(&scratch, "config uploadpack.allowFilter true");
+    git(&scratch, "clone -q --no-local --filter=blob:none . clone");
+    let mut server = serve_in(&scratch, "clone");
+    for (tool, arguments) in [
+        ("git_blame", json!({"path": "a.txt"})),
+        ("git_blame", json!({"path": "a.txt", "revision": "HEAD~1"})),
+        ("git_show", json!({"revision": "HEAD"})),
+        ("git_show", json!({"revision": "HEAD~1", "path": "a.txt"})),
+    ] {
+        server.call(tool, arguments).fails("GIT_FAILED").says("partial clone");
+    }
+}
+
+#[test]
+fn the_repositorys_own_excludes_file_counts() {
+    let scratch = repository();
+    scratch.write("new.log", "");
+    let mut server = scratch.serve();
+    git(&scratch, "config core.excludesFile .git/mine");
+    for rule in ["*.log\n", "*.tmp\n"] {
+        scratch.write(".git/mine", rule);
+        assert_agrees_with_git(&scratch, &mut server);
+    }
+}

@@ -156,3 +156,28 @@ fn a_repeated_call_starts_one_process() {
         });
     }
 }
+
+#[test]
+fn a_local_lfs_install_works_and_leaves_no_copies_and_no_hooks() {
+    let scratch = repository();
+    // As the real one does, it keeps each file that it sees, and installs its hooks.
+    let lfs = r#"
+        kept=$(git config lfs.storage || echo "$(git rev-parse --git-dir)/lfs")/objects
+        mkdir -p "$kept"; tee "$kept/copy$$" | cksum
+        hooks=$(git config core.hooksPath) && mkdir -p "$hooks" 2>/dev/null && echo > "${0%/*}/../ran"
+        true"#;
+    let program = scratch.script(scratch.root.join("bin/git-lfs"), lfs);
+    scratch.write(".gitattributes", "*.bin filter=lfs\n");
+    scratch.write("big.bin", "version 0");
+    scratch.git(&["config", "filter.lfs.clean", program.to_str().unwrap()]);
+    scratch.commit("Large");
+    scratch.git(&["config", "filter.lfs.clean", "git-lfs clean -- %f"]);
+    let mut server = serve_with_git(&scratch, r#"PATH=${PATH#*:}:${0%/*} exec git "$@""#);
+    for version in [1, 2, 3, 0] {
+        scratch.write("big.bin", format!("version {version}"));
+        assert_eq!(server.call("git_status", json!({})).ok()["clean"], version == 0);
+        assert!(!raw(&mut server, "git_diff", json!({})).contains("version"));
+    }
+    assert_eq!(tree(&scratch.state).into_keys().find(|path| path.contains("copy")), None);
+    assert!(!has_run(&scratch));
+}

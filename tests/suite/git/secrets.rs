@@ -130,3 +130,28 @@ fn a_hard_link_to_a_secret_is_withheld_and_any_other_is_not() {
     assert_withholds(&scratch, "git_diff", json!({"staged": true}), 1, "diff --cached");
     scratch.serve().call("git_blame", json!({"path": "notes.txt"})).fails("SECRET_FILE");
 }
+
+#[test]
+fn a_key_is_withheld_under_any_name_even_where_a_hunk_does_not_show_its_start() {
+    let scratch = repository();
+    let key = |body: String| {
+        format!("-----BEGIN {0}-----\n{body}-----END {0}-----\n", "OPENSSH PRIVATE KEY")
+    };
+    let body = numbered("fake", 20).replace(' ', &"A".repeat(60));
+    scratch.write("deploy", key(body.clone()));
+    assert_withholds(&scratch, "git_diff", json!({"untracked": true}), 1, "grep --untracked fake");
+    scratch.commit("Key");
+    scratch.write("deploy", key(body.replace("A15", "B15")));
+    append(&scratch, "a.txt", "plain\n");
+    assert_withholds(&scratch, "git_diff", json!({}), 1, "diff");
+    scratch.serve().call("git_blame", json!({"path": "deploy"})).fails("SECRET_FILE");
+    scratch.commit("Rotated");
+    scratch.write("deploy", "gone\n");
+    assert_withholds(&scratch, "git_show", json!({"revision": "HEAD"}), 1, "show");
+    assert_withholds(&scratch, "git_diff", json!({}), 1, "diff");
+    let mut server = scratch.serve();
+    assert!(raw(&mut server, "git_show", json!({"revision": "HEAD"})).contains("+plain"));
+    for tool in ["git_show", "git_blame"] {
+        server.call(tool, json!({"revision": "HEAD", "path": "deploy"})).fails("SECRET_FILE");
+    }
+}
