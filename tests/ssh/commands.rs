@@ -187,3 +187,20 @@ fn the_remote_tree_ends_however_the_server_does() {
         processes.into_iter().for_each(wait_until_gone);
     }
 }
+
+#[test]
+fn a_line_goes_to_bash_and_never_to_an_sh_that_would_misread_it() {
+    let rack = Rack::new();
+    let mut server = rack.local.serve();
+    let mut run = |line: &str, path: Option<&std::path::Path>| {
+        let env = path.map_or(json!({}), |path| json!({"PATH": path}));
+        server.call_approved("execute_command", json!({"command": line, "env": env}))
+    };
+    assert_eq!(run("sh -c 'exit 3' &> log", None)["exit"]["code"], 3);
+    assert_eq!(run("echo {a,b}; printf é | wc -m", None)["output"], "a b\n1\n");
+
+    let without_bash = rack.remote.mkdir("empty");
+    assert_eq!(run("echo a && echo b", Some(&without_bash))["output"], "a\nb\n");
+    run("echo a > made; echo {a,b}", Some(&without_bash)).outcome("FAILED").says("no bash");
+    assert!(!rack.remote.exists("made"));
+}

@@ -1,8 +1,13 @@
 //! What must hold of each parser for any input. The targets in `fuzz/` call these functions, and
 //! so do the tests below. Each judges by something simpler than the parser, or by a round trip.
 
+#[cfg(unix)]
+mod lines;
+
 use serde_json::Value;
 
+#[cfg(unix)]
+pub use self::lines::lines;
 use crate::base::Platform;
 use crate::change::patch::apply_to_bytes;
 use crate::command::split::{Split, join, split};
@@ -152,7 +157,7 @@ pub fn paths(data: &[u8]) {
 }
 
 /// Shell syntax never passes for plain words, and words survive being joined and split.
-pub fn commands(data: &[u8]) {
+pub fn words(data: &[u8]) {
     let line = String::from_utf8_lossy(data);
     let words: Vec<String> = ["a"].into_iter().chain(line.split('\0')).map(Into::into).collect();
     for platform in PLATFORMS {
@@ -209,7 +214,7 @@ mod tests {
         fn invariants_hold_for_seeded_input(
             text in r#"([aA\n\n \x00/\\"'+;-]|\.\.|\.git|@@\n|\$\{env://A(:-b)?\}|\{"id":1,"jsonrpc":"2\.0","method":"a"\}){0,16}"#,
         ) {
-            for check in [frames, messages, patches, paths, commands, substitution] {
+            for check in [frames, messages, patches, paths, words, substitution] {
                 check(text.as_bytes());
             }
         }
