@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::check::{self, command_of};
 use crate::admin::context::{Context, Listing};
-use crate::audit::Event;
+use crate::audit::{AuditAction, Event};
 use crate::base::{Failure, Platform, Timestamp, escape};
 use crate::command::line::{self, Part, PartKind};
 use crate::command::split::{self, Split};
@@ -49,7 +49,7 @@ pub(in crate::admin) struct GrantArgs {
 pub(in crate::admin) fn grant(context: &Context, grants: &[Grant]) -> Result<(), Failure> {
     Operator::verify()?;
     Grants::new(context.state().clone()).add(grants)?;
-    grants.iter().for_each(|grant| audit(context, "grant", grant));
+    grants.iter().for_each(|grant| audit(context, AuditAction::Grant, grant));
     Ok(())
 }
 
@@ -57,7 +57,7 @@ pub(in crate::admin) fn grant(context: &Context, grants: &[Grant]) -> Result<(),
 pub(in crate::admin) fn revoke(context: &Context, id: &str) -> Result<Grant, Failure> {
     Operator::verify()?;
     let grant = Grants::new(context.state().clone()).revoke(id)?;
-    audit(context, "revoke", &grant);
+    audit(context, AuditAction::Revoke, &grant);
     Ok(grant)
 }
 
@@ -238,7 +238,7 @@ fn describe(grant: &Grant) -> String {
     format!("{}  {left} left  {}", grant.id, escape::line(&scope))
 }
 
-fn audit(context: &Context, action: &str, grant: &Grant) {
+fn audit(context: &Context, action: AuditAction, grant: &Grant) {
     let mut arguments: Value = json!(grant);
     if let Some(fields) = arguments.as_object_mut() {
         fields.retain(|name, value| name != "created_at" && !value.is_null() && name != "path");

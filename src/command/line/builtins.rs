@@ -37,9 +37,10 @@ pub(super) fn classify(name: &str, args: &[Word]) -> Option<Builtin> {
     Some(match name {
         ":" | "true" | "false" | "echo" | "pwd" | "exit" | "return" | "break" | "continue"
         | "shift" | "type" => harmless_if(true),
-        "printf" => harmless_if(args.first().is_none_or(|format| {
-            format.as_known().is_some_and(|format| !format.starts_with("-v"))
-        })),
+        "printf" => {
+            let format = args.iter().find(|arg| arg.as_known() != Some("--"));
+            harmless_if(format.is_none_or(|format| format.as_known().is_some_and(only_prints)))
+        }
         "test" | "[" => harmless_if(!may_test_a_variable(args)),
         "wait" => harmless_if(args.iter().all(|arg| arg.is_number() || arg.text == "$!")),
         "command" if matches!(args.first().and_then(Word::as_known), Some("-v" | "-V")) => {
@@ -72,6 +73,14 @@ pub(super) fn classify(name: &str, args: &[Word]) -> Option<Builtin> {
 pub(crate) fn is_only_a_builtin(name: &str) -> bool {
     classify(name, &[]).is_some()
         && !matches!(name, "echo" | "printf" | "true" | "false" | "pwd" | "test" | "[")
+}
+
+/// Both `-v` and the conversion `%n` assign to a variable.
+fn only_prints(format: &str) -> bool {
+    let is_modifier = |c: char| c.is_ascii_digit() || "#'-+ .*hjlLtz".contains(c);
+    let mut conversions = format.split('%').skip(1);
+    !format.starts_with("-v")
+        && !conversions.any(|rest| rest.trim_start_matches(is_modifier).starts_with('n'))
 }
 
 /// `test -v 'a[$(…)]'` runs the substitution.

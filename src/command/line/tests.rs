@@ -68,6 +68,7 @@ fn what_could_run_anything_is_unknown() {
         "a[x]=1",
         "a=([x]=1)",
         "printf -v x y",
+        "printf -- %2n PATH",
         "test -v 'a[x]'",
         "[ $x ]",
         "[[ $x -eq 1 ]]",

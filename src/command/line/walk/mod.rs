@@ -92,8 +92,7 @@ impl Walker {
             Some(Code::LimitExceeded.error(format!(
                 "The command is nested more than {MAX_NESTING} levels deep. Put it in a script and run that."
             )))
-        } else if self.parts.iter().filter(|part| part.kind != PartKind::Guess).count() > MAX_PARTS
-        {
+        } else if count(&self.parts) > MAX_PARTS {
             Some(Code::LimitExceeded.error(format!(
                 "The line has more than {MAX_PARTS} commands. Put them in a script and run that."
             )))
@@ -343,6 +342,15 @@ impl Walker {
     fn push(&mut self, kind: PartKind, words: Vec<Word>) {
         self.parts.push(Part { directories: self.directories.0.clone(), ..Part::new(kind, words) });
     }
+}
+
+fn count(parts: &[Part]) -> usize {
+    let each = |part: &Part| match &part.kind {
+        PartKind::Guess => 0,
+        PartKind::Wrapper { inner, .. } => count(inner),
+        _ => 1,
+    };
+    parts.iter().map(each).sum()
 }
 
 /// A loop can carry an assignment back to an earlier part, so each counts for all of them.

@@ -8,7 +8,7 @@ use brush_parser::ast::{
     IoFileRedirectTarget, IoRedirect,
 };
 
-use super::{Walker, add_variables};
+use super::{MAX_PARTS, Walker, add_variables, count};
 use crate::command::line::builtins::{self, Builtin};
 use crate::command::line::directories::Directories;
 use crate::command::line::part::{Part, PartKind};
@@ -135,7 +135,14 @@ impl Walker {
                     );
                 }
                 let inner = Self::at(self.directories.clone(), self.depth);
-                self.parts.extend(inner.script(&script.text, wrapper).parts);
+                let mut parts = inner.script(&script.text, wrapper).parts;
+                if count(&parts) > MAX_PARTS {
+                    self.unknown("its script is too long to judge", wrapper);
+                    for part in &mut parts {
+                        part.kind = PartKind::Guess;
+                    }
+                }
+                self.parts.extend(parts);
             }
             Wrapped::Hidden => {
                 self.unknown("its options hide which program it starts", wrapper);
