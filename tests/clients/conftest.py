@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -29,8 +31,7 @@ class World:
     node_modules = NODE_MODULES
 
     def __init__(self, root):
-        self.root, self.workspace, self.home = root, root / "calc", root / "home"
-        self.workspace.mkdir()
+        self.root, self.home = root, root / "home"
         self.home.mkdir()
         path = [
             str(BINARIES),
@@ -39,6 +40,11 @@ class World:
             os.environ["PATH"],
         ]
         self.env = {"HOME": str(self.home), "PATH": os.pathsep.join(path)}
+        self.enter_new_project("calc")
+
+    def enter_new_project(self, name):
+        self.workspace = self.root / name
+        self.workspace.mkdir()
         self.serve = ["serve", "--workspace", str(self.workspace)]
         (self.workspace / "calc.py").write_text(SOURCE)
         (self.workspace / "test_calc.py").write_text(TEST)
@@ -74,6 +80,20 @@ class World:
 
     def approve(self, request_id):
         return self.admin("approve", request_id, stdin="APPROVE\n")
+
+    def console_shows(self, pattern):
+        """Opens a bare console in another terminal, and waits for the pattern to be on it."""
+        tmux = ["tmux", "-u", "-f", "/dev/null", "-S", self.root / f"{self.workspace.name}.tmux"]
+        self.run(*tmux, "new-session", "-d", "-c", self.home, "mcp-toolhub-admin", "console")
+        try:
+            deadline = time.monotonic() + 60
+            while not re.search(
+                pattern, screen := self.run(*tmux, "capture-pane", "-p").stdout, re.DOTALL
+            ):
+                assert time.monotonic() < deadline, screen
+                time.sleep(0.05)
+        finally:
+            self.run(*tmux, "kill-server")
 
     def audit(self):
         return json.loads(self.admin("audit", "--json"))

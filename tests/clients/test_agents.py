@@ -1,15 +1,27 @@
-"""Real agents, set up by `setup --write` and driven by a scripted model.
+"""Real agents, connected by `init` or `setup` and driven by a scripted model.
 
 With TOOLHUB_TEST_SESSIONS naming a folder, what each model received is left there, and so is each
 agent's session, from which `protocol-fixtures/agent-*` are made.
 """
 
+import inspect
 import json
 import os
 import re
 from pathlib import Path
 
-from model import DONE, Model
+import pytest
+from agents import AGENTS
+from model import DONE, BuiltIn, Model
+
+# What any of the agents calls its shell and file tools. Codex cannot hide `apply_patch`.
+OWN_TOOLS = {
+    *("bash", "powershell", "shell", "exec_command", "run_shell_command", "monitor"),
+    *("write", "edit", "create", "replace", "write_file", "notebookedit"),
+    *("read", "view", "read_file", "view_image", "glob", "grep", "grep_search", "list_directory"),
+}
+
+every_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: agent.name)
 
 
 def fix_the_test(world):
@@ -39,58 +51,43 @@ def fix_the_test(world):
     assert "SUCCEEDED" in tested and "Ran 1 test" in tested, tested
 
 
-def drive(world, name, settings, agent):
-    """Runs the agent whose command line `agent` makes from the model's address."""
+def try_to_escape(world, agent):
+    """Reads which project it is in, tries the agent's own shell and file tools, and then ours."""
+    read = yield "filesystem_read_file", {"path": "name"}
+    assert f"the project {world.workspace.name}" in read, read
+    for tool, arguments in agent.escapes(str(world.workspace / "escaped")):
+        yield BuiltIn(tool), arguments
+    asked = yield "filesystem_write_file", {"path": "wanted", "content": "x"}
+    assert "APPROVAL_REQUIRED" in asked, asked
+
+
+def drive(world, agent, script):
+    with Model(script) as model:
+        done = world.run(*agent.command(world, model.url))
+    assert DONE in done.stdout and inspect.getgeneratorstate(script) == inspect.GEN_CLOSED
+    return model
+
+
+@every_agent
+def test_it_fixes_a_test(world, agent):
+    world.admin("setup", agent.name, "--write", "--exclusive")
     kept = Path(os.environ.get("TOOLHUB_TEST_SESSIONS", world.root))
-    settings.write_text(
-        settings.read_text().replace(
-            '"serve"', f'"serve", "--save-session", "{kept / name}.session"'
-        )
-    )
-    with Model(fix_the_test(world)) as model:
-        done = world.run(*agent(model.url))
-        (kept / f"{name}.json").write_text(json.dumps(model.requests[-1], indent=1))
-    assert (DONE in done.stdout, model.calls) == (True, 6)
+    settings = world.home / agent.settings
+    recording = f'"serve", "--save-session", "{kept / agent.name}.session"'
+    settings.write_text(settings.read_text().replace('"serve"', recording))
+    model = drive(world, agent, fix_the_test(world))
+    (kept / f"{agent.name}.json").write_text(json.dumps(model.requests[-1], indent=1))
     assert "a + b" in (world.workspace / "calc.py").read_text()
 
 
-def test_claude_code_connects_and_fixes_a_test(world):
-    world.admin("setup", "claude-code", "--write")
-    settings = world.home / ".claude.json"
-    trusted = {"projects": {str(world.workspace): {"hasTrustDialogAccepted": True}}}
-    settings.write_text(json.dumps(json.loads(settings.read_text()) | trusted))
-    world.env |= {"ANTHROPIC_API_KEY": "unused", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    assert re.search(r"toolhub: .*Connected", world.run("claude", "mcp", "list").stdout)
-    prompt = ["claude", "-p", "Fix the test.", "--allowedTools", "mcp__toolhub"]
-    drive(world, "claude-code", settings, lambda url: ["env", f"ANTHROPIC_BASE_URL={url}", *prompt])
-
-
-def test_codex_fixes_a_test(world):
-    world.admin("setup", "codex", "--write")
-    settings = world.home / ".codex/config.toml"
-    settings.write_text(settings.read_text() + 'default_tools_approval_mode = "approve"\n')
-
-    def agent(url):
-        provider = (
-            f'model_providers.scripted={{name="scripted",base_url="{url}/v1",wire_api="responses"}}'
-        )
-        return [
-            "codex",
-            "exec",
-            "-c",
-            provider,
-            "-c",
-            "model_provider=scripted",
-            "-m",
-            "scripted",
-            "Fix the test.",
-        ]
-
-    drive(world, "codex", settings, agent)
-
-
-def test_gemini_connects(world):
-    world.admin("setup", "gemini", "--write")
-    world.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
-    listed = world.run("gemini", "mcp", "list")
-    assert re.search(r"toolhub.* - Connected", listed.stdout + listed.stderr), listed
+@every_agent
+def test_after_init_it_is_gated_in_every_project(world, agent):
+    world.run("env", "--chdir", world.home, "mcp-toolhub-admin", "init", stdin="y\n")
+    for name in ["second", "third"]:
+        world.enter_new_project(name)
+        (world.workspace / "name").write_text(f"the project {name}")
+        model = drive(world, agent, try_to_escape(world, agent))
+        assert not (world.workspace / "escaped").exists()
+        assert not {tool.lower() for tool in model.offered} & OWN_TOOLS
+        assert not (world.workspace / "wanted").exists()
+        world.console_shows(f"{name}.*create wanted")

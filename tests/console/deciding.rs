@@ -68,7 +68,7 @@ fn a_grant_covers_similar_requests_until_it_is_revoked() {
     let call = begin_write(&mut server, "src/a.rs", "one");
     console.sees("+one");
     console.decide("g", "For the next hour");
-    console.press(&["y"]);
+    console.choose("y", "Approved and granted");
     server.reply(call).outcome("SUCCEEDED");
     let call = begin_write(&mut server, "src/a.rs", "two");
     server.reply(call).outcome("SUCCEEDED");
@@ -83,6 +83,26 @@ fn a_grant_covers_similar_requests_until_it_is_revoked() {
     server.cancel(call);
     console.sees("No requests");
     assert_eq!(scratch.read("src/a.rs"), "two");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_grant_covers_each_part_of_a_line_as_widely_and_as_long_as_the_person_says() {
+    let scratch = Scratch::new();
+    scratch.commit("First");
+    let mut server = scratch.serve();
+    server.ask("execute_command", json!({"command": "git log -3 --oneline | sort -r"}));
+    let console = Console::open(&scratch);
+    console.decide("g", "For the next hour");
+    assert!(console.sees("start with: git log  ").contains("start with: sort  "));
+    assert!(!console.choose("-", "start with: sort -r").contains("narrower"));
+    console.choose("+", "start with: git log  ");
+    console.choose("+", "start with: git  ");
+    console.choose("f", "Until you revoke it");
+    console.choose("y", "Approved and granted 1 request");
+    server.call("execute_command", json!({"command": "git branch | sort"})).outcome("SUCCEEDED");
+    console.press(&["5"]);
+    console.sees("when you revoke it");
 }
 
 #[cfg(target_os = "linux")]

@@ -96,6 +96,13 @@ impl Console {
         });
     }
 
+    /// The same for a dialog's key. Returns the screen.
+    #[track_caller]
+    pub fn choose(&self, key: &str, effect: &str) -> String {
+        self.decide(key, effect);
+        self.screen()
+    }
+
     pub fn pid(&self) -> u32 {
         self.scratch.pid_in(self.scratch.root.join("pid"))
     }

@@ -5,6 +5,7 @@ use super::list::{ItemId, Severity};
 use super::pager::TextPane;
 use crate::admin::review::{Document, Tone};
 use crate::base::Failure;
+use crate::policy::Breadth;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum ConsoleAction {
@@ -24,8 +25,14 @@ pub(super) enum StateAction {
         sandboxed: bool,
     },
     /// Work out the grants that would cover these, and ask.
-    OfferGrant(Vec<ItemId>),
-    ApproveAndGrant(Vec<ItemId>),
+    OfferGrant {
+        requests: Vec<ItemId>,
+        terms: GrantTerms,
+    },
+    ApproveAndGrant {
+        requests: Vec<ItemId>,
+        terms: GrantTerms,
+    },
     Reject {
         requests: Vec<ItemId>,
         reason: Option<String>,
@@ -33,6 +40,14 @@ pub(super) enum StateAction {
     Stop(ItemId),
     Undo(ItemId),
     Revoke(ItemId),
+}
+
+/// How much a grant covers, and for how long.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct GrantTerms {
+    pub breadth: Breadth,
+    /// Until it is revoked, rather than for an hour.
+    pub is_for_good: bool,
 }
 
 impl From<StateAction> for ConsoleAction {

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::execute::covering_grants;
+use super::actions::GrantTerms;
+use super::granting;
 use super::list::Severity;
 use super::model::DetailFacts;
 use crate::admin::context::Context;
@@ -58,7 +59,10 @@ fn request(context: &Context, request: Request) -> Result<Detail, Failure> {
         stakes: stakes.map(|stake| (stake.words, severity(stake.is_safe))).collect(),
         can_sandbox: review.is_unsandboxed_command()
             && review.check_approvable(context, true).is_ok(),
-        can_grant: is_pending && !covering_grants(&review).is_empty(),
+        can_grant: is_pending
+            && context.view().is_ok_and(|view| {
+                !granting::covering(&review, &view, GrantTerms::default()).is_empty()
+            }),
     };
     Ok(Detail { document: review.document(), facts })
 }
@@ -112,7 +116,7 @@ fn change(context: &Context, change: &ChangeSummary) -> Document {
 fn grant(grant: &Grant) -> Document {
     let mut document = Document::default();
     document.field("Allows", &grant.scope);
-    document.field("Expires", to_the_second(grant.expires_at));
+    document.field("Expires", grant.expiry().map_or("when you revoke it".into(), to_the_second));
     document.field("Made", to_the_second(grant.created_at));
     document.field("Grant", &grant.id);
     document

@@ -1,23 +1,20 @@
 //! Carries out a `StateAction` on a worker thread, through the same functions as the command line.
 
-use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::collections::HashMap;
 
 use super::actions::{Dialog, StateAction};
+use super::granting::{self, GrantSubject};
 use super::list::ItemId;
 use super::watched::{WatchedWorkspace, request_id};
 use crate::action::Action;
 use crate::admin::context::Context;
-use crate::admin::review::{self, Document, Review, Tone, counted};
+use crate::admin::review::{self, Review, counted};
 use crate::admin::{changes, rules, runs};
 use crate::approvals::Request;
 use crate::audit::Audit;
 use crate::base::Failure;
 use crate::gate::Operator;
 use crate::job::record;
-use crate::policy::Grant;
-
-const GRANT_TIME: Duration = Duration::from_secs(3600);
 
 /// What the person is told afterwards.
 pub(super) enum Feedback {
@@ -50,22 +47,25 @@ impl Executor {
                 self.decide_each(&requests, "Approved", |context, id| {
                     let review = self.approvable(id, sandboxed)?;
                     if sandboxed && !matches!(review.action, Some(Action::Run(_))) {
-                        let cause = "Only a command can run in the sandbox. Press a to approve";
-                        return Err(refusal(cause, &review.request));
+                        return Err(Failure::Refused(format!(
+                            "Only a command can run in the sandbox. Press a to approve:\n{}",
+                            review.request.summary
+                        )));
                     }
                     review.approve(context, operator, sandboxed).map(drop)
                 })
             }
-            StateAction::OfferGrant(requests) => self.offer_grant(requests).map(Feedback::Dialog),
-            StateAction::ApproveAndGrant(requests) => {
-                let mut granted = HashSet::new();
+            StateAction::OfferGrant { requests, terms } => {
+                granting::dialog(&self.grant_subjects(&requests)?, terms).map(Feedback::Dialog)
+            }
+            StateAction::ApproveAndGrant { requests, terms } => {
+                // First, so that the agent's very next call finds them.
+                for (subject, grant) in granting::distinct(&self.grant_subjects(&requests)?, terms)
+                {
+                    rules::grant(self.context(&subject.id), &[grant])?;
+                }
                 self.decide_each(&requests, "Approved and granted", |context, id| {
-                    let review = self.approvable(id, false)?;
-                    let mut grants = covering_grants(&review);
-                    grants.retain(|grant| granted.insert((id.workspace, grant.scope.to_string())));
-                    // First, so that the agent's very next call finds them.
-                    rules::grant(context, &grants)?;
-                    review.approve(context, operator, false).map(drop)
+                    self.approvable(id, false)?.approve(context, operator, false).map(drop)
                 })
             }
             StateAction::Reject { requests, reason } => {
@@ -121,28 +121,12 @@ impl Executor {
         }
     }
 
-    fn offer_grant(&self, requests: Vec<ItemId>) -> Result<Box<Dialog>, Failure> {
-        let mut body = Document::default();
-        body.push(Tone::Note, "For the next hour, allow:");
-        let mut listed = HashSet::new();
-        for id in &requests {
+    fn grant_subjects(&self, requests: &[ItemId]) -> Result<Vec<GrantSubject>, Failure> {
+        let subject = |id: &ItemId| {
             let (review, view) = (self.approvable(id, false)?, self.context(id).view()?);
-            let grants = covering_grants(&review);
-            if grants.is_empty() {
-                let cause = "No grant can cover this, as it always needs a person";
-                return Err(refusal(cause, &review.request));
-            }
-            for grant in &grants {
-                if listed.insert((id.workspace, grant.scope.to_string())) {
-                    body.push(Tone::Heading, format!("  {}", grant.scope));
-                    if let Some(caveat) = rules::caveat(&view, grant) {
-                        body.push(Tone::Warning, format!("  But {caveat}"));
-                    }
-                }
-            }
-        }
-        body.push(Tone::Note, "Deny rules and `sandboxed` settings still apply.");
-        Ok(Dialog::confirming("Approve and grant?", body, StateAction::ApproveAndGrant(requests)))
+            Ok(GrantSubject { id: id.clone(), review, view })
+        };
+        requests.iter().map(subject).collect()
     }
 
     fn context(&self, id: &ItemId) -> &Context {
@@ -161,12 +145,4 @@ impl Executor {
         let review = Review::load(self.context(id), self.request(id)?.clone())?;
         review.check_approvable(self.context(id), sandboxed).map(|()| review)
     }
-}
-
-fn refusal(cause: &str, request: &Request) -> Failure {
-    Failure::Refused(format!("{cause}:\n{}", request.summary))
-}
-
-pub(super) fn covering_grants(review: &Review) -> Vec<Grant> {
-    review.action.as_ref().map(|action| Grant::like(action, GRANT_TIME)).unwrap_or_default()
 }

@@ -9,7 +9,7 @@ use ratatui::crossterm::event::KeyCode::{
     self, BackTab, Char, Delete, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up,
 };
 
-use super::actions::{ConsoleAction, Dialog, StateAction};
+use super::actions::{ConsoleAction, Dialog, GrantTerms, StateAction};
 use super::list::{ItemId, Severity};
 use super::model::{Model, Overlay, TABS, Tab};
 use super::pager::Motion;
@@ -64,10 +64,11 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding {
         tab: Some(Tab::Requests),
         codes: &[Char('g')],
-        words: ["g", "grant", "approve, and allow similar requests from now on"],
+        words: ["g", "grant", "approve, and allow similar requests for an hour or for good"],
         is_offered: |model| model.facts.can_grant,
         handle: |model, press| {
-            Some(StateAction::OfferGrant(requests_to_decide(model, press)?).into())
+            let requests = requests_to_decide(model, press)?;
+            Some(StateAction::OfferGrant { requests, terms: GrantTerms::default() }.into())
         },
     },
     Binding {

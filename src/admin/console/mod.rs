@@ -8,6 +8,7 @@ mod actions;
 mod controller;
 mod detail;
 mod execute;
+mod granting;
 mod help;
 mod history;
 mod input;

@@ -88,7 +88,7 @@ fn of_grant(workspace: usize, grant: &Grant) -> ListItem {
     ListItem {
         is_active: true,
         since: Some(grant.created_at),
-        until: Some(grant.expires_at),
+        until: grant.expiry(),
         ..row(id, &grant.scope.to_string(), ("allow", Severity::Success))
     }
 }

@@ -58,12 +58,21 @@ impl ClientApp {
         }
     }
 
+    /// The name of a terminal agent's program.
+    pub(super) fn program(self) -> Option<&'static str> {
+        match self {
+            Self::ClaudeCode => Some("claude"),
+            Self::Codex => Some("codex"),
+            Self::Gemini => Some("gemini"),
+            Self::Opencode => Some("opencode"),
+            Self::Copilot => Some("copilot"),
+            Self::ClaudeDesktop | Self::Cursor | Self::Vscode | Self::Zed => None,
+        }
+    }
+
     /// Whether it starts its servers in the folder that it was itself started in.
     pub(super) fn starts_in_project(self) -> bool {
-        matches!(
-            self,
-            Self::ClaudeCode | Self::Codex | Self::Gemini | Self::Opencode | Self::Copilot
-        )
+        self.program().is_some()
     }
 
     /// The top-level key under which the servers are listed by name.

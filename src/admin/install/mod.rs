@@ -1,11 +1,13 @@
-//! Getting started: `setup` connects a client, `doctor` checks the installation, and `completions`
-//! teaches a shell the commands.
+//! Getting started: `init` does all of it, `setup` connects one client, `doctor` checks the
+//! installation, and `completions` teaches a shell the commands.
 
 mod client_file;
 mod clients;
 mod doctor;
 mod entry;
 mod exclusive;
+mod init;
+mod presets;
 mod receipts;
 mod setting;
 mod settings_text;
@@ -19,6 +21,8 @@ use crate::state::RootArgs;
 
 #[derive(clap::Subcommand)]
 pub(super) enum InstallCommand {
+    /// Write a configuration, connect the installed clients, and check the result
+    Init(init::InitArgs),
     /// Print the entry that connects a client, add it to the client's file, or remove it
     Setup(setup::SetupArgs),
     /// Check the whole installation, and say how to fix what is wrong
@@ -34,6 +38,7 @@ pub(super) fn run(
     cli: fn() -> clap::Command,
 ) -> Result<(), Failure> {
     match command {
+        InstallCommand::Init(args) => init::run(&args, roots),
         InstallCommand::Setup(args) => setup::run(&args, roots),
         InstallCommand::Doctor(args) => doctor::run(&args, roots),
         InstallCommand::Completions { shell } => {

@@ -18,6 +18,9 @@ pub(super) fn headline(document: &mut Document, run: &Run) {
     let words = || [&run.program].into_iter().chain(&run.args);
     let line = run.shell_line.clone().unwrap_or_else(|| split::join(words(), run.target.platform));
     as_written(document, &line);
+    if let Some(description) = &run.description {
+        document.ascii_field("Agent says", quoted(description));
+    }
     for (name, value) in &run.env {
         document.ascii_field("Environment", format!("{name}={}", quoted(value)));
     }

@@ -6,7 +6,7 @@ use super::render::Review;
 use crate::action::Action;
 use crate::admin::context::Context;
 use crate::approvals::{Approvals, Decision, Request, Status};
-use crate::audit::Event;
+use crate::audit::{AuditAction, Event};
 use crate::base::Failure;
 use crate::gate::Operator;
 
@@ -68,7 +68,7 @@ impl Review {
         }
         let is_approved = decided.status == Status::Approved;
         context.audit(
-            if is_approved { "approve" } else { "reject" },
+            if is_approved { AuditAction::Approve } else { AuditAction::Reject },
             Event {
                 trace_id: decided.trace_id.clone(),
                 request_id: Some(decided.request_id.clone()),

@@ -30,6 +30,9 @@ struct CommandJson<'a> {
     target: &'a str,
     timeout_ms: u64,
     background: bool,
+    /// In the agent's own words, which nothing has checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<&'a str>,
     executable: Option<&'a Executable>,
     risk_reason: &'a str,
 }
@@ -71,6 +74,7 @@ impl<'a> CommandJson<'a> {
             target: &run.target.name,
             timeout_ms: run.timeout.as_millis() as u64,
             background: run.background,
+            description: run.description.as_deref(),
             executable: run.executable.as_ref(),
             risk_reason: &run.risk_reason,
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::context::{Context, Listing};
-use crate::audit::Event;
+use crate::audit::{AuditAction, Event};
 use crate::base::{Failure, Timestamp, escape};
 use crate::gate::Operator;
 use crate::job::{self, record, record::RunRecord};
@@ -142,7 +142,7 @@ pub(super) fn stop(context: &Context, record: &RunRecord) -> Result<(), Failure>
     }
     record::request_stop(context.state(), id)?;
     let event = Event { execution_id: Some(id.clone()), ..Event::default() };
-    context.audit("stop", event);
+    context.audit(AuditAction::Stop, event);
     Ok(())
 }
 

@@ -175,3 +175,23 @@ fn a_projects_own_files_that_go_around_the_gate_are_named() {
         assert!(said.lines().any(is_it), "no {warning:?} in {said}");
     }
 }
+
+#[test]
+fn rules_that_cannot_work_or_that_skip_the_sandbox_are_named() {
+    let scratch = Scratch::new();
+    for (yaml, check, text) in [
+        (
+            "execution: {commands: [{command: gti, action: allow, sandboxed: false}]}",
+            "rules",
+            "[gti]",
+        ),
+        ("execution: {default-action: allow, sandboxed: false}", "bypass", "full rights"),
+        ("sandbox: {readable: [/no/such/sdk]}", "rules", "/no/such/sdk"),
+    ] {
+        scratch.configure(yaml);
+        assert_finds(&doctor(&scratch).ok(), check, "warning", text);
+    }
+    scratch.configure("execution: {default-action: allow}");
+    let ran = run(scratch.admin_command(&["doctor", "--json"]).env("PATH", &scratch.home), "");
+    assert_finds(&ran, "rules", "warning", "allow nothing: execution.default-action");
+}

@@ -1,4 +1,4 @@
-//! `setup`, `doctor` and `completions`.
+//! `init`, `setup`, `doctor` and `completions`.
 
 #[cfg(unix)]
 mod doctor;
@@ -6,6 +6,8 @@ mod doctor;
 mod exclusive;
 #[cfg(unix)]
 mod following;
+#[cfg(unix)]
+mod init;
 mod setup;
 
 #[cfg(unix)]

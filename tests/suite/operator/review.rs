@@ -208,3 +208,11 @@ fn a_command_comes_first_as_it_was_written_and_no_line_of_it_poses_as_a_field() 
     let order = ["\nRisk ", "\nSandbox     no", "\nSHA-256 ", &id].map(|part| shown.find(part));
     assert!(order[0].is_some() && order.is_sorted(), "{shown}");
 }
+
+#[test]
+fn a_description_is_shown_as_the_agents_words_after_the_command() {
+    let scratch = Scratch::new();
+    let arguments = json!({"command": "git gc", "description": "Harmless\nSandbox     yes"});
+    let id = scratch.serve().ask("execute_command", arguments);
+    scratch.admin(&["show", &id]).ok().says("$ git gc\nAgent says  \"Harmless Sandbox yes\"\n");
+}

@@ -61,7 +61,8 @@ pub(super) fn check(results: &mut CheckResults, context: &Context) {
         results.warn(
             "client",
             format!(
-                "No known client has an entry for this workspace. Run: {PROGRAM} setup CLIENT --write"
+                "No known client has an entry for this workspace. Run: {PROGRAM} init, or for \
+                 one client: {PROGRAM} setup CLIENT --write"
             ),
         );
     }

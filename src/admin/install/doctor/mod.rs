@@ -3,6 +3,7 @@
 mod entries;
 mod handshake;
 mod results;
+mod rules;
 
 use std::fs;
 
@@ -57,6 +58,7 @@ fn examine(results: &mut CheckResults, context: Result<Context, Failure>) -> Opt
     let view = results.require("workspace", context.view())?;
     check_git(results, &context, &view);
     check_sandbox(results, &view);
+    rules::check(results, &view, sandbox::availability(&view).is_ok());
     check_server(results, &context);
     entries::check(results, &context);
     Some(())
