@@ -20,8 +20,11 @@ pub(super) struct Assignment<'a> {
 pub(super) fn lines(mut text: &str) -> impl Iterator<Item = SettingsLine<'_>> {
     std::iter::from_fn(move || {
         let line = text.split_inclusive(['\n', '\r']).next()?;
-        let line =
-            if text[line.len() - 1..].starts_with("\r\n") { &text[..=line.len()] } else { line };
+        let line = if text.as_bytes()[line.len() - 1..].starts_with(b"\r\n") {
+            &text[..=line.len()]
+        } else {
+            line
+        };
         let (parsed, length) = match assignment(text, line) {
             Some(found) => {
                 let length = found.prefix.len() + found.written.len() + found.rest.len();

@@ -1,5 +1,8 @@
 //! The values that each format gives, and the stand-ins.
 
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
 use super::classify::Collector;
 use super::formats::{self, Format};
 use super::stand_in;
@@ -80,5 +83,20 @@ fn a_stand_in_keeps_keys_and_plain_settings() {
         std::fs::write(&path, content).unwrap();
         let expected = HIDDEN_FILE.to_owned() + &shown.replace('#', PLACEHOLDER);
         assert_eq!(String::from_utf8(stand_in(&path).unwrap()).unwrap(), expected);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn whatever_else_a_file_holds_its_secret_is_found(
+        noise in r#"(TOKEN|://|PRIVATE KEY|-----BEGIN |-----END |: |\$\{|[="'`#;:@%\\{}\[ é🦀a1\r\n-]){0,30}"#
+    ) {
+        for name in [".env", ".npmrc", "a.yaml", "a.toml", "a.json", ".netrc", ".pgpass", "other"] {
+            let found = values(name, format!("TOKEN=fake-Zq81x\n{noise}"));
+            let is_assigned = matches!(name, ".env" | ".npmrc" | "a.toml" | "a.json");
+            prop_assert!(found.contains("fake-Zq81x") || !is_assigned, "{name}: {found}");
+        }
     }
 }
