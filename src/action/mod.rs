@@ -6,6 +6,7 @@ pub(crate) mod git;
 use crate::base::{Code, Result, Risk};
 use crate::change::Change;
 use crate::command::Run;
+use crate::state::StateRoot;
 
 /// Something that needs the gate's permission, worked out in full.
 pub(crate) enum Action {
@@ -38,9 +39,9 @@ impl Action {
         bytes
     }
 
-    pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn decode(bytes: &[u8], state: &StateRoot) -> Result<Self> {
         match bytes.split_last() {
-            Some((b'C', change)) => Change::decode(change).map(Self::Change),
+            Some((b'C', change)) => Change::decode(change, state).map(Self::Change),
             Some((b'R', run)) => serde_json::from_slice(run)
                 .map(Self::Run)
                 .map_err(|error| Code::StateDamaged.error(error.to_string())),

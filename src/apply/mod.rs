@@ -1,54 +1,174 @@
 //! Makes a permitted change, all of it or none, even across a crash.
 //!
 //! The order is: record it in the journal; write every new file under a temporary name; put each in
-//! place; flush the folders; mark the record. Whatever stops that short is taken back from the record.
+//! place; move git's refs and index; flush the folders; mark the record. Whatever stops that short is
+//! taken back from the record. The caller of each function here holds the journal's lock, and has
+//! called [`recover`].
 
 mod commit;
+mod disposable;
 mod recovery;
 mod renames;
-mod stage;
+mod temporary;
 
 use std::path::PathBuf;
 
+use disposable::DisposableLanding;
 pub(crate) use recovery::recover;
+use temporary::LandingTimes;
 
-use crate::base::{Answer, Code, Result, ToolError};
-use crate::change::Change;
+use crate::base::{Answer, Code, Result, ToolError, new_id};
+use crate::change::{Change, Disk, Node, Staging};
 use crate::gate::Permit;
-use crate::journal::{ChangeSummary, Journal, JournalRecord};
+use crate::journal::{ChangeSummary, Journal, SET_ASIDE_TOOL};
 use crate::workspace::View;
 
-/// Makes a tool's change and returns the tool's own fields. The caller holds the journal's lock.
-pub(crate) fn apply(permit: Permit<Change>, view: &View, journal: &mut Journal) -> Result<Answer> {
-    let (change, basis) = permit.into_parts();
-    let change = change.without_folders_made_since(view);
-    let made =
-        (!change.is_empty()).then(|| make(&change, &basis.tool, view, journal)).transpose()?;
-    let change_id = made.as_ref().map(|made| made.change_id.as_str());
-    Ok(change.answer(change_id, view.settings.tools.max_result_bytes))
+const MADE: &str = "The change was made.";
+
+/// What a change came to.
+pub(crate) struct Applied {
+    /// The tool's own fields.
+    pub answer: Answer,
+    pub change_id: Option<String>,
+    pub message: String,
 }
 
-/// Makes an undo and returns its place in the journal. The caller holds the journal's lock.
-pub(crate) fn undo(
+/// Makes a file tool's change.
+pub(crate) fn apply_edit(
+    permit: Permit<Change>,
+    view: &View,
+    journal: &mut Journal,
+) -> Result<Applied> {
+    let (change, authorization) = permit.into_parts();
+    let change = change.without_folders_made_since(view);
+    let change_id = if change.is_empty() { None } else { Some(new_id("chg")) };
+    let answer = change.answer(change_id.as_deref(), view.settings.tools.max_result_bytes);
+    let message = match &change_id {
+        Some(id) => {
+            make(&change, id, &authorization.tool, None, view, journal)?;
+            MADE.to_owned()
+        }
+        None => "Nothing changed: the result is what was there already. Line endings are kept; to \
+                 convert them, use filesystem_write_file with `exact`."
+            .to_owned(),
+    };
+    note_as_read(&change, view);
+    Ok(Applied { answer, change_id, message })
+}
+
+pub(crate) fn apply(permit: Permit<Change>, view: &View, journal: &mut Journal) -> Result<Answer> {
+    apply_edit(permit, view, journal).map(|applied| applied.answer.with("message", applied.message))
+}
+
+/// A client knows what its own edit left, if it knew the file before.
+fn note_as_read(change: &Change, view: &View) {
+    let reads = view.workspace.reads();
+    for entry in change.steps().filter(|entry| reads.digest_of(&entry.path).is_some()) {
+        reads.note_change(&entry.path, entry.before.digest(), entry.after.digest());
+    }
+}
+
+/// Lands a staged command's change, and removes its staging folder whatever comes of that. It has
+/// no id if it had only disposable folders and mtimes.
+pub(crate) fn land(permit: Permit<Change>, view: &View, journal: &mut Journal) -> Result<Applied> {
+    let (change, authorization) = permit.into_parts();
+    let change = change.without_folders_made_since(view);
+    let staging =
+        change.staging().ok_or_else(|| Code::Internal.error("That change was not staged."))?;
+    let change_id = if change.is_empty() { None } else { Some(new_id("chg")) };
+    let landing = DisposableLanding::begin(staging, change_id.as_deref(), view)
+        .inspect_err(|_| drop(change.discard()))?;
+    let landed = match &change_id {
+        Some(id) => make(&change, id, &authorization.tool, Some(&landing), view, journal).map(drop),
+        None => {
+            land_git(&change, view).and_then(|()| landing.delete()).and_then(|()| landing.replace())
+        }
+    };
+    let is_decided = match &landed {
+        Ok(()) => true,
+        Err(_) => !journal.is_interrupted() && landing.take_back().is_ok(),
+    };
+    if landed.is_ok() {
+        set_times(&change, staging, view);
+    }
+    if is_decided {
+        // If this fails, the next recovery finds nothing left to do and tries again.
+        let _ = landing.end();
+    }
+    landed.map(|()| Applied { answer: Answer::default(), change_id, message: MADE.to_owned() })
+}
+
+/// A file that somebody has saved since keeps that time. A time is not worth failing a change for.
+fn set_times(change: &Change, staging: &Staging, view: &View) {
+    let (mut disk, times) = (Disk::new(view), LandingTimes::of(change));
+    let started_at = staging.hold.created_at();
+    for (path, time) in &staging.touched {
+        if let Ok(Node::File(open, _)) = disk.open(path.as_str())
+            && open.file.metadata().and_then(|found| found.modified()).ok() <= started_at
+        {
+            let _ = open.file.set_modified(times.adjust(*time));
+        }
+    }
+}
+
+/// Journals what a direct command has done already. Returns its id, unless that was nothing.
+pub(crate) fn record(
+    change: &Change,
+    tool: &str,
+    view: &View,
+    journal: &mut Journal,
+) -> Result<Option<String>> {
+    if change.is_empty() {
+        return Ok(None);
+    }
+    let record = journal.prepare(change, &new_id("chg"), tool)?;
+    journal.begin(&record, &view.settings.retention)?.keep()?;
+    journal.collect_garbage_if_due();
+    Ok(Some(record.listed.change_id))
+}
+
+/// Makes an undo, a redo or a rewind, and returns its place in the journal.
+pub(crate) fn reverse(
     permit: Permit<Change>,
     view: &View,
     journal: &mut Journal,
 ) -> Result<ChangeSummary> {
-    let (change, basis) = permit.into_parts();
-    make(&change, &basis.tool, view, journal)
+    let (change, authorization) = permit.into_parts();
+    make(&change, &new_id("chg"), &authorization.tool, None, view, journal)
 }
 
-fn make(change: &Change, tool: &str, view: &View, journal: &mut Journal) -> Result<ChangeSummary> {
-    let record = JournalRecord::of(change, tool);
-    let id = &record.listed.change_id;
+/// Removes the staging folders and the content that nothing refers to any more.
+pub(crate) fn clean_up(view: &View, journal: &mut Journal) -> Result<()> {
+    recover(view, journal)?;
+    journal.clean_up()
+}
+
+fn make(
+    change: &Change,
+    change_id: &str,
+    tool: &str,
+    landing: Option<&DisposableLanding>,
+    view: &View,
+    journal: &mut Journal,
+) -> Result<ChangeSummary> {
+    let record = journal.prepare(change, change_id, tool)?;
     let mut pending = journal.begin(&record, &view.settings.retention)?;
-    let made = commit::commit(change, id, view)
-        .and_then(|()| renames::rename_all(change.renames(), view))
+    let rest = || {
+        landing.map_or(Ok(()), DisposableLanding::replace)?;
+        renames::rename_all(change.renames(), view)?;
+        land_git(change, view)
+    };
+    let made = landing
+        .map_or(Ok(()), DisposableLanding::delete)
+        .and_then(|()| commit::commit(change, &temporary::prefix(change_id), view, rest))
         .and_then(|()| pending.keep());
     if let Err(error) = made {
         // The mark only matters if taking the change back fails too, and that is reported.
         let _ = pending.abandon();
-        let outcome = match recovery::take_back(&record, view).and_then(|()| pending.discard()) {
+        let taken_back = landing
+            .map_or(Ok(()), DisposableLanding::take_back)
+            .and_then(|()| recovery::take_back(&record, view));
+        let outcome = match taken_back.and_then(|()| pending.discard()) {
             Ok(()) if error.code == Code::Conflict => return Err(error),
             Ok(()) => "Nothing was changed.".to_owned(),
             Err(also) => format!(
@@ -59,10 +179,15 @@ fn make(change: &Change, tool: &str, view: &View, journal: &mut Journal) -> Resu
     }
     // Were the mark lost in a power cut, and one of several files saved again since, recovery would
     // take back the others. One file has no others. The change itself is durable either way.
-    if change.steps().count() + change.renames().len() > 1 {
+    if change.steps().count() + change.renames().len() + usize::from(change.git().is_some()) > 1 {
         let _ = pending.flush();
     }
+    journal.collect_garbage_if_due();
     Ok(record.listed)
+}
+
+fn land_git(change: &Change, _: &View) -> Result<()> {
+    change.git().map_or(Ok(()), |_| Err(Code::Internal.error("A change to git cannot be landed.")))
 }
 
 pub(crate) struct SetAside {
@@ -80,7 +205,7 @@ pub(crate) fn set_aside(
     journal: &mut Journal,
 ) -> Result<SetAside> {
     let change = Change::set_aside(paths, execution_id);
-    let record = JournalRecord::of(&change, "sandbox");
+    let record = journal.prepare(&change, &new_id("chg"), SET_ASIDE_TOOL)?;
     let begun = journal.lock().and_then(|lock| {
         recover(view, journal)?;
         Ok((journal.begin(&record, &view.settings.retention)?, lock))

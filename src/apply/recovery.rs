@@ -1,57 +1,89 @@
-//! Settles a change that stopped short. One that got all the way is kept; of any other, what
+//! Recovers from a change that stopped short. One that got all the way is kept; of any other, what
 //! happened is taken back. Every step here may itself be cut short and done again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use cap_fs_ext::DirExt;
 
-use super::{commit, renames, stage};
-use crate::base::{Code, Result, ToolError};
-use crate::change::{Disk, Rename, UndoData, parents, split};
-use crate::journal::{Journal, JournalRecord};
+use super::disposable::DisposableLanding;
+use super::{commit, renames, temporary};
+use crate::base::{Cancel, Code, Digest, Result, ToolError};
+use crate::change::{Disk, Rename, UndoData, UndoPlan, parents, split};
+use crate::journal::{Journal, JournalRecord, PendingChange};
+use crate::store::Content;
+use crate::sys::replace;
 use crate::workspace::View;
 
-/// Settles the change that a crash interrupted, if there is one. The caller holds the journal's lock.
+/// Finishes or takes back the change that a crash interrupted, if there is one. The caller holds
+/// the journal's lock.
 pub(crate) fn recover(view: &View, journal: &mut Journal) -> Result<()> {
-    let Some((record, mut pending)) = journal.interrupted()? else {
-        return Ok(());
-    };
-    let reversal = record.reversal()?;
-    let settled = reversal.is_complete(view).and_then(|is_complete| {
-        if !is_complete || pending.is_abandoned() {
-            return take_back(&record, view).and_then(|()| pending.discard());
+    if let Some((record, pending)) = journal.interrupted()? {
+        recover_record(&record, pending, view).map_err(|error| ToolError {
+            message: format!(
+                "An interrupted change ({}) must be finished or taken back first, and cannot be. {error}",
+                record.listed.summary
+            ),
+            ..error
+        })?;
+    }
+    for landing in DisposableLanding::interrupted(view)? {
+        let is_kept = landing.change_id().map_or(Ok(true), |id| journal.is_latest(id))?;
+        // A tool can make these folders again, so one that will not move must not block all changes.
+        let _ = if is_kept {
+            landing.delete().and_then(|()| landing.replace())
+        } else {
+            landing.take_back()
+        };
+        landing.end()?;
+    }
+    Ok(())
+}
+
+fn recover_record(record: &JournalRecord, mut pending: PendingChange, view: &View) -> Result<()> {
+    // A direct command's change was made before it was recorded.
+    if !record.listed.checkpoint {
+        let data = record.undo_data()?;
+        if pending.is_abandoned() || !UndoPlan::is_complete(view, &data)? {
+            return take_back(record, view).and_then(|()| pending.discard());
         }
         // What was being set aside must not be left where it is.
-        renames::rename_remaining(reversal.renames(), view)?;
-        tidy(&record, &reversal, view)?;
-        pending.keep().and_then(|()| pending.flush())
-    });
-    settled.map_err(|error| ToolError {
-        message: format!(
-            "An interrupted change ({}) must be settled first, and cannot be. {error}",
-            record.listed.summary
-        ),
-        ..error
-    })
+        renames::rename_remaining(data.renames(), view)?;
+        remove_temporary_files(record, &data, &HashSet::new(), view)?;
+    }
+    pending.keep().and_then(|()| pending.flush())
 }
 
 /// Restores every path that holds what the change put there.
 pub(super) fn take_back(record: &JournalRecord, view: &View) -> Result<()> {
-    let reversal = record.reversal()?;
-    tidy(record, &reversal, view)?;
-    let back: Vec<Rename> = reversal.renames().iter().rev().map(Rename::reversed).collect();
+    let data = record.undo_data()?;
+    let displaced = remove_temporary_files(record, &data, &data.not_kept(), view)?;
+    let back: Vec<Rename> = data.renames().iter().rev().map(Rename::reversed).collect();
     renames::rename_remaining(&back, view)?;
-    commit::commit(&reversal.roll_back(view)?, &record.listed.change_id, view)
+    let has_displaced = !displaced.is_empty();
+    let prefix = format!(
+        "{}{:.8}-",
+        temporary::prefix(&record.listed.change_id),
+        uuid::Uuid::new_v4().simple().to_string()
+    );
+    commit::commit(&UndoPlan::roll_back(view, &data, displaced)?, &prefix, view, || Ok(()))?;
+    if has_displaced {
+        remove_temporary_files(record, &data, &HashSet::new(), view)?;
+    }
+    Ok(())
 }
 
-/// Removes the change's temporary files, and flushes what it did.
-fn tidy(record: &JournalRecord, reversal: &UndoData, view: &View) -> Result<()> {
-    let paths = || reversal.paths().map(|path| path.as_str());
-    let above = paths().flat_map(parents);
-    let prefix = stage::prefix(&record.listed.change_id);
-    let mut disk = Disk::new(view);
-    let mut removed = Vec::new();
-    for path in above.chain([""]).collect::<BTreeSet<_>>() {
+/// Removes the change's temporary files, and flushes what it did. Those whose digests are `wanted`
+/// stay, and are returned.
+fn remove_temporary_files(
+    record: &JournalRecord,
+    data: &UndoData,
+    wanted: &HashSet<Digest>,
+    view: &View,
+) -> Result<Vec<Content>> {
+    let paths = || data.paths().map(|path| path.as_str());
+    let prefix = temporary::prefix(&record.listed.change_id);
+    let (mut disk, mut removed, mut kept) = (Disk::new(view), Vec::new(), Vec::new());
+    for path in paths().flat_map(parents).chain([""]).collect::<BTreeSet<_>>() {
         let Some(folder) = disk.real_folder(path)? else {
             continue;
         };
@@ -61,11 +93,19 @@ fn tidy(record: &JournalRecord, reversal: &UndoData, view: &View) -> Result<()> 
             listed => listed?,
         };
         for child in children.into_iter().filter(|child| split(child).1.starts_with(&prefix)) {
-            folder
-                .remove_file_or_symlink(split(&child).1)
+            if !wanted.is_empty() && disk.open(&child)?.content().is_some() {
+                let content =
+                    Content::of_file(view.workspace.root().join(&child), &Cancel::default())?;
+                if wanted.contains(&content.digest()) {
+                    kept.push(content);
+                    continue;
+                }
+            }
+            replace::with_write_access(&folder, || folder.remove_file_or_symlink(split(&child).1))
                 .map_err(|error| ToolError::io(format_args!("Cannot remove {child}"), &error))?;
             removed.push(child);
         }
     }
-    commit::sync_parents(paths().chain(removed.iter().map(String::as_str)), &mut disk)
+    commit::sync_parents(paths().chain(removed.iter().map(String::as_str)), &mut disk)?;
+    Ok(kept)
 }

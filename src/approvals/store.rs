@@ -2,22 +2,22 @@
 
 use std::cell::RefCell;
 use std::io::Write;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Request, Status};
 use crate::action::Action;
 use crate::base::limits::LIVE_REQUESTS;
-use crate::base::{Code, Digest, Result, Timestamp, new_id};
-use crate::state::{StateRoot, damaged, decode, failed, version_of};
+use crate::base::{Code, Digest, Result, Timestamp};
+use crate::state::upgrade::{
+    APPROVALS_FILE as FILE, APPROVALS_LOCK as LOCK, APPROVALS_VERSION as VERSION,
+};
+use crate::state::{StateRoot, damaged, decode, failed};
 use crate::sys::files::FileStamp;
+use crate::sys::tree::StampCheck;
 
-const FILE: &str = "approvals.json";
-const LOCK: &str = "approvals.lock";
 const PAYLOADS: &str = "requests";
-/// Versions 1 and 2 are the Python ToolHub's.
-const VERSION: u32 = 3;
 
 /// How many closed requests are remembered, so that a late resume learns what became of its own.
 const CLOSED_KEPT: usize = 64;
@@ -26,46 +26,42 @@ const CLOSED_KEPT: usize = 64;
 const REJECTION_KEPT: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize, Deserialize)]
-struct Document<T> {
+struct ApprovalsFile<T> {
     requests: T,
 }
 
 pub(super) struct Store {
     state: StateRoot,
-    seen: RefCell<Reading>,
+    cached: RefCell<CachedFile>,
 }
 
 /// The file as it was last read or written, which saves parsing the same bytes again.
 #[derive(Default)]
-struct Reading {
+struct CachedFile {
     /// `None` if there was no file.
     bytes: Option<Vec<u8>>,
     requests: Vec<Request>,
-    /// Whether the file is the Python ToolHub's, none of whose requests count.
-    is_foreign: bool,
-    /// Its stamp, if that could be trusted. Only looks go by it; changes never do.
-    settled: Option<FileStamp>,
+    /// Its size and mtime, if a later write would be sure to alter them. Listing requests relies on
+    /// this; changing them always reads the file.
+    trusted_stamp: Option<FileStamp>,
 }
 
 impl Store {
     pub(super) fn new(state: StateRoot) -> Self {
-        Self { state, seen: RefCell::default() }
+        Self { state, cached: RefCell::default() }
     }
 
     /// The requests that are `wanted`, as of now. While the file is unchanged this costs one `stat`.
     pub(super) fn select(&self, wanted: impl Fn(&Request) -> bool) -> Result<Vec<Request>> {
-        let (now, stamp) = (SystemTime::now(), self.state.stamp(FILE));
-        let mut seen = self.seen.borrow_mut();
-        if stamp.is_none() || stamp != seen.settled {
-            self.read_again(&mut seen)?;
-            seen.settled = stamp.filter(|stamp| stamp.is_reliable(now));
+        let (check, stamp) = (StampCheck::begin(), self.state.stamp(FILE));
+        let mut cached = self.cached.borrow_mut();
+        if stamp.is_none() || stamp != cached.trusted_stamp {
+            self.read_again(&mut cached)?;
+            cached.trusted_stamp = stamp.and_then(|stamp| check.trusted(stamp));
         }
-        if seen.is_foreign {
-            drop(seen);
-            return self.transact(|_| Ok(())).and_then(|()| self.select(wanted));
-        }
-        seen.requests.iter_mut().for_each(|request| request.expire_if_due(now.into()));
-        Ok(seen.requests.iter().filter(|request| wanted(request)).cloned().collect())
+        let now = Timestamp::now();
+        cached.requests.iter_mut().for_each(|request| request.expire_if_due(now));
+        Ok(cached.requests.iter().filter(|request| wanted(request)).cloned().collect())
     }
 
     /// Reads, changes and durably writes the requests under the lock. Expiry is judged there too.
@@ -74,20 +70,16 @@ impl Store {
         change: impl FnOnce(&mut Vec<Request>) -> Result<T>,
     ) -> Result<T> {
         let _lock = self.state.lock(LOCK)?;
-        let mut seen = self.seen.borrow_mut();
-        self.read_again(&mut seen)?;
-        if seen.is_foreign {
-            self.state.rename(FILE, &format!("{FILE}.{}", new_id("python")))?;
-            *seen = Reading::default();
-        }
-        let (mut requests, now) = (seen.requests.clone(), Timestamp::now());
+        let mut cached = self.cached.borrow_mut();
+        self.read_again(&mut cached)?;
+        let (mut requests, now) = (cached.requests.clone(), Timestamp::now());
         requests.iter_mut().for_each(|request| request.expire_if_due(now));
         let result = change(&mut requests)?;
-        if requests != seen.requests {
+        if requests != cached.requests {
             forget_old(&mut requests, now);
-            let bytes = self.state.store(FILE, VERSION, &Document { requests: &requests })?;
+            let bytes = self.state.store(FILE, VERSION, &ApprovalsFile { requests: &requests })?;
             self.drop_closed_payloads(&requests);
-            *seen = Reading { bytes: Some(bytes), requests, ..Reading::default() };
+            *cached = CachedFile { bytes: Some(bytes), requests, trusted_stamp: None };
         }
         Ok(result)
     }
@@ -107,7 +99,7 @@ impl Store {
         let name = payload_name(&request.request_id);
         match self.state.read(&name)? {
             Some(bytes) if Digest::of(&bytes) == request.digest => {
-                Action::decode(&bytes).map_err(|error| damaged(&name, error))
+                Action::decode(&bytes, &self.state).map_err(|error| damaged(&name, error))
             }
             Some(_) => Err(damaged(&name, "it does not match the request's digest")),
             None => Err(Code::RequestNotFound.error(format!(
@@ -117,19 +109,16 @@ impl Store {
         }
     }
 
-    fn read_again(&self, seen: &mut Reading) -> Result<()> {
+    fn read_again(&self, cached: &mut CachedFile) -> Result<()> {
         let bytes = self.state.read(FILE)?;
-        if bytes == seen.bytes {
+        if bytes == cached.bytes {
             return Ok(());
         }
-        let is_python = |bytes| matches!(version_of(FILE, bytes), Ok(1 | 2));
-        let (requests, is_foreign) = match bytes.as_deref().map(|b| (decode(FILE, VERSION, b), b)) {
-            Some((Ok(Document { requests }), _)) => (requests, false),
-            Some((Err(_), bytes)) if is_python(bytes) => (Vec::new(), true),
-            Some((Err(error), _)) => return Err(error),
-            None => (Vec::new(), false),
+        let requests = match &bytes {
+            Some(bytes) => decode::<ApprovalsFile<_>>(FILE, VERSION, bytes)?.requests,
+            None => Vec::new(),
         };
-        *seen = Reading { bytes, requests, is_foreign, settled: None };
+        *cached = CachedFile { bytes, requests, trusted_stamp: None };
         Ok(())
     }
 

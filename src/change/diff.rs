@@ -8,12 +8,14 @@ use std::ops::Range;
 use encoding_rs::{Encoding, UTF_8};
 use memchr::{memchr, memrchr};
 
+use super::Change;
 use super::align::{Difference, differences};
 use super::document::lines;
-use super::report::Item;
-use super::stored::shared_ends;
-use super::{Change, Node};
-use crate::workspace::text::{Form, count_newlines};
+use super::items::ChangeItem;
+use super::node::Node;
+use super::splice::shared_ends;
+use crate::base::limits::FILE_BYTES;
+use crate::workspace::text::{TextFormat, count_newlines};
 use crate::workspace::{Guards, RelPath};
 
 const CONTEXT: usize = 3;
@@ -33,39 +35,75 @@ pub(crate) struct FileDiff {
 }
 
 impl Change {
+    /// The [`FileDiff::header`] of each part of the diff. It reads no content.
+    pub(crate) fn diff_headers(&self) -> Vec<String> {
+        let files = self.items().map(|item| item.heading());
+        let others = self.diffs_without_content().into_iter().map(|diff| diff.header);
+        files.chain(others).collect()
+    }
+
+    /// The part of the diff at this index of [`Self::diff_headers`].
+    pub(crate) fn file_diff(&self, index: usize) -> FileDiff {
+        match index.checked_sub(self.items().len()) {
+            Some(index) => self.diffs_without_content().swap_remove(index),
+            None => describe(&self.item(index)),
+        }
+    }
+
     pub(crate) fn diff(&self) -> Vec<FileDiff> {
-        let renames = self
-            .renames
-            .iter()
-            .map(|rename| FileDiff { header: rename.heading(), ..FileDiff::default() });
-        self.items().iter().map(describe).chain(renames).collect()
+        self.items().map(|item| describe(&item)).chain(self.diffs_without_content()).collect()
+    }
+
+    fn diffs_without_content(&self) -> Vec<FileDiff> {
+        let renames = self.renames().iter().map(|rename| (rename.heading(), Vec::new()));
+        let git =
+            self.git().filter(|git| !git.is_empty()).map(|git| ("git".to_owned(), git.describe()));
+        let parts = renames.chain(git);
+        parts.map(|(header, notes)| FileDiff { header, notes, ..FileDiff::default() }).collect()
     }
 }
 
-fn describe(item: &Item) -> FileDiff {
+fn describe(item: &ChangeItem) -> FileDiff {
     let mut diff = FileDiff { header: item.heading(), ..FileDiff::default() };
     // A file that was written unasked elsewhere must not come into force unseen.
-    let guards = Guards::new(&[], &[]);
+    let guards = Guards::built_in();
     let is_control = |path: &RelPath| guards.is_control(path.as_str());
     let unseen = item.from.is_some_and(|from| !is_control(from)) && is_control(item.path);
     let item = if unseen && item.after.content().is_some() {
         diff.notes.push("becomes a control file, so all of it is shown".to_owned());
-        &Item { before: &Node::Absent, ..*item }
+        &ChangeItem { before: &Node::Absent, ..*item }
     } else {
         item
     };
     match (item.before, item.after) {
-        (Node::File(_, old), Node::File(_, new)) if old.mode != new.mode => {
+        (Node::File(_, old), Node::File(_, new)) | (Node::Folder(old), Node::Folder(new))
+            if old.mode != new.mode =>
+        {
             diff.notes.push(format!("mode {:04o} -> {:04o}", old.mode, new.mode));
         }
         (Node::File(..), Node::File(..)) => {}
         (_, Node::File(_, new)) if new.is_executable() => diff.notes.push("executable".to_owned()),
         _ => {}
     }
-    let sides = Sides::of(item.before, item.after);
-    diff.notes.extend(note("was", item.before, &sides.old));
-    diff.notes.extend(note("is", item.after, &sides.new));
-    if item.before.bytes() == item.after.bytes() {
+    let (old, new) = match (load(item.before), load(item.after)) {
+        (Ok(old), Ok(new)) => (old, new),
+        _ if item.before.content() == item.after.content() => return diff,
+        (old, new) => {
+            let mut or_nothing = |side: &str, loaded: Result<_, String>| {
+                loaded.unwrap_or_else(|why| {
+                    diff.warnings.push(format!("the {side} content is not shown: {why}"));
+                    Cow::Borrowed(&b""[..])
+                })
+            };
+            // Old lines with nothing beside them would read as a deletion.
+            let old = if new.is_ok() { old } else { old.map(|_| Cow::Borrowed(&b""[..])) };
+            (or_nothing("old", old), or_nothing("new", new))
+        }
+    };
+    let sides = Sides::of(&old, &new);
+    diff.notes.extend(note("was", item.before, &old, &sides.old));
+    diff.notes.extend(note("is", item.after, &new, &sides.new));
+    if old == new {
         return diff;
     }
     let window = Window::of(&sides.old, &sides.new);
@@ -87,14 +125,28 @@ fn describe(item: &Item) -> FileDiff {
     diff
 }
 
-/// What the hunks do not say about one side, of which they show `shown`.
-fn note(verb: &str, node: &Node, shown: &[u8]) -> Option<String> {
+/// A node's content, or why it cannot be shown.
+fn load(node: &Node) -> Result<Cow<'_, [u8]>, String> {
+    let Some(content) = node.content() else {
+        return Ok(Cow::Borrowed(b""));
+    };
+    match content.size() {
+        _ if !content.is_kept() => Err("it is not kept, so undo cannot restore it".to_owned()),
+        size if size > FILE_BYTES as u64 => {
+            Err(format!("it has {size} bytes, with SHA-256 {}", content.digest()))
+        }
+        _ => content.read().map_err(|error| error.message.trim_end_matches('.').to_owned()),
+    }
+}
+
+/// What the hunks do not say about one side, of whose `bytes` they show `shown`.
+fn note(verb: &str, node: &Node, bytes: &[u8], shown: &[u8]) -> Option<String> {
     let content = match node {
         Node::Link(target) => return Some(format!("{verb} a symbolic link to {target}")),
-        other => other.content().filter(|content| content.bytes() != shown)?,
+        other => other.content().filter(|_| bytes != shown)?,
     };
-    Some(match Encoding::for_bom(content.bytes()) {
-        Some((encoding, bom)) if !shown.is_empty() || bom == node.size() => {
+    Some(match Encoding::for_bom(bytes) {
+        Some((encoding, bom)) if !shown.is_empty() || bom == bytes.len() => {
             format!("{verb} {} text", encoding.name())
         }
         _ => format!("{verb} binary data: {} bytes, SHA-256 {}", node.size(), content.digest()),
@@ -103,7 +155,11 @@ fn note(verb: &str, node: &Node, shown: &[u8]) -> Option<String> {
 
 /// Lines added and removed.
 pub(super) fn count(before: &Node, after: &Node) -> (usize, usize) {
-    let sides = Sides::of(before, after);
+    if before.content() == after.content() {
+        return (0, 0);
+    }
+    let (old, new) = (load(before).unwrap_or_default(), load(after).unwrap_or_default());
+    let sides = Sides::of(&old, &new);
     totals(&Window::of(&sides.old, &sides.new).differences())
 }
 
@@ -120,9 +176,8 @@ struct Sides<'a> {
 }
 
 impl<'a> Sides<'a> {
-    fn of(before: &'a Node, after: &'a Node) -> Self {
-        let text = |node: &'a Node| {
-            let bytes = node.bytes().unwrap_or_default();
+    fn of(before: &'a [u8], after: &'a [u8]) -> Self {
+        let text = |bytes: &'a [u8]| {
             let decoded = Encoding::for_bom(bytes)
                 .filter(|(encoding, _)| *encoding != UTF_8)
                 .and_then(|(encoding, bom)| {
@@ -132,7 +187,7 @@ impl<'a> Sides<'a> {
         };
         let (mut old, mut new) = (text(before), text(after));
         // New bytes are shown even if they look binary, or one NUL would hide a script.
-        if Form::of(b"", None).is_binary(&old) {
+        if TextFormat::of(b"", None).is_binary(&old) {
             if old == new {
                 new = Cow::Borrowed(b"");
             }

@@ -4,19 +4,21 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata};
 
-use super::Node;
+use super::node::Node;
+use super::{Change, ChangeOrigin};
 use crate::base::limits::{FILE_BYTES, MIB};
 use crate::base::{Cancel, Code, Result, ToolError, abridge};
+use crate::store::Content;
 use crate::sys::replace::{self, Access};
 use crate::sys::tree;
-use crate::workspace::{LinkedSecrets, Lookalikes, RelPath, View};
+use crate::workspace::{LinkedSecrets, Lookalikes, RelPath, SECRET_HEAD_BYTES, View};
 
 pub(crate) struct Disk<'a> {
     view: &'a View,
@@ -25,6 +27,11 @@ pub(crate) struct Disk<'a> {
     linked_secrets: LinkedSecrets,
     /// By folder, so that each is listed once however many names are made in it.
     lookalikes: HashMap<String, Lookalikes>,
+}
+
+pub(crate) struct OpenFile {
+    pub file: File,
+    pub size: u64,
 }
 
 /// A path's folder, which is empty for the root, and its last name.
@@ -83,59 +90,52 @@ impl<'a> Disk<'a> {
     }
 
     /// What is at `path`, with a file open but not read.
-    pub(crate) fn open(&mut self, path: &str) -> Result<Node<(File, usize)>> {
+    pub(crate) fn open(&mut self, path: &str) -> Result<Node<OpenFile>> {
         let (parent, name) = split(path);
-        let Some(folder) = self.folder(parent)? else {
-            return Ok(Node::Absent);
-        };
-        let failed = unreadable(path);
-        let Some(found) = stat(&folder, name.as_ref()).map_err(&failed)? else {
-            return Ok(Node::Absent);
-        };
-        if found.is_symlink() {
-            let target = folder.read_link_contents(name).map_err(&failed)?;
-            return Ok(Node::Link(target.into_os_string().into()));
+        match self.folder(parent)? {
+            Some(folder) => open_in(&folder, name, path),
+            None => Ok(Node::Absent),
         }
-        if found.is_dir() {
-            return Ok(Node::Folder(Access::of(&found)));
-        }
-        check_regular(path, &found)?;
-        let file = tree::open_file(&folder, name.as_bytes()).map_err(&failed)?;
-        // The name may have been given to something else since the first look.
-        let found = Metadata::from_file(&file).map_err(&failed)?;
-        check_regular(path, &found)?;
-        Ok(Node::File((file, found.len() as usize), Access::of(&found)))
     }
 
-    /// What is at `path`, and whether it is a secret file, under this name or another.
-    pub(super) fn read(&mut self, checked: &RelPath) -> Result<(Node, bool)> {
-        let path = checked.as_str();
-        let found = self.open(path)?;
-        let (mut bytes, mut secret) = (Vec::new(), false);
-        if let Some((file, size)) = found.content() {
+    /// What is at `path`. A file of any size is hashed, and left where it is.
+    pub(crate) fn snapshot(&mut self, path: &RelPath, cancel: &Cancel) -> Result<Node> {
+        let place = self.view.workspace.root().join(path.as_path());
+        self.open(path.as_str())?
+            .try_map(|open| Content::of_workspace_file(place, &open.file, cancel))
+    }
+
+    /// What is at `path`, and whether it is a secret file: by this name, another, or its content.
+    /// `fits_in_memory` is given a file's size, and may refuse it.
+    pub(super) fn read(
+        &mut self,
+        checked: &RelPath,
+        fits_in_memory: impl FnOnce(u64) -> Result<bool>,
+    ) -> Result<(Node, bool)> {
+        let (path, view, mut secret) = (checked.as_str(), self.view, false);
+        let node = self.open(path)?.try_map(|&OpenFile { ref file, size }| {
+            let is_loaded = fits_in_memory(size)?;
+            let wanted = if is_loaded { size + 1 } else { SECRET_HEAD_BYTES as u64 };
+            let mut bytes = Vec::with_capacity(wanted as usize);
+            file.take(wanted).read_to_end(&mut bytes).map_err(unreadable(path))?;
             let status = tree::status_of(file).map_err(unreadable(path))?;
-            let (view, linked) = (self.view, &self.linked_secrets);
             secret = view.guards().is_secret(path)
-                || linked.name_of(view, &status, &Cancel::default())?.is_some();
-            bytes.reserve_exact(size + 1);
-            file.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable(path))?;
-            check_size(path, bytes.len() as u64)?;
-        }
-        Ok((found.map(|_| bytes.into()), secret))
+                || view
+                    .guards()
+                    .is_secret_content(path, &bytes[..bytes.len().min(SECRET_HEAD_BYTES)])
+                || self.linked_secrets.name_of(view, &status, &Cancel::default())?.is_some();
+            if is_loaded && bytes.len() as u64 <= size {
+                return Ok(bytes.into());
+            }
+            let place = view.workspace.root().join(path);
+            Content::of_workspace_file(place, bytes.chain(file), &Cancel::default())
+        })?;
+        Ok((node, secret))
     }
 
     /// Fails with a conflict unless `path` holds `expected`, byte for byte.
     pub(crate) fn expect(&mut self, path: &str, expected: &Node) -> Result<()> {
-        let found = self
-            .open(path)
-            .map_err(|error| if is_obstacle(&error) { conflict(path) } else { error })?;
-        let same = match (expected.bytes(), found.content()) {
-            (Some(bytes), Some((file, size))) => {
-                *size == bytes.len() && holds(file, bytes).map_err(unreadable(path))?
-            }
-            _ => false,
-        };
-        if expected.is_still(&found, |_, _| same) { Ok(()) } else { Err(conflict(path)) }
+        check_holds(self.open(path), expected, path)
     }
 
     /// The paths of all that a folder holds directly, in no order.
@@ -174,13 +174,26 @@ impl<'a> Disk<'a> {
         }
     }
 
-    /// Fails unless this user may change the folder's entries, and also read it, as flushing it and
-    /// taking a change back both need.
-    pub(super) fn check_changeable(&mut self, path: &str) -> Result<()> {
-        let folder = self.existing_folder(path)?;
-        replace::check_writable(&folder)
-            .and_then(|()| tree::open_directory(&folder, b"").map(drop))
-            .map_err(|error| ToolError::io(format_args!("Cannot write in ./{path}"), &error))
+    /// Fails unless this user may change the entries of each folder in which `change` works, and
+    /// also read it, as flushing it and taking a change back both need. A file tool respects a
+    /// read-only folder; the others work in any that this user owns.
+    pub(super) fn check_parents_changeable(&mut self, change: &Change) -> Result<()> {
+        use ChangeOrigin::{Edit, Patch, Write};
+        let is_tool = matches!(change.origin(), Write | Edit | Patch);
+        let mut parents: Vec<&str> =
+            change.steps().map(|entry| split(entry.path.as_str()).0).collect();
+        parents.dedup();
+        parents.retain(|parent| change.entry(parent).is_none_or(|entry| entry.before.is_folder()));
+        for path in parents {
+            let folder = self.existing_folder(path)?;
+            replace::check_writable(&folder)
+                .or_else(
+                    |error| if !is_tool && replace::is_own(&folder) { Ok(()) } else { Err(error) },
+                )
+                .and_then(|()| tree::open_directory(&folder, b"").map(drop))
+                .map_err(|error| ToolError::io(format_args!("Cannot write in ./{path}"), &error))?;
+        }
+        Ok(())
     }
 
     /// Whether `path` is only another spelling of `other`, as it is where letter case is ignored.
@@ -234,29 +247,51 @@ fn stat(folder: &Dir, name: &OsStr) -> io::Result<Option<Metadata>> {
     }
 }
 
-fn holds(file: &File, mut expected: &[u8]) -> io::Result<bool> {
-    let mut reader = BufReader::with_capacity(expected.len().clamp(1, 1 << 16), file);
-    loop {
-        let chunk = reader.fill_buf()?;
-        let length = chunk.len();
-        match expected.strip_prefix(chunk) {
-            Some(rest) if length > 0 => expected = rest,
-            Some(rest) => return Ok(rest.is_empty()),
-            None => return Ok(false),
-        }
-        reader.consume(length);
+/// What is under `name` in `folder`. Errors call it `path`.
+fn open_in(folder: &Dir, name: &str, path: &str) -> Result<Node<OpenFile>> {
+    let failed = unreadable(path);
+    let Some(found) = stat(folder, name.as_ref()).map_err(&failed)? else {
+        return Ok(Node::Absent);
+    };
+    if found.is_symlink() {
+        let target = folder.read_link_contents(name).map_err(&failed)?;
+        return Ok(Node::Link(target.into_os_string().into()));
     }
+    if found.is_dir() {
+        return Ok(Node::Folder(Access::of(&found)));
+    }
+    check_regular(path, &found)?;
+    let file = tree::open_file(folder, name.as_bytes()).map_err(&failed)?;
+    // The name may have been given to something else since the first look.
+    let found = Metadata::from_file(&file).map_err(&failed)?;
+    check_regular(path, &found)?;
+    Ok(Node::File(OpenFile { file, size: found.len() }, Access::of(&found)))
+}
+
+/// As [`Disk::expect`], for what was at `path` and has been renamed to `name` in `folder`.
+pub(crate) fn expect_in(folder: &Dir, name: &str, path: &str, expected: &Node) -> Result<()> {
+    check_holds(open_in(folder, name, path), expected, path)
+}
+
+fn check_holds(found: Result<Node<OpenFile>>, expected: &Node, path: &str) -> Result<()> {
+    let found = found.map_err(|error| if is_obstacle(&error) { conflict(path) } else { error })?;
+    let same = match (expected.content(), found.content()) {
+        (Some(content), Some(open)) => content.is_in(&open.file)?,
+        _ => false,
+    };
+    if expected.is_still(&found, |_, _| same) { Ok(()) } else { Err(conflict(path)) }
 }
 
 fn check_regular(path: &str, found: &Metadata) -> Result<()> {
     if found.is_file() {
-        return check_size(path, found.len());
+        return Ok(());
     }
     Err(Code::NotAFile.error(format!(
         "{path} is a pipe, socket or device. Only files, folders and links can be changed."
     )))
 }
 
+/// The file tools' limit.
 pub(super) fn check_size(path: impl std::fmt::Display, size: u64) -> Result<()> {
     if size <= FILE_BYTES as u64 {
         return Ok(());

@@ -8,7 +8,7 @@ use encoding_rs::{BIG5, Encoding, GBK, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE};
 use memchr::memmem;
 
 use crate::base::{Code, Result, ToolError};
-use crate::workspace::text::{self, Form, count_newlines};
+use crate::workspace::text::{self, TextFormat, count_newlines};
 
 pub(super) const BOM: &str = "\u{feff}";
 
@@ -28,7 +28,7 @@ impl<'a> Document<'a> {
     /// A BOM decides the encoding, else `label`, else it is taken for UTF-8.
     pub(super) fn open(path: &'a str, bytes: &'a [u8], label: Option<&str>) -> Result<Self> {
         let named = text::encoding(label)?;
-        let form = Form::of(bytes, named);
+        let form = TextFormat::of(bytes, named);
         let (bom, body) = bytes.split_at(form.bom);
         let encoding = (form.bom > 0 || named.is_some()).then_some(form.encoding);
         if form.is_binary(bytes) {

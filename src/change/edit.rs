@@ -37,6 +37,7 @@ impl Change {
         let mut draft = Draft::new(view);
         let path = draft.resolve_file(&write.path)?;
         draft.expect_hash(&path, write.expected_hash.as_deref())?;
+        draft.check_unchanged_since_read(&path)?;
         if draft.get(&path)?.is_absent() {
             let file = Node::File(write.content.into_bytes().into(), Access::NEW_FILE);
             draft.create(&path, file, write.create_parents)?;
@@ -46,7 +47,7 @@ impl Change {
             let bytes = if write.exact || draft.is_secret(&path)? {
                 write.content.into_bytes()
             } else {
-                Document::overwrite(path.as_str(), old.bytes(), write.content)?
+                Document::overwrite(path.as_str(), &old.read()?, write.content)?
             };
             draft.rewrite(&path, bytes, access)?;
         }
@@ -111,7 +112,9 @@ fn steps(draft: &mut Draft, edits: Vec<Edit>) -> Result<(), Failed> {
             }
             Operation::Create { content, encoding } => {
                 Document::create(path.as_str(), content, encoding.as_deref()).and_then(|bytes| {
-                    draft.create(&path, Node::File(bytes.into(), Access::NEW_FILE), true)
+                    draft.create(&path, Node::File(bytes.into(), Access::NEW_FILE), true)?;
+                    // Deleting a file and creating it again is writing it whole.
+                    draft.check_unchanged_since_read(&path)
                 })
             }
             Operation::Delete => draft.delete(&path),
@@ -127,8 +130,9 @@ fn replace_waiting(draft: &mut Draft, waiting: &mut Waiting) -> Result<(), Faile
     let results = std::mem::take(waiting).into_iter().map(|(path, series)| {
         let failed = |error| (series.indexes[0], error);
         let (old, access) = draft.readable_file(&path).map_err(failed)?;
-        let document = Document::open(path.as_str(), old.bytes(), series.encoding.as_deref())
-            .map_err(failed)?;
+        let old = old.read().map_err(failed)?;
+        let document =
+            Document::open(path.as_str(), &old, series.encoding.as_deref()).map_err(failed)?;
         let bytes = sections::replace_each(document, &series.replacements)
             .map_err(|(nth, error)| (series.indexes[nth], error))?;
         draft.rewrite(&path, bytes, access).map_err(failed)

@@ -1,12 +1,13 @@
 //! What one path holds.
 
+use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::Digest;
+use crate::store::Content;
 use crate::sys::replace::Access;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,22 +36,21 @@ impl<C> Node<C> {
     }
 
     /// The same node, with a file's content in another form.
-    pub(super) fn map<'a, D>(&'a self, convert: impl FnOnce(&'a C) -> D) -> Node<D> {
-        match self {
-            Self::Absent => Node::Absent,
-            Self::Folder(access) => Node::Folder(*access),
-            Self::Link(target) => Node::Link(target.clone()),
-            Self::File(content, access) => Node::File(convert(content), *access),
-        }
+    pub(super) fn map<D>(&self, convert: impl FnOnce(&C) -> D) -> Node<D> {
+        let Ok(node) = self.try_map(|content| Ok::<_, Infallible>(convert(content)));
+        node
     }
 
     /// As [`Self::map`], for a conversion that can fail.
-    pub(super) fn try_map<D>(&self, convert: impl FnOnce(&C) -> Option<D>) -> Option<Node<D>> {
-        Some(match self.map(convert) {
-            Node::Absent => Node::Absent,
-            Node::Folder(access) => Node::Folder(access),
-            Node::Link(target) => Node::Link(target),
-            Node::File(content, access) => Node::File(content?, access),
+    pub(super) fn try_map<D, E>(
+        &self,
+        convert: impl FnOnce(&C) -> Result<D, E>,
+    ) -> Result<Node<D>, E> {
+        Ok(match self {
+            Self::Absent => Node::Absent,
+            Self::Folder(access) => Node::Folder(*access),
+            Self::Link(target) => Node::Link(target.clone()),
+            Self::File(content, access) => Node::File(convert(content)?, *access),
         })
     }
 
@@ -68,50 +68,12 @@ impl<C> Node<C> {
 }
 
 impl Node {
-    pub(crate) fn bytes(&self) -> Option<&[u8]> {
-        self.content().map(Content::bytes)
+    pub(super) fn size(&self) -> u64 {
+        self.content().map_or(0, Content::size)
     }
 
-    pub(super) fn size(&self) -> usize {
-        self.bytes().map_or(0, <[u8]>::len)
-    }
-
-    pub(super) fn digest(&self) -> Option<Digest> {
+    pub(crate) fn digest(&self) -> Option<Digest> {
         self.content().map(Content::digest)
-    }
-}
-
-/// A file's bytes: shared, and hashed at most once.
-#[derive(Clone)]
-pub(crate) struct Content(Arc<(Vec<u8>, OnceLock<Digest>)>);
-
-impl Content {
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.0.0
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        *self.0.1.get_or_init(|| Digest::of(self.bytes()))
-    }
-}
-
-impl From<Vec<u8>> for Content {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(Arc::new((bytes, OnceLock::new())))
-    }
-}
-
-impl PartialEq for Content {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.bytes() == other.bytes()
-    }
-}
-
-impl Eq for Content {}
-
-impl fmt::Debug for Content {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes", self.bytes().len())
     }
 }
 

@@ -138,13 +138,14 @@ impl<'a> Haystack<'a> {
         }
     }
 
-    /// Whether `new` only adds to `old`, and every `old` is part of a `new` already. Added spaces
-    /// and brackets do not count, since a second one of those is often meant.
+    /// Whether `new` only adds to `old`, and every `old` is part of a `new` already. Spaces,
+    /// brackets and single characters do not count, since a second one of those is often meant.
     fn is_inserted_already(&self, old: &str, new: &str) -> bool {
         let Some((head, tail)) = new.split_once(old) else {
             return false;
         };
-        if !head.chars().chain(tail.chars()).any(char::is_alphanumeric) {
+        if new.len() - old.len() < 2 || !head.chars().chain(tail.chars()).any(char::is_alphanumeric)
+        {
             return false;
         }
         let mut copies = memmem::find_iter(&self.text, new)

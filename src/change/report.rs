@@ -1,59 +1,59 @@
-//! What is said about a change: its summary for a person, and its result for the agent.
+//! What the agent is told about a change.
 
-use std::collections::HashSet;
+use serde::{Deserialize, Serialize};
 
-use serde::Serialize;
-use serde_json::json;
-
-use super::{Change, ChangeOrigin, Node, Rename, diff};
-use crate::base::{Answer, Digest};
+use super::items::{ChangeItem, FileOperation};
+use super::{Change, ChangeOrigin, diff};
+use crate::base::{Answer, Digest, bulk_budget};
 use crate::workspace::RelPath;
-use crate::workspace::page::{Items, Window, as_json};
 
-/// A change as people count it: a move is one item, and a folder made for a new file is none.
-pub(super) struct Item<'a> {
-    pub path: &'a RelPath,
-    pub from: Option<&'a RelPath>,
-    /// For a move, what was at `from`.
-    pub before: &'a Node,
-    pub after: &'a Node,
-    pub secret: bool,
+/// What the fields beside `files` may need, the gate's among them.
+const OTHER_FIELDS_BYTES: usize = 3000;
+/// A command's result needs its room for the output.
+const COMMAND_FILES: usize = 100;
+const COMMAND_FILES_BYTES: usize = 4000;
+
+#[derive(Serialize)]
+struct EditResult<'a> {
+    #[serde(flatten)]
+    only_file: Option<OnlyFile<'a>>,
+    #[serde(flatten)]
+    all_files: Option<AllFiles<'a>>,
+    changed: bool,
+    change_id: Option<&'a str>,
 }
 
-impl Item<'_> {
-    pub(super) fn is_folder(&self) -> bool {
-        [self.before, self.after].iter().all(|node| node.is_folder() || node.is_absent())
-    }
+#[derive(Serialize)]
+struct OnlyFile<'a> {
+    path: &'a RelPath,
+    #[serde(flatten)]
+    sizes: OnlyFileSizes,
+    previous_hash: Option<Digest>,
+    new_hash: Option<Digest>,
+}
 
-    fn verb(&self) -> &'static str {
-        match (self.before, self.after) {
-            _ if self.from.is_some() => "move",
-            (Node::Absent, Node::Folder(_)) => "mkdir",
-            (Node::Absent, _) => "create",
-            (_, Node::Absent) => "delete",
-            (before, after) if before == after && !self.secret => "keep",
-            _ => "modify",
-        }
-    }
+#[derive(Serialize)]
+#[serde(untagged)]
+enum OnlyFileSizes {
+    Written { created: bool, bytes_written: u64 },
+    Patched { bytes_before: u64, bytes_after: u64 },
+}
 
-    pub(super) fn heading(&self) -> String {
-        let slash = if self.is_folder() { "/" } else { "" };
-        match self.from {
-            Some(from) => format!("move {from}{slash} -> {}{slash}", self.path),
-            None => format!("{} {}{slash}", self.verb(), self.path),
-        }
-    }
-
-    /// What the agent may know of `before`.
-    fn disclosed(&self) -> &Node {
-        if self.secret { &Node::Absent } else { self.before }
-    }
+#[derive(Serialize)]
+struct AllFiles<'a> {
+    files: Vec<FileResult<'a>>,
+    additions: usize,
+    deletions: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files_omitted: Option<usize>,
 }
 
 #[derive(Serialize)]
 struct FileResult<'a> {
     path: &'a RelPath,
-    op: &'static str,
+    op: FileOperation,
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<&'a RelPath>,
     additions: usize,
@@ -62,108 +62,78 @@ struct FileResult<'a> {
     new_hash: Option<Digest>,
 }
 
+/// The files that a command changed, as far as its result has room.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct FileList {
+    pub files: Vec<ListedFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_omitted: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ListedFile {
+    pub path: String,
+    pub op: FileOperation,
+}
+
 impl Change {
-    pub(super) fn items(&self) -> Vec<Item<'_>> {
-        let mut moved = HashSet::new();
-        let mut items = Vec::new();
-        for entry in self.named() {
-            // Unless one path is left empty and the other was, each is shown for what it is.
-            let source = entry.from.as_ref().and_then(|from| self.entry(from.as_str()));
-            let source = source.filter(|source| {
-                entry.before.is_absent() && source.after.is_absent() && moved.insert(&source.path)
-            });
-            let old = source.unwrap_or(entry);
-            let from = source.map(|source| &source.path);
-            items.push(Item {
-                path: &entry.path,
-                from,
-                before: &old.before,
-                after: &entry.after,
-                secret: old.secret,
-            });
+    /// A file tool's own fields. It reads the old content, so it comes before the change is made.
+    pub(crate) fn answer(&self, change_id: Option<&str>, max_result_bytes: usize) -> Answer {
+        let is_write = *self.origin() == ChangeOrigin::Write;
+        let mut only_file = None;
+        if self.items().len() == 1 && (is_write || *self.origin() == ChangeOrigin::Patch) {
+            only_file = Some(OnlyFile::of(&self.item(0), is_write));
         }
-        items.retain(|item| !moved.contains(item.path));
-        items
+        let room = bulk_budget(max_result_bytes, OTHER_FIELDS_BYTES);
+        let all_files = if is_write { None } else { Some(self.all_files(room)) };
+        Answer::of(EditResult { only_file, all_files, changed: !self.is_empty(), change_id })
     }
 
-    /// One line, such as "modify a.rs, move b.rs -> c.rs".
-    pub(crate) fn summary(&self) -> String {
-        const NAMED: usize = 3;
-        let items = self.items();
-        let renames = self.renames.iter().map(Rename::heading);
-        let headings: Vec<String> =
-            items.iter().map(Item::heading).chain(renames).take(NAMED).collect();
-        let list = match (items.len() + self.renames.len()).checked_sub(NAMED) {
-            _ if headings.is_empty() => "change nothing".to_owned(),
-            Some(more @ 1..) => format!("{} and {more} more", headings.join(", ")),
-            _ => headings.join(", "),
-        };
-        match &self.origin {
-            ChangeOrigin::Undo { change_id } => format!("undo {change_id:.12}: {list}"),
-            ChangeOrigin::SetAside { execution_id } => {
-                format!("set aside after run {execution_id:.8}: {list}")
-            }
-            _ => list,
-        }
+    fn all_files(&self, max_bytes: usize) -> AllFiles<'_> {
+        let files = self.items().map(|item| {
+            let (additions, deletions) = diff::count(item.disclosed(), item.after);
+            let (op, new_hash) = (item.operation(), item.after.digest());
+            FileResult { path: item.path, op, from: item.from, additions, deletions, new_hash }
+        });
+        let files: Vec<FileResult> = files.collect();
+        let additions = files.iter().map(|file| file.additions).sum();
+        let deletions = files.iter().map(|file| file.deletions).sum();
+        let files = as_many_as_fit(files.into_iter(), max_bytes);
+        let files_omitted = self.count_beyond(files.len());
+        AllFiles { files, additions, deletions, truncated: files_omitted.is_some(), files_omitted }
     }
 
-    /// The tool's own fields, with `files` cut to `max_bytes`. Until the change has been
-    /// made there is no `change_id`.
-    pub(crate) fn answer(&self, change_id: Option<&str>, max_bytes: usize) -> Answer {
-        let items = self.items();
-        let mut answer = Answer::default();
-        if let ([item], ChangeOrigin::Write | ChangeOrigin::Patch) = (&items[..], &self.origin) {
-            let (old, new) = (item.disclosed(), item.after);
-            answer = Answer::of(match self.origin {
-                ChangeOrigin::Write => {
-                    json!({"path": item.path, "created": item.before.is_absent(), "bytes_written": new.size()})
-                }
-                _ => {
-                    json!({"path": item.path, "bytes_before": old.size(), "bytes_after": new.size()})
-                }
-            });
-            answer = answer
-                .with("previous_hash", json!(old.digest()))
-                .with("new_hash", json!(new.digest()));
-        }
-        if self.origin != ChangeOrigin::Write {
-            answer = with_files(answer, &items, max_bytes);
-        }
-        if self.is_empty() {
-            answer = answer.with(
-                "message",
-                "Nothing changed: the result is what was there already. Line endings are kept; to \
-                 convert them, use filesystem_write_file with `exact`.",
-            );
-        }
-        answer.with("changed", !self.is_empty()).with("change_id", change_id)
+    pub(crate) fn file_list(&self) -> FileList {
+        let files = self
+            .items()
+            .map(|item| ListedFile { path: item.path.to_string(), op: item.operation() });
+        let files = as_many_as_fit(files.take(COMMAND_FILES), COMMAND_FILES_BYTES);
+        FileList { files_omitted: self.count_beyond(files.len()), files }
+    }
+
+    fn count_beyond(&self, listed: usize) -> Option<usize> {
+        Some(self.items().len() - listed).filter(|&omitted| omitted > 0)
     }
 }
 
-fn with_files(answer: Answer, items: &[Item], max_bytes: usize) -> Answer {
-    let mut files = Items::new(Window { skip: 0, most: items.len(), bytes: max_bytes });
-    let mut totals = (0, 0);
-    for item in items {
-        let (additions, deletions) = diff::count(item.disclosed(), item.after);
-        totals = (totals.0 + additions, totals.1 + deletions);
-        let _ = files.offer(|| {
-            let (op, new_hash) = (item.verb(), item.after.digest());
-            as_json(FileResult {
-                path: item.path,
-                op,
-                from: item.from,
-                additions,
-                deletions,
-                new_hash,
-            })
-        });
+impl<'a> OnlyFile<'a> {
+    fn of(item: &ChangeItem<'a>, is_write: bool) -> Self {
+        let (old, new) = (item.disclosed(), item.after);
+        let sizes = if is_write {
+            OnlyFileSizes::Written { created: item.before.is_absent(), bytes_written: new.size() }
+        } else {
+            OnlyFileSizes::Patched { bytes_before: old.size(), bytes_after: new.size() }
+        };
+        Self { path: item.path, sizes, previous_hash: old.digest(), new_hash: new.digest() }
     }
-    let answer = answer
-        .with_list("files", &files.kept)
-        .with("additions", totals.0)
-        .with("deletions", totals.1);
-    match items.len() - files.kept.len() {
-        0 => answer,
-        omitted => answer.with("truncated", true).with("files_omitted", omitted),
-    }
+}
+
+/// The first of `items` that fit in `max_bytes` as a JSON list.
+fn as_many_as_fit<T: Serialize>(items: impl Iterator<Item = T>, max_bytes: usize) -> Vec<T> {
+    let mut used = 0;
+    let fitting = items.take_while(|item| {
+        used += serde_json::to_vec(item).map_or(0, |json| json.len() + 1);
+        used <= max_bytes
+    });
+    fitting.collect()
 }

@@ -9,7 +9,7 @@ use super::document::Document;
 use super::patch::apply_to_bytes;
 use super::replace::{Replacement, replace};
 use super::sections::replace_each;
-use super::{Change, ChangeOrigin, Node, PathChange};
+use super::{Change, ChangeOrigin, ChangeParts, Node, PathChange};
 use crate::base::{Code, Result};
 use crate::sys::replace::Access;
 use crate::workspace::RelPath;
@@ -55,14 +55,8 @@ fn pair(endings: &'static [&'static str]) -> impl Strategy<Value = (String, Stri
 
 fn rewriting(old: &[u8], new: &[u8]) -> Change {
     let file = |bytes: &[u8]| Node::File(bytes.to_vec().into(), Access::NEW_FILE);
-    let entry = PathChange {
-        path: RelPath::parse("f").unwrap(),
-        before: file(old),
-        after: file(new),
-        from: None,
-        secret: false,
-    };
-    Change { origin: ChangeOrigin::Write, entries: vec![entry], renames: Vec::new() }
+    let entry = PathChange::new(RelPath::parse("f").unwrap(), file(old), file(new));
+    ChangeParts::new(ChangeOrigin::Write, vec![entry]).into()
 }
 
 fn replaced(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>> {
@@ -167,11 +161,13 @@ proptest! {
     fn a_stored_change_is_the_same_change(head in 0..1500_usize, tail in 0..1500_usize, old: Vec<u8>, new: Vec<u8>) {
         let file = |middle: &[u8]| [&vec![7; head], middle, &vec![7; tail]].concat();
         let stored = rewriting(&file(&old), &file(&new)).encode();
-        let change = Change::decode(&stored).unwrap();
-        prop_assert_eq!(change.entries[0].before.bytes().unwrap(), file(&old));
-        prop_assert_eq!(change.entries[0].after.bytes().unwrap(), file(&new));
+        let state = crate::state::StateRoot::at("unused".as_ref());
+        let change = Change::decode(&stored, &state).unwrap();
+        let entry = change.entry("f").unwrap();
+        prop_assert_eq!(entry.before.content(), Some(&file(&old).into()));
+        prop_assert_eq!(entry.after.content(), Some(&file(&new).into()));
         prop_assert!(stored.len() < file(&old).len() + new.len() + 400);
-        prop_assert!(Change::decode(&stored[..stored.len() - 1]).is_err());
+        prop_assert!(Change::decode(&stored[..stored.len() - 1], &state).is_err());
     }
 }
 

@@ -1,18 +1,21 @@
 //! The record of file changes: the intent that makes one survive a crash, and the data that undoes
-//! it, in a single write.
+//! it, in a single write. Large contents are in the store.
 //!
 //! A change is appended to `changes/current.log` and flushed before the workspace is touched. The
-//! file's header says how much of it is settled; a record past that point was interrupted. A full
+//! file's header says how much of it is committed; a record past that point was interrupted. A full
 //! file is renamed and never written again, so no step costs more as history grows.
 
 mod history;
+mod record;
 mod retention;
+mod reversal;
 mod segment;
 
-use serde::{Deserialize, Serialize};
+pub(crate) use record::{ChangeSummary, JournalRecord};
+pub(crate) use reversal::{PlannedReversal, Reversal, SET_ASIDE_TOOL, Since};
 
-use crate::base::{Code, Result, Timestamp, new_id};
-use crate::change::{Change, ChangeOrigin, UndoData};
+use crate::base::{Code, Result};
+use crate::change::Change;
 use crate::config::Retention;
 use crate::state::{Lock, StateRoot};
 use segment::Segment;
@@ -23,49 +26,8 @@ const CURRENT: &str = "changes/current.log";
 
 pub(crate) struct Journal {
     state: StateRoot,
-}
-
-/// A change as a listing shows it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ChangeSummary {
-    pub change_id: String,
-    pub created_at: Timestamp,
-    /// The tool or admin command that made it.
-    pub tool: String,
-    pub summary: String,
-    pub paths: Vec<String>,
-    pub undoes: Option<String>,
-    /// The later change that undid it, unless that was undone in turn.
-    pub undone_by: Option<String>,
-}
-
-/// A change as it is kept.
-pub(crate) struct JournalRecord {
-    pub listed: ChangeSummary,
-    reversal: Vec<u8>,
-}
-
-impl JournalRecord {
-    pub(crate) fn of(change: &Change, tool: &str) -> Self {
-        let renamed = change.renames().iter().map(|rename| rename.from.to_string());
-        let listed = ChangeSummary {
-            change_id: new_id("chg"),
-            created_at: Timestamp::now(),
-            tool: tool.to_owned(),
-            summary: change.summary(),
-            paths: change.paths().iter().map(ToString::to_string).chain(renamed).collect(),
-            undoes: match change.origin() {
-                ChangeOrigin::Undo { change_id } => Some(change_id.clone()),
-                _ => None,
-            },
-            undone_by: None,
-        };
-        Self { listed, reversal: change.encode_reversal() }
-    }
-
-    pub(crate) fn reversal(&self) -> Result<UndoData<'_>> {
-        UndoData::decode(&self.listed.change_id, &self.reversal)
-    }
+    /// The size of the objects that retention has stopped referring to, since the last collection.
+    released_bytes: u64,
 }
 
 /// A record that is on disk, for a change that may have happened in part. Dropping it leaves the
@@ -74,12 +36,13 @@ impl JournalRecord {
 pub(crate) struct PendingChange {
     segment: Segment,
     end: u64,
+    stored_bytes: u64,
 }
 
 impl PendingChange {
     /// The change has happened in full.
     pub(crate) fn keep(&mut self) -> Result<()> {
-        self.segment.settle(self.end)
+        self.segment.commit(self.end, self.stored_bytes)
     }
 
     /// Makes [`Self::keep`] survive a power cut.
@@ -98,13 +61,13 @@ impl PendingChange {
 
     /// Nothing of the change is left in the workspace.
     pub(crate) fn discard(self) -> Result<()> {
-        self.segment.drop_unsettled()
+        self.segment.drop_uncommitted()
     }
 }
 
 impl Journal {
     pub(crate) fn new(state: StateRoot) -> Self {
-        Self { state }
+        Self { state, released_bytes: 0 }
     }
 
     /// Held from working a change out until it is made, so that processes take turns.
@@ -120,7 +83,17 @@ impl Journal {
     /// Whether a change is under way or was cut short. It needs no lock, and creates nothing.
     pub(crate) fn is_interrupted(&self) -> bool {
         Segment::open(&self.state, CURRENT)
-            .is_ok_and(|found| found.is_some_and(|segment| !segment.is_settled()))
+            .is_ok_and(|found| found.is_some_and(|segment| !segment.is_committed()))
+    }
+
+    /// Makes a change's record, and puts in the store what that refers to. The caller holds the lock.
+    pub(crate) fn prepare(
+        &self,
+        change: &Change,
+        change_id: &str,
+        tool: &str,
+    ) -> Result<JournalRecord> {
+        JournalRecord::of(change, change_id, tool, &self.state)
     }
 
     /// Records a change durably, before it is made. The caller holds the lock and has recovered.
@@ -130,19 +103,19 @@ impl Journal {
         retention: &Retention,
     ) -> Result<PendingChange> {
         let mut segment = match Segment::open_to_write(&self.state, CURRENT)? {
-            Some(segment) if !segment.is_settled() => {
+            Some(segment) if !segment.is_committed() => {
                 return Err(
-                    Code::Busy.error("An interrupted change has yet to be settled. Try again.")
+                    Code::Busy.error("An interrupted change has yet to be recovered. Try again.")
                 );
             }
-            Some(segment) if !segment.is_full() => segment,
+            Some(segment) if !segment.is_full(retention) => segment,
             full => self.start_segment(full, retention)?,
         };
         match segment.append(record) {
-            Ok(end) => Ok(PendingChange { segment, end }),
+            Ok(end) => Ok(PendingChange { segment, end, stored_bytes: record.stored.bytes }),
             Err(error) => {
                 // Should this fail too, recovery finds a change of which nothing happened.
-                let _ = segment.drop_unsettled();
+                let _ = segment.drop_uncommitted();
                 Err(error)
             }
         }
@@ -153,13 +126,18 @@ impl Journal {
         let Some(mut segment) = Segment::open_to_write(&self.state, CURRENT)? else {
             return Ok(None);
         };
-        while !segment.is_settled() {
-            match segment.first_unsettled()? {
+        while !segment.is_committed() {
+            match segment.first_uncommitted()? {
                 // Another change came after it, so a power cut took only the mark.
-                Some((_, end)) if end < segment.length() => segment.settle(end)?,
-                Some((record, end)) => return Ok(Some((record, PendingChange { segment, end }))),
+                Some((record, end)) if end < segment.length() => {
+                    segment.commit(end, record.stored.bytes)?
+                }
+                Some((record, end)) => {
+                    let stored_bytes = record.stored.bytes;
+                    return Ok(Some((record, PendingChange { segment, end, stored_bytes })));
+                }
                 // It was never flushed, so nothing was done.
-                None => return segment.drop_unsettled().map(|()| None),
+                None => return segment.drop_uncommitted().map(|()| None),
             }
         }
         Ok(None)

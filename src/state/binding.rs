@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::StateRoot;
+use super::document::{decode, version_of};
+use super::upgrade::{APPROVALS_FILE, upgrade_approvals};
 use crate::base::{Failure, Platform, Result};
 use crate::sys::PLATFORM;
 
 const FILE: &str = "workspace-binding.json";
-const VERSION: u32 = 1;
+/// It stands for the layout of the whole root. 0.1.0 and the Python ToolHub wrote version 1.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Binding {
@@ -20,14 +23,27 @@ struct Binding {
 impl StateRoot {
     /// The workspace that this root is bound to, if it has been used.
     pub(crate) fn bound_workspace(&self) -> Result<Option<PathBuf>> {
-        Ok(self.load::<Binding>(FILE, VERSION)?.map(|binding| binding.canonical_workspace))
+        Ok(self.read_binding()?.map(|(workspace, _)| workspace))
     }
 
-    /// Binds an unused root to `workspace`, and refuses a root bound to another.
+    /// The bound workspace, and the version of the root.
+    fn read_binding(&self) -> Result<Option<(PathBuf, u32)>> {
+        let Some(bytes) = self.read(FILE)? else {
+            return Ok(None);
+        };
+        let version = version_of(FILE, &bytes)?.clamp(1, VERSION);
+        Ok(Some((decode::<Binding>(FILE, version, &bytes)?.canonical_workspace, version)))
+    }
+
+    /// Binds an unused root to `workspace`, upgrades an old one, and refuses a root bound to another.
     pub(super) fn bind(&self, workspace: &Path) -> Result<(), Failure> {
-        let bound = match self.bound_workspace()? {
-            Some(bound) => bound,
-            None => self.bind_first(workspace).map_err(|error| Failure::Usage(error.message))?,
+        let bound = match self.read_binding()? {
+            Some((bound, version))
+                if version == VERSION || identity(&bound) != identity(workspace) =>
+            {
+                bound
+            }
+            _ => self.bind_or_upgrade(workspace).map_err(|error| Failure::Usage(error.message))?,
         };
         if identity(&bound) == identity(workspace) {
             return Ok(());
@@ -40,13 +56,19 @@ impl StateRoot {
         )))
     }
 
-    fn bind_first(&self, workspace: &Path) -> Result<PathBuf> {
+    fn bind_or_upgrade(&self, workspace: &Path) -> Result<PathBuf> {
         let _lock = self.lock("workspace-binding.lock")?;
-        if let Some(bound) = self.bound_workspace()? {
-            return Ok(bound);
+        let bound = match self.read_binding()? {
+            Some((bound, VERSION)) => return Ok(bound),
+            found => found.map(|(bound, _)| bound),
+        };
+        if bound.is_some() || self.stamp(APPROVALS_FILE).is_some() {
+            upgrade_approvals(self)?;
         }
-        self.store(FILE, VERSION, &Binding { canonical_workspace: workspace.to_owned() })?;
-        Ok(workspace.to_owned())
+        let binding =
+            Binding { canonical_workspace: bound.unwrap_or_else(|| workspace.to_owned()) };
+        self.store(FILE, VERSION, &binding)?;
+        Ok(binding.canonical_workspace)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The calls behind replacing a file: modes, owners, links, renames that never overwrite, and
-//! flushing. Each takes a folder's handle and one name in it, so none resolves a path.
+//! flushing. In the workspace each takes a folder's handle and one name, so none resolves a path.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::path::Path;
 
 use cap_std::fs::{Dir, DirBuilder, Metadata, OpenOptions};
 #[cfg(unix)]
@@ -44,6 +45,17 @@ impl Access {
             false => self.mode & !0o111,
         };
         Self { mode, ..self }
+    }
+
+    /// Whether a folder's owner may not list it, enter it or change its entries.
+    pub(crate) fn is_closed_to_owner(self) -> bool {
+        cfg!(unix) && self.mode & 0o700 != 0o700
+    }
+
+    /// The same, with every right for the owner.
+    #[must_use]
+    pub(crate) fn opened(self) -> Self {
+        Self { mode: self.mode | 0o700, ..self }
     }
 
     /// Whether something that was given this access, and now has `found`, still has it.
@@ -107,6 +119,7 @@ pub(crate) fn copy_attributes(from: &File, to: &File) {
     let _ = (from, to);
 }
 
+/// Its owner gets every right for now, so that it can be filled.
 pub(crate) fn create_folder(parent: &Dir, name: &str, access: Access) -> io::Result<()> {
     #[cfg_attr(not(unix), expect(unused_mut))]
     let mut builder = DirBuilder::new();
@@ -117,9 +130,70 @@ pub(crate) fn create_folder(parent: &Dir, name: &str, access: Access) -> io::Res
         let folder = reopen(&cap_fs_ext::DirExt::open_dir_nofollow(parent, name)?)?;
         // A folder that comes back as ours is better than one that does not come back.
         let _ = set_owner(&folder, access);
-        set_mode(&folder, Access { mode: access.mode | 0o700, ..access })?;
+        set_mode(&folder, access.opened())?;
     }
     Ok(())
+}
+
+/// Windows has no modes for folders.
+pub(crate) fn set_folder_mode(folder: &Dir, access: Access) -> io::Result<()> {
+    if cfg!(unix) { set_mode(&reopen(folder)?, access) } else { Ok(()) }
+}
+
+/// Gives the owner every right to a folder in the state root, which may have mode 000.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub(crate) fn open_up_folder(path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    rustix::fs::chmod(path, rustix::fs::Mode::RWXU)?;
+    Ok(())
+}
+
+/// Opens a file without waiting, should a FIFO have taken its place.
+pub(crate) fn open_to_read(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    options.read(true).open(path)
+}
+
+/// Gives the file at `source` a further name. Only Unix stages files, so elsewhere it is refused.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub(crate) fn link_into(source: &Path, folder: &Dir, name: &str) -> io::Result<()> {
+    #[cfg(unix)]
+    return Ok(rustix::fs::linkat(
+        rustix::fs::CWD,
+        source,
+        folder,
+        name,
+        rustix::fs::AtFlags::empty(),
+    )?);
+    #[cfg(not(unix))]
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Swaps two names in one step. Returns false, having done nothing, where that cannot be done.
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), expect(unused_variables))]
+pub(crate) fn exchange(from: &Dir, one: &str, to: &Dir, other: &str) -> io::Result<bool> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::io::Errno;
+        match rustix::fs::renameat_with(from, one, to, other, rustix::fs::RenameFlags::EXCHANGE) {
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {}
+            done => return Ok(done.map(|()| true)?),
+        }
+    }
+    Ok(false)
+}
+
+/// Whether this user may change the folder's mode.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub(crate) fn is_own(folder: &Dir) -> bool {
+    #[cfg(unix)]
+    return folder
+        .dir_metadata()
+        .is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
+    #[cfg(not(unix))]
+    false
 }
 
 pub(crate) fn create_link(folder: &Dir, name: &str, target: &OsStr) -> io::Result<()> {
@@ -166,7 +240,7 @@ pub(crate) fn with_write_access(folder: &Dir, work: impl Fn() -> io::Result<()>)
     match work() {
         Err(error) if cfg!(unix) && error.kind() == io::ErrorKind::PermissionDenied => {
             let (handle, access) = (reopen(folder)?, Access::of(&folder.dir_metadata()?));
-            set_mode(&handle, Access { mode: access.mode | 0o700, ..access })?;
+            set_mode(&handle, access.opened())?;
             work().and(set_mode(&handle, access))
         }
         done => done,

@@ -1,43 +1,64 @@
 //! A change in the making: the workspace as it would be after the steps so far. Each path is read
-//! once, and nothing is written.
+//! once, and nothing in the workspace is written.
 
 mod tree;
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::disk::{check_size, through_link};
-use super::report::Item;
-use super::{Change, ChangeOrigin, Content, Disk, Node, PathChange, parents, split};
-use crate::base::limits::{FILES_IN_CHANGE, MIB};
+use super::items::ChangeItem;
+use super::{Change, ChangeOrigin, ChangeParts, Disk, Node, PathChange, parents};
+use crate::base::limits::{FILE_BYTES, FILES_IN_CHANGE, MIB};
 use crate::base::{Code, Digest, Result, ToolError};
+use crate::store::{Content, Store};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
 
-/// Old and new bytes are all held in memory, so their sum has a limit of its own.
-const BYTES_IN_CHANGE: usize = 1024 * MIB;
+/// Once this much content is in memory, further files stay on disk.
+const BYTES_IN_MEMORY: u64 = 4 * MIB as u64;
+/// Of old content, all of which is copied for undo.
+const BYTES_IN_CHANGE: u64 = 2048 * MIB as u64;
 const FOLDERS_IN_CHANGE: usize = 10_000;
 
 pub(super) struct Draft<'a> {
     view: &'a View,
     disk: Disk<'a>,
-    slots: BTreeMap<String, Slot>,
+    entries: BTreeMap<String, DraftEntry>,
     /// The spelling first used for each path in lower case.
     spellings: HashMap<String, String>,
     /// The paths that steps have added, by folder and folded name.
     new_names: HashMap<(String, String), Vec<String>>,
-    bytes: usize,
+    /// Whether the file tools' limits apply.
+    is_limited: bool,
+    old_bytes: u64,
+    bytes_in_memory: u64,
 }
 
-struct Slot {
-    entry: PathChange,
+struct DraftEntry {
+    change: PathChange,
     /// Whether a step has set it, rather than only looked at it.
     set: bool,
 }
 
 impl<'a> Draft<'a> {
     pub(super) fn new(view: &'a View) -> Self {
-        let (slots, spellings, new_names) = Default::default();
-        Self { view, disk: Disk::new(view), slots, spellings, new_names, bytes: 0 }
+        let (entries, spellings, new_names) = Default::default();
+        let disk = Disk::new(view);
+        Self {
+            view,
+            disk,
+            entries,
+            spellings,
+            new_names,
+            is_limited: true,
+            old_bytes: 0,
+            bytes_in_memory: 0,
+        }
+    }
+
+    /// For undo, which must be able to take back whatever was done.
+    pub(super) fn unlimited(view: &'a View) -> Self {
+        Self { is_limited: false, ..Self::new(view) }
     }
 
     /// Checks a path that a tool was given.
@@ -64,26 +85,33 @@ impl<'a> Draft<'a> {
 
     /// What `path` holds at this point.
     pub(super) fn get(&mut self, path: &RelPath) -> Result<Node> {
-        Ok(self.slot(path)?.entry.after.clone())
+        Ok(self.entry(path)?.change.after.clone())
     }
 
     /// What `path` held before the first step.
     pub(super) fn original(&mut self, path: &RelPath) -> Result<Node> {
-        Ok(self.slot(path)?.entry.before.clone())
+        Ok(self.entry(path)?.change.before.clone())
     }
 
-    fn slot(&mut self, path: &RelPath) -> Result<&mut Slot> {
+    fn entry(&mut self, path: &RelPath) -> Result<&mut DraftEntry> {
         let key = path.as_str();
-        if !self.slots.contains_key(key) {
+        if !self.entries.contains_key(key) {
             let (before, secret) = if self.is_known_absent(key)? {
                 (Node::Absent, false)
             } else {
-                self.disk.read(path)?
+                self.disk.read(path, |size| {
+                    if self.is_limited {
+                        check_size(path, size)?;
+                    }
+                    Ok(self.bytes_in_memory < BYTES_IN_MEMORY && size <= FILE_BYTES as u64)
+                })?
             };
-            self.count(before.size(), 0)?;
+            self.old_bytes += before.size();
+            self.bytes_in_memory += size_in_memory(&before);
+            self.check_limits()?;
             self.insert(path, before, secret);
         }
-        Ok(self.slots.get_mut(key).expect("it was just added"))
+        Ok(self.entries.get_mut(key).expect("it was just added"))
     }
 
     pub(super) fn assume_absent(&mut self, path: &RelPath) {
@@ -91,21 +119,20 @@ impl<'a> Draft<'a> {
     }
 
     fn insert(&mut self, path: &RelPath, before: Node, secret: bool) {
-        let entry =
-            PathChange { path: path.clone(), after: before.clone(), before, from: None, secret };
-        self.slots.insert(path.to_string(), Slot { entry, set: false });
+        let change = PathChange { secret, ..PathChange::new(path.clone(), before.clone(), before) };
+        self.entries.insert(path.to_string(), DraftEntry { change, set: false });
     }
 
     /// Whether `path` is absent whatever the disk says: its parent is a link that this change
     /// replaces, or it is another spelling of a name that this change removes.
     fn is_known_absent(&mut self, path: &str) -> Result<bool> {
-        let mut above = parents(path).filter_map(|parent| self.slots.get(parent));
-        if above.any(|parent| parent.set && !parent.entry.before.is_folder()) {
+        let mut above = parents(path).filter_map(|parent| self.entries.get(parent));
+        if above.any(|parent| parent.set && !parent.change.before.is_folder()) {
             return Ok(true);
         }
         let first = self.spellings.entry(path.to_lowercase()).or_insert_with(|| path.to_owned());
-        match self.slots.get(first) {
-            Some(other) if self.disk.is_alias(path, first) => match other.entry.after {
+        match self.entries.get(first) {
+            Some(other) if self.disk.is_alias(path, first) => match other.change.after {
                 Node::Absent => Ok(true),
                 _ => Err(one_file(path, first)),
             },
@@ -113,15 +140,11 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn count(&mut self, more: usize, less: usize) -> Result<()> {
-        self.bytes = self.bytes + more - less;
-        if self.bytes > BYTES_IN_CHANGE {
-            return Err(too_much(format_args!(
-                "{} MiB of old and new content",
-                BYTES_IN_CHANGE / MIB
-            )));
+    fn check_limits(&self) -> Result<()> {
+        if self.is_limited && self.old_bytes > BYTES_IN_CHANGE {
+            return Err(too_much(format_args!("{} MiB of files", BYTES_IN_CHANGE / MIB as u64)));
         }
-        if self.slots.len() > 2 * (FILES_IN_CHANGE + FOLDERS_IN_CHANGE) {
+        if self.is_limited && self.entries.len() > 2 * (FILES_IN_CHANGE + FOLDERS_IN_CHANGE) {
             return Err(too_many());
         }
         Ok(())
@@ -129,21 +152,41 @@ impl<'a> Draft<'a> {
 
     /// Puts `node` at `path`, whose parent the caller has seen to.
     pub(super) fn set(&mut self, path: &RelPath, node: Node, from: Option<RelPath>) -> Result<()> {
-        let size = node.size();
-        check_size(path, size as u64)?;
-        let slot = self.slot(path)?;
-        let replaced = if slot.set { slot.entry.after.size() } else { 0 };
-        // A folder that is removed and made again is simply kept.
-        let kept = node.is_folder() && slot.entry.before.is_folder();
-        slot.entry.after = if kept { slot.entry.before.clone() } else { node };
-        slot.entry.from = from.filter(|from| !kept && from != path);
-        slot.set = true;
-        self.count(size, replaced)
+        if self.is_limited {
+            check_size(path, node.size())?;
+        }
+        let node = self.within_memory_limit(path, node)?;
+        self.put(path, node, from)
+    }
+
+    /// Counts the content that is meant for `path`, or moves it to the store. It stays in memory
+    /// beside old content that is there, so that undo data can be the difference of the two.
+    pub(super) fn within_memory_limit(&mut self, path: &RelPath, node: Node) -> Result<Node> {
+        let (old, new) = (size_in_memory(&self.original(path)?), size_in_memory(&node));
+        if self.bytes_in_memory < BYTES_IN_MEMORY || new <= 2 * old {
+            self.bytes_in_memory += new;
+            return Ok(node);
+        }
+        let store = Store::new(self.view.workspace.state());
+        node.try_map(|content| store.save(content))
+    }
+
+    /// As [`Self::set`], for a node that has been through [`Self::within_memory_limit`].
+    pub(super) fn put(&mut self, path: &RelPath, node: Node, from: Option<RelPath>) -> Result<()> {
+        let old = self.original(path)?;
+        // A folder that a tool removes and makes again is simply kept.
+        let kept = old.is_folder()
+            && matches!(node, Node::Folder(access) if self.is_limited || access.owner.is_none());
+        let entry = self.entry(path)?;
+        entry.change.after = if kept { old } else { node };
+        entry.change.from = from.filter(|from| !entry.change.keeps_folder() && from != path);
+        entry.set = true;
+        Ok(())
     }
 
     /// Gives an existing file new bytes and access.
     pub(super) fn rewrite(&mut self, path: &RelPath, bytes: Vec<u8>, access: Access) -> Result<()> {
-        let from = self.slot(path)?.entry.from.clone();
+        let from = self.entry(path)?.change.from.clone();
         self.set(path, Node::File(bytes.into(), access), from)
     }
 
@@ -166,7 +209,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn is_secret(&mut self, path: &RelPath) -> Result<bool> {
-        Ok(self.view.guards().is_secret(path.as_str()) || self.slot(path)?.entry.secret)
+        Ok(self.view.guards().is_secret(path.as_str()) || self.entry(path)?.change.secret)
     }
 
     pub(super) fn check_not_secret(&mut self, path: &RelPath) -> Result<()> {
@@ -190,27 +233,52 @@ impl<'a> Draft<'a> {
         )))
     }
 
-    /// The change, once it is known to be within the limits and this user's rights.
-    pub(super) fn finish(mut self, origin: ChangeOrigin) -> Result<Change> {
-        let slots = std::mem::take(&mut self.slots).into_values().filter(|slot| slot.set);
-        let entries = slots.map(|slot| slot.entry);
-        let entries =
-            entries.filter(|entry| !(entry.before.is_absent() && entry.after.is_absent()));
-        let change = Change { origin, entries: entries.collect(), renames: Vec::new() };
-        let (folders, files): (Vec<_>, Vec<_>) =
-            change.items().into_iter().partition(Item::is_folder);
-        if files.len() > FILES_IN_CHANGE || folders.len() > FOLDERS_IN_CHANGE {
+    /// Refuses to overwrite a file that has changed since this client last read it.
+    pub(super) fn check_unchanged_since_read(&mut self, path: &RelPath) -> Result<()> {
+        let Some(read) = self.view.workspace.reads().digest_of(path) else {
+            return Ok(());
+        };
+        if self.is_secret(path)? || self.original(path)?.digest().is_none_or(|now| now == read) {
+            return Ok(());
+        }
+        Err(Code::Conflict.error(format!(
+            "{path} has changed since you last read it, and writing it whole would lose that. Read \
+             it again, then write it or edit it."
+        )))
+    }
+
+    /// A tool's change, once it is known to be within the limits and this user's rights.
+    pub(super) fn finish(self, origin: ChangeOrigin) -> Result<Change> {
+        let view = self.view;
+        let change: Change = self.into_parts(origin).into();
+        let folders = change.items().filter(ChangeItem::is_folder).count();
+        if change.items().len() - folders > FILES_IN_CHANGE || folders > FOLDERS_IN_CHANGE {
             return Err(too_many());
         }
-        let mut parents: Vec<&str> =
-            change.steps().map(|entry| split(entry.path.as_str()).0).collect();
-        parents.dedup();
-        parents.retain(|parent| change.entry(parent).is_none_or(|entry| entry.before.is_folder()));
-        for parent in parents {
-            self.disk.check_changeable(parent)?;
+        for entry in change.steps() {
+            let source = entry.from.as_ref().and_then(|from| change.entry(from.as_str()));
+            let old = &source.unwrap_or(entry).before;
+            if old.content() != entry.after.content() {
+                entry.check_no_more_placeholders_than(old)?;
+            }
         }
+        Disk::new(view).check_parents_changeable(&change)?;
         Ok(change)
     }
+
+    pub(super) fn into_parts(self, origin: ChangeOrigin) -> ChangeParts {
+        let is_limited = self.is_limited;
+        let entries =
+            self.entries.into_values().filter(|entry| entry.set).map(|entry| entry.change);
+        let entries = entries.filter(|entry| {
+            entry.before != entry.after || (is_limited && !entry.before.is_absent())
+        });
+        ChangeParts::new(origin, entries.collect())
+    }
+}
+
+fn size_in_memory(node: &Node) -> u64 {
+    node.content().and_then(Content::in_memory).map_or(0, |bytes| bytes.len() as u64)
 }
 
 pub(super) fn withheld(path: &RelPath) -> ToolError {

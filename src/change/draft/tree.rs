@@ -58,7 +58,8 @@ impl Draft<'_> {
         let (folder, name) = split(path);
         let spellings = self.new_names.entry((folder.to_owned(), fold(name))).or_default();
         for other in spellings.iter().filter(|other| *other != path) {
-            let is_added = self.slots.get(other).is_some_and(|slot| !slot.entry.after.is_absent());
+            let is_added =
+                self.entries.get(other).is_some_and(|entry| !entry.change.after.is_absent());
             if is_added && (other.nfc().eq(path.nfc()) || self.disk.ignores_case(folder)) {
                 return Err(one_file(path, other));
             }
@@ -68,12 +69,12 @@ impl Draft<'_> {
     }
 
     pub(crate) fn ensure_parent(&mut self, path: &RelPath, make: bool) -> Result<()> {
-        let nearest = self.slots.get(split(path.as_str()).0);
-        if nearest.is_some_and(|parent| parent.entry.after.is_folder()) {
+        let nearest = self.entries.get(split(path.as_str()).0);
+        if nearest.is_some_and(|parent| parent.change.after.is_folder()) {
             return Ok(());
         }
         for parent in parents(path.as_str()) {
-            let parent = RelPath::parse(parent)?;
+            let parent = RelPath::parse_allowing_git(parent)?;
             match self.get(&parent)? {
                 Node::Folder(_) => {}
                 Node::Absent => {
@@ -117,7 +118,7 @@ impl Draft<'_> {
     pub(crate) fn lift(&mut self, top: &RelPath) -> Result<Vec<LiftedNode>> {
         let mut lifted = Vec::new();
         for path in self.tree(top)? {
-            let PathChange { before, after, from: earlier, .. } = self.slot(&path)?.entry.clone();
+            let PathChange { before, after, from: earlier, .. } = self.entry(&path)?.change.clone();
             if !after.is_folder() {
                 self.check_not_secret(&path)?;
             }
@@ -136,7 +137,7 @@ impl Draft<'_> {
         self.ensure_parent(to, true)?;
         self.check_free(to)?;
         for LiftedNode { suffix, node, from } in lifted {
-            self.set(&RelPath::parse(&format!("{to}{suffix}"))?, node, from)?;
+            self.put(&RelPath::parse(&format!("{to}{suffix}"))?, node, from)?;
         }
         Ok(())
     }
@@ -191,10 +192,10 @@ impl Draft<'_> {
     pub(crate) fn children(&mut self, folder: &RelPath) -> Result<Vec<String>> {
         let on_disk = self.original(folder)?.is_folder();
         let mut children = if on_disk { self.disk.children(folder.as_str())? } else { Vec::new() };
-        children.retain(|child| !self.slots.contains_key(child));
-        let under = self.slots.range(format!("{folder}/")..format!("{folder}0"));
-        let present = under.filter(|(path, slot)| {
-            split(path).0 == folder.as_str() && !slot.entry.after.is_absent()
+        children.retain(|child| !self.entries.contains_key(child));
+        let under = self.entries.range(format!("{folder}/")..format!("{folder}0"));
+        let present = under.filter(|(path, entry)| {
+            split(path).0 == folder.as_str() && !entry.change.after.is_absent()
         });
         children.extend(present.map(|(path, _)| path.clone()));
         Ok(children)
@@ -203,7 +204,7 @@ impl Draft<'_> {
     /// An existing path that differs from the missing `path` only in how a name is composed.
     fn near_name(&mut self, path: &RelPath) -> Option<String> {
         let near = self.disk.near_name(path.as_str())?;
-        let gone = self.slots.get(&near).is_some_and(|slot| slot.entry.after.is_absent());
+        let gone = self.entries.get(&near).is_some_and(|entry| entry.change.after.is_absent());
         (!gone).then_some(near)
     }
 

@@ -220,11 +220,12 @@ impl FilePatch<'_> {
                 || (self.starts_from_nothing() && draft.get(new)?.is_absent()) =>
             {
                 let bytes = self.patched(new.as_str(), b"")?;
-                return draft.create(
+                draft.create(
                     new,
                     Node::File(bytes.into(), self.with_mode(Access::NEW_FILE)),
                     true,
-                );
+                )?;
+                return draft.check_unchanged_since_read(new);
             }
             _ => {}
         }
@@ -240,14 +241,14 @@ impl FilePatch<'_> {
             return Ok(());
         }
         let (content, access) = draft.readable_file(new)?;
-        draft.rewrite(new, self.patched(new.as_str(), content.bytes())?, self.with_mode(access))
+        draft.rewrite(new, self.patched(new.as_str(), &content.read()?)?, self.with_mode(access))
     }
 
     /// A patch deletes one file. If it spells the file out, it must spell out all of it.
     fn delete(&self, draft: &mut Draft, path: &RelPath) -> Result<()> {
         if !self.hunks.is_empty() {
             let (content, _) = draft.readable_file(path)?;
-            let rest = self.patched(path.as_str(), content.bytes())?;
+            let rest = self.patched(path.as_str(), &content.read()?)?;
             if !Document::open(path.as_str(), &rest, None)?.text.is_empty() {
                 return Err(Code::NoMatch.error(format!(
                     "The patch deletes {path}, which holds lines that the patch does not remove. \

@@ -238,3 +238,33 @@ fn secret_files_answer_no_guess() {
     assert_eq!((&same["changed"], &same["previous_hash"]), (&json!(true), &Value::Null));
     edit(&mut server, json!([replacing(".env.example", "PW=", "KEY=")])).outcome("SUCCEEDED");
 }
+
+#[test]
+fn an_insertion_that_is_in_place_is_not_repeated() {
+    for (file, old, new) in [
+        ("import os\nimport re\n", "import os", "import os\nimport re"),
+        ("import os\r\nimport re\r\n", "import os\n", "import os\nimport re\n"),
+        ("    #[test]\n    fn a() {}\n", "fn a()", "#[test]\n    fn a()"),
+        ("import os\nimport os.path\n", "import os", "import os\nimport os.path"),
+        ("f(a, b)\n", "f(a", "f(a, b"),
+    ] {
+        let (scratch, mut server) = allowed(&[("f", file)]);
+        edit(&mut server, json!([replacing("f", old, new)])).fails("ALREADY_APPLIED");
+        assert_eq!(scratch.read("f"), file);
+    }
+}
+
+#[test]
+fn an_insertion_that_only_looks_in_place_is_made() {
+    for (file, old, new) in [
+        ("import os\nimport requests\n", "import os", "import os\nimport re"),
+        ("import os\nimport re.x\n", "import os", "import os\nimport re"),
+        ("f(a, bc)\n", "f(a", "f(a, b"),
+        ("g(f(a))\n", "f(a)", "f(a))"),
+        ("a\n\nb\n", "a\n", "a\n\n"),
+    ] {
+        let (scratch, mut server) = allowed(&[("f", file)]);
+        edit(&mut server, json!([replacing("f", old, new)])).outcome("SUCCEEDED");
+        assert_eq!(scratch.read("f"), file.replace(old, new));
+    }
+}

@@ -9,6 +9,8 @@ mod names;
 mod operations;
 mod patches;
 mod properties;
+mod rewinding;
+mod store;
 mod undo;
 mod writes;
 

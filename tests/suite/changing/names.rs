@@ -70,3 +70,17 @@ fn a_folder_that_cannot_be_listed_does_not_hold_up_later_changes() {
     assert_eq!(scratch.exists("drop/new"), can_list);
     scratch.chmod("drop", 0o700);
 }
+
+#[test]
+fn two_new_names_that_the_disk_takes_for_one_are_refused_beforehand() {
+    let (scratch, mut server) = allowed(&[("probe", "")]);
+    edit(&mut server, json!([creating("d/\u{e9}", "1"), creating("d/e\u{301}", "2")]))
+        .fails("INVALID_PATH");
+    let reply = edit(&mut server, json!([creating("n.txt", "1"), creating("N.txt", "2")]));
+    if scratch.exists("PROBE") {
+        reply.fails("INVALID_PATH").says("one file");
+        assert_eq!(scratch.tree().len(), 1);
+    } else {
+        reply.outcome("SUCCEEDED");
+    }
+}

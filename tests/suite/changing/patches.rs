@@ -303,3 +303,49 @@ fn context_that_nearly_fits_everywhere_is_given_up_on() {
     patch(&mut server, &format!("{HEAD}@@ -3 +3 @@\n{context}-a\n")).outcome("SUCCEEDED");
     assert_eq!(scratch.bytes("f").len(), 799_998);
 }
+
+/// Applies git's own diff from the tree `old` to the tree `new`.
+#[track_caller]
+fn check_git_diff(old: &[(&str, &str)], new: &[(&str, &str)]) {
+    let (scratch, mut server) = allowed(old);
+    scratch.git_init();
+    scratch.commit("old");
+    scratch.git(&["rm", "-qr", "."]);
+    for (path, content) in new {
+        scratch.write(path, content);
+    }
+    scratch.commit("new");
+    let files = || {
+        scratch.tree().into_iter().filter(|(path, _)| !path.starts_with(".git")).collect::<Vec<_>>()
+    };
+    let expected = files();
+    let patch = scratch.git(&["diff", "-M", "HEAD~", "HEAD"]) + "\n";
+    scratch.git(&["reset", "-q", "--hard", "HEAD~"]);
+    let before = files();
+    server.call("filesystem_apply_patch", json!({"patch": patch})).outcome("SUCCEEDED");
+    assert_eq!(files(), expected, "{patch}");
+    scratch.admin(&["undo"]).ok();
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn a_git_diff_swaps_files_and_folders() {
+    check_git_diff(&[("d/e/x", "1\n"), ("d/y", "2\n")], &[("d", "3\n")]);
+    check_git_diff(&[("d", "3\n")], &[("d/e/x", "1\n")]);
+    check_git_diff(&[("d/x", "same\n")], &[("d", "same\n")]);
+    check_git_diff(&[("d", "same\n")], &[("d/x", "same\n")]);
+    check_git_diff(&[("a", "same\n")], &[("a/x", "new\n"), ("z", "same\n")]);
+}
+
+#[cfg(unix)]
+#[test]
+fn spaces_at_the_end_of_a_name_are_part_of_it() {
+    check_git_diff(&[("s", "1\n"), ("s ", "1\n")], &[("s", "1\n"), ("s ", "2\n")]);
+    check_git_diff(&[("s", "1\n"), ("s ", "1\n")], &[("s", "1\n")]);
+    check_git_diff(&[("s", "1\n")], &[("s", "1\n"), ("s ", "2\n"), (" s", "")]);
+    check_git_diff(&[("s", "1\n"), ("s ", "2\n")], &[("s", "1\n"), ("t ", "2\n"), ("z", "3\n")]);
+    let (scratch, mut server) = allowed(&[("s", "1\n"), ("s ", "1\n"), ("t", "1\n")]);
+    let patch = "*** Begin Patch\n*** Update File: s \n@@\n-1\n+2\n*** Update File: t \n@@\n-1\n+2\n*** End Patch";
+    server.call("filesystem_apply_patch", json!({"patch": patch})).outcome("SUCCEEDED");
+    assert_eq!(["s", "s ", "t"].map(|path| scratch.read(path)), ["1\n", "2\n", "2\n"]);
+}

@@ -82,7 +82,7 @@ proptest! {
             if let Some(id) = reply["change_id"].as_str() {
                 scratch.admin(&["undo"]).ok();
                 prop_assert_eq!(&scratch.tree(), &before);
-                scratch.admin(&["undo"]).ok();
+                scratch.admin(&["redo"]).ok();
                 prop_assert_eq!(&scratch.tree(), &expected);
                 history.push((id.to_owned(), before));
             }

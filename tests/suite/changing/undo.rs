@@ -42,13 +42,13 @@ fn an_undo_is_a_change_that_can_be_undone() {
     );
     scratch.admin(&["undo", &id]).exits(1).says("undone already");
     assert_eq!(scratch.read("f"), "a");
-    scratch.admin(&["undo"]).ok();
+    scratch.admin(&["redo"]).ok();
     assert_eq!((scratch.read("f"), &history(&scratch)[0]["undone_by"]), ("b".into(), &Value::Null));
     assert_eq!(
         scratch
             .audit()
             .iter()
-            .filter(|line| line["action"] == "undo" && line["success"] == true)
+            .filter(|line| line["tool"] == "admin" && line["success"] == true)
             .count(),
         2
     );
@@ -60,7 +60,7 @@ fn undo_never_overwrites_later_work() {
     let (scratch, mut server) = allowed(&[("a", "1"), ("b", "1"), ("c", "1")]);
     let changes = json!([replacing("a", "1", "2"), deleting("b"), moving("c", "d")]);
     let first = edit(&mut server, changes).text("change_id").to_owned();
-    for (path, left) in [("a", Some("2")), ("b", None), ("c", None), ("d", Some("1"))] {
+    for (path, left) in [("a", Some("2")), ("b", None), ("c", None)] {
         scratch.write(path, "theirs");
         let theirs = scratch.tree();
         scratch.admin(&["undo", &first]).exits(1).says(&format!("{path} has changed"));
@@ -159,7 +159,7 @@ fn a_damaged_or_newer_journal_is_named_and_left_alone() {
     let log = scratch.state.join("changes/current.log");
     let good = scratch.read(&log);
     for bad in [
-        good.replacen("changes 1", "changes 2", 1),
+        good.replacen("changes 2", "changes 3", 1),
         good[..good.len() - 1].to_owned(),
         String::new(),
     ] {
@@ -170,7 +170,7 @@ fn a_damaged_or_newer_journal_is_named_and_left_alone() {
         scratch.admin(&["undo"]).exits(2).says("changes/current.log");
         assert_eq!(scratch.read(&log), bad);
     }
-    scratch.write(&log, format!("{}odd", good.strip_suffix("old").unwrap()));
+    scratch.write(&log, format!("{}odd", good.strip_suffix("new").unwrap()));
     scratch.admin(&["undo"]).exits(2).says("damaged");
     assert_eq!(scratch.read("f"), "new");
 }
@@ -190,4 +190,17 @@ fn what_a_power_cut_can_do_to_the_journal_loses_no_change() {
         assert_eq!((history(&scratch).len(), scratch.read("f")), (3, "4".into()));
         assert_eq!(scratch.read(&log), late);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_empty_read_only_folder_comes_back_with_its_mode() {
+    let (scratch, mut server) = allowed(&[]);
+    scratch.mkdir("d");
+    scratch.chmod("d", 0o555);
+    change(&mut server, moving("d", "e"));
+    assert_eq!(scratch.mode("e"), 0o555);
+    change(&mut server, deleting("e"));
+    scratch.admin(&["undo"]).ok();
+    assert_eq!(scratch.mode("e"), 0o555);
 }

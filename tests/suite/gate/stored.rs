@@ -8,8 +8,8 @@ fn damaged_or_newer_requests_are_named_and_left_alone() {
     for (bytes, cause) in [
         ("", "damaged"),
         ("{\"requests\":[", "damaged"),
-        ("{\"schema_version\":3}", "damaged"),
-        ("{\"schema_version\":4}", "newer"),
+        ("{\"schema_version\":4}", "damaged"),
+        ("{\"schema_version\":5}", "newer"),
     ] {
         let scratch = Scratch::new();
         let mut server = scratch.serve();

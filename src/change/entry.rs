@@ -1,0 +1,91 @@
+//! One path's part in a change.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::node::Node;
+use crate::base::ToolError;
+use crate::masking;
+use crate::store::Content;
+use crate::workspace::RelPath;
+
+/// The stored forms put something smaller in place of the content.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PathChange<C = Content> {
+    #[serde(deserialize_with = "path_allowing_git")]
+    pub path: RelPath,
+    pub before: Node<C>,
+    pub after: Node<C>,
+    /// Where `after` was moved from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<RelPath>,
+    /// Whether `before` is a secret file, of which the agent must learn nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
+    /// The mtime that a command gave the new file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<SystemTime>,
+    /// Whether git ignored the path before the command ran.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
+    /// Whether it was a control path before the command ran.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub control: bool,
+}
+
+impl PathChange {
+    /// A secret file is written even with the bytes that it has, or that would confirm a guess.
+    pub(crate) fn is_change(&self) -> bool {
+        self.secret || self.before != self.after
+    }
+
+    /// Refuses to write the text that stands in for a masked secret over what may be the secret.
+    pub(super) fn check_no_more_placeholders_than(&self, old: &Node) -> crate::base::Result<()> {
+        let count = |node: &Node| match node.content() {
+            Some(content) if content.is_kept() => masking::count_placeholders(content.open()?)
+                .map_err(|error| ToolError::io(format_args!("Cannot read {}", self.path), &error)),
+            _ => Ok(0),
+        };
+        match count(&self.after)? {
+            new if new == 0 || new <= count(old)? => Ok(()),
+            _ => Err(masking::placeholder_refusal(self.path.as_str())),
+        }
+    }
+}
+
+impl<C> PathChange<C> {
+    pub(crate) fn new(path: RelPath, before: Node<C>, after: Node<C>) -> Self {
+        let (secret, ignored, control) = (false, false, false);
+        Self { path, before, after, from: None, secret, modified: None, ignored, control }
+    }
+
+    /// Whether what is there must go in a step of its own, since no rename can replace it.
+    pub(crate) fn needs_removal(&self) -> bool {
+        let other_kind = self.before.is_folder() != self.after.is_folder();
+        !self.before.is_absent() && (self.after.is_absent() || other_kind)
+    }
+
+    /// Whether a folder stays, with at most another mode.
+    pub(crate) fn keeps_folder(&self) -> bool {
+        self.before.is_folder() && self.after.is_folder()
+    }
+
+    /// The same entry with its nodes in another form.
+    pub(super) fn with_nodes<D>(&self, before: Node<D>, after: Node<D>) -> PathChange<D> {
+        let Self { secret, modified, ignored, control, .. } = *self;
+        let (path, from) = (self.path.clone(), self.from.clone());
+        PathChange { path, before, after, from, secret, modified, ignored, control }
+    }
+}
+
+/// The index of `path` among entries that are in path order.
+pub(super) fn position<C>(entries: &[PathChange<C>], path: &str) -> Option<usize> {
+    entries.binary_search_by(|entry| entry.path.as_str().cmp(path)).ok()
+}
+
+/// A command, unlike a file tool, can change what is under a `.git`.
+fn path_allowing_git<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RelPath, D::Error> {
+    RelPath::parse_allowing_git(&String::deserialize(deserializer)?)
+        .map_err(serde::de::Error::custom)
+}

@@ -1,0 +1,10 @@
+//! What the journal keeps of a change, and what is made from that: its undo, and its diff.
+
+mod combined;
+mod data;
+mod merge;
+mod plan;
+
+pub(crate) use combined::CombinedChange;
+pub(crate) use data::UndoData;
+pub(crate) use plan::UndoPlan;

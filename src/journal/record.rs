@@ -1,0 +1,117 @@
+//! One change as the journal keeps it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Digest, Result, Timestamp};
+use crate::change::{Change, ChangeOrigin, UndoData};
+use crate::state::StateRoot;
+use crate::store::Store;
+
+/// A change as a listing shows it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ChangeSummary {
+    pub change_id: String,
+    pub created_at: Timestamp,
+    /// The tool or admin command that made it.
+    pub tool: String,
+    pub summary: String,
+    pub paths: Vec<String>,
+    /// The change that it took back; of a rewind, the oldest.
+    pub undoes: Option<String>,
+    /// The other changes that a rewind took back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_undoes: Vec<String>,
+    /// The later change that undid it, unless that was undone in turn.
+    pub undone_by: Option<String>,
+    /// The command that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<String>,
+    /// Whether it is the difference of two checkpoints, which may hold the person's work too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checkpoint: bool,
+    /// What undo cannot restore; of an undo, what it did not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_covered: Vec<String>,
+}
+
+/// The objects of the store that a record refers to.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct StoredObjects {
+    pub digests: Vec<Digest>,
+    pub bytes: u64,
+}
+
+/// The part of a record that is read without its undo data.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RecordListing {
+    #[serde(flatten)]
+    pub summary: ChangeSummary,
+    #[serde(default)]
+    pub stored: StoredObjects,
+}
+
+pub(crate) struct JournalRecord {
+    pub listed: ChangeSummary,
+    pub(super) stored: StoredObjects,
+    pub(super) undo_data: Vec<u8>,
+    state: StateRoot,
+}
+
+impl JournalRecord {
+    pub(super) fn new(listing: RecordListing, undo_data: Vec<u8>, state: &StateRoot) -> Self {
+        Self { listed: listing.summary, stored: listing.stored, undo_data, state: state.clone() }
+    }
+
+    pub(super) fn of(
+        change: &Change,
+        change_id: &str,
+        tool: &str,
+        state: &StateRoot,
+    ) -> Result<Self> {
+        let (undo_data, sizes) = change.save_undo_data(&Store::new(state))?;
+        let renamed = change.renames().iter().map(|rename| rename.from.to_string());
+        let undone = match change.origin() {
+            ChangeOrigin::Reversal { change_ids, .. } => &change_ids[..],
+            _ => &[],
+        };
+        let summary = ChangeSummary {
+            change_id: change_id.to_owned(),
+            created_at: Timestamp::now(),
+            tool: tool.to_owned(),
+            summary: change.summary(),
+            paths: change.paths().iter().map(ToString::to_string).chain(renamed).collect(),
+            undoes: undone.first().cloned(),
+            also_undoes: undone.iter().skip(1).cloned().collect(),
+            undone_by: None,
+            command: change.command().map(|run| run.command.clone()),
+            execution_id: change.command().map(|run| run.execution_id.clone()),
+            checkpoint: change.command().is_some() && change.staging().is_none(),
+            not_covered: change.not_covered().to_vec(),
+        };
+        // An empty object counts for a byte, so that no bytes always means no objects.
+        let bytes = sizes.values().map(|&size| size.max(1)).sum();
+        let stored = StoredObjects { digests: sizes.into_keys().collect(), bytes };
+        Ok(Self::new(RecordListing { summary, stored }, undo_data, state))
+    }
+
+    pub(super) fn listing(&self) -> RecordListing {
+        RecordListing { summary: self.listed.clone(), stored: self.stored.clone() }
+    }
+
+    pub(crate) fn reversal(&self) -> Result<UndoData<'_>> {
+        self.undo_data()
+    }
+
+    pub(crate) fn undo_data(&self) -> Result<UndoData<'_>> {
+        UndoData::decode(&self.listed.change_id, &self.undo_data, &self.state)
+    }
+}
+
+impl ChangeSummary {
+    /// The changes that it took back, oldest first.
+    pub(crate) fn undone_ids(&self) -> impl DoubleEndedIterator<Item = &String> {
+        self.undoes.iter().chain(&self.also_undoes)
+    }
+}
