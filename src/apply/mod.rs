@@ -56,10 +56,6 @@ pub(crate) fn apply_edit(
     Ok(Applied { answer, change_id, message })
 }
 
-pub(crate) fn apply(permit: Permit<Change>, view: &View, journal: &mut Journal) -> Result<Answer> {
-    apply_edit(permit, view, journal).map(|applied| applied.answer.with("message", applied.message))
-}
-
 /// A client knows what its own edit left, if it knew the file before.
 fn note_as_read(change: &Change, view: &View) {
     let reads = view.workspace.reads();

@@ -7,7 +7,7 @@ mod store;
 
 use std::time::Duration;
 
-pub(crate) use request::{Decision, Request, Status};
+pub(crate) use request::{Decision, PlannedChanges, Request, Status};
 
 use crate::action::Action;
 use crate::base::limits::LIVE_REQUESTS;
@@ -27,6 +27,8 @@ pub(crate) struct NewRequest<'a> {
     pub why: Option<&'a str>,
     pub sandboxed: bool,
     pub ttl: Duration,
+    pub changes: Option<PlannedChanges>,
+    pub not_covered: Option<String>,
 }
 
 /// The end of an attempt to use a request.
@@ -114,6 +116,12 @@ impl Approvals {
                 rule: new.rule.to_owned(),
                 why: new.why.map(str::to_owned),
                 sandboxed: new.sandboxed,
+                changes: new.changes.clone(),
+                not_covered: new.not_covered.clone(),
+                execution_id: match action {
+                    Action::Change(change) => change.command().map(|run| run.execution_id.clone()),
+                    Action::Run(_) => None,
+                },
                 trace_id: new.trace_id.to_owned(),
                 created_at,
                 expires_at: created_at.plus(new.ttl),

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Digest, Risk, Timestamp, display_as_serialised};
+use crate::command::ChangesMode;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Request {
@@ -18,6 +19,15 @@ pub(crate) struct Request {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
     pub sandboxed: bool,
+    /// For a local command, how it would get at the workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<PlannedChanges>,
+    /// For a command, why undo would not cover it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_covered: Option<String>,
+    /// If it is for the changes of a command that has run, that command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_id: Option<String>,
     pub trace_id: String,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
@@ -27,6 +37,13 @@ pub(crate) struct Request {
     /// Why it was rejected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PlannedChanges {
+    pub mode: ChangesMode,
+    /// Why that mode applies, in a sentence.
+    pub why: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,8 @@ pub(crate) struct Answer {
     /// Further members, which are JSON text already.
     pub encoded: Vec<(&'static str, String)>,
     pub image: Option<Image>,
+    /// The fields that tell a model nothing, and that the text form leaves out.
+    pub structured_only: Vec<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,7 +37,15 @@ impl Answer {
             self.fields.entry(name).or_insert(value);
         }
         self.encoded.extend(rest.encoded);
+        self.structured_only.extend(rest.structured_only);
         self.image = self.image.or(rest.image);
+        self
+    }
+
+    /// Keeps these fields out of the text form.
+    #[must_use]
+    pub(crate) fn structured_only(mut self, names: &[&'static str]) -> Self {
+        self.structured_only.extend(names);
         self
     }
 
@@ -56,7 +66,8 @@ impl Answer {
     /// Marks the answer as a failure.
     #[must_use]
     pub(crate) fn with_error(self, ToolError { code, message }: &ToolError) -> Self {
-        self.with("error", json!({"code": code, "message": message, "retryable": code.retryable()}))
+        let error = json!({"code": code, "message": message, "retryable": code.retryable()});
+        self.followed_by(json!({"error": error}).into())
     }
 
     pub(crate) fn is_error(&self) -> bool {

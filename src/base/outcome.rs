@@ -12,6 +12,10 @@ pub(crate) enum Outcome {
     CommandFailed,
     TimedOut,
     Cancelled,
+    /// The command ran, and its changes wait for a person.
+    ChangesPending,
+    /// The command ran, and its changes were dropped.
+    ChangesRefused,
     ApprovalRejected,
     ApprovalExpired,
     ApprovalConsumed,
@@ -24,6 +28,15 @@ impl Outcome {
     /// Whether a call that ends this way has acted.
     pub(crate) fn executed(self) -> bool {
         use Outcome::*;
-        matches!(self, Succeeded | Running | CommandFailed | TimedOut | Cancelled)
+        matches!(
+            self,
+            Succeeded
+                | Running
+                | CommandFailed
+                | TimedOut
+                | Cancelled
+                | ChangesPending
+                | ChangesRefused
+        )
     }
 }

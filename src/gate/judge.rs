@@ -12,7 +12,7 @@ use crate::base::{Code, Deferred, Result};
 use crate::change::Change;
 use crate::command::Run;
 use crate::config::{Headless, Ruling};
-use crate::policy::{self, Grants, Verdict};
+use crate::policy::{self, ChangesPlan, Grants, Verdict};
 use crate::state::StateRoot;
 use crate::workspace::View;
 
@@ -48,7 +48,7 @@ impl Gate {
     /// Decides what becomes of an action. A denial is an error, even of an action that is approved.
     pub(crate) fn judge(
         &self,
-        proposal: Proposal,
+        mut proposal: Proposal,
         record: &mut CallRecord,
         view: &View,
         audit: &mut Audit,
@@ -58,7 +58,16 @@ impl Gate {
         let Some(verdict) = self.consult_policy(&proposal, view)? else {
             return Ok(GateOutcome::NeedsSandboxCheck(proposal.into()));
         };
-        record.rule = Some(verdict.rule.clone());
+        // There is nothing to ask about a change that leaves every byte as it is.
+        let is_empty = matches!(&proposal.action, Action::Change(change) if change.is_empty());
+        let is_allowed =
+            verdict.ruling == Ruling::Allow || is_empty && verdict.ruling != Ruling::Deny;
+        let is_staged =
+            matches!(&proposal.action, Action::Change(change) if change.command().is_some());
+        // If a command's changes pass, the rule that the result names stays the command's.
+        if !(is_staged && is_allowed) {
+            record.rule = Some(verdict.rule.clone());
+        }
         if verdict.ruling == Ruling::Deny {
             let reason = verdict.reason.map(|reason| format!(" {reason}")).unwrap_or_default();
             return Err(Code::PolicyDenied.error(format!(
@@ -66,14 +75,16 @@ impl Gate {
                 verdict.rule
             )));
         }
-        if let Some(approval) = proposal.approval {
-            return Ok(permit_approved(proposal.action, approval, &verdict, record, view));
+        if let Some(approval) = proposal.approval.take() {
+            return Ok(permit_approved(proposal, approval, &verdict, record, view));
         }
         require_audit(view, audit)?;
-        // There is nothing to ask about a change that leaves every byte as it is.
-        let is_allowed = verdict.ruling == Ruling::Allow
-            || matches!(&proposal.action, Action::Change(change) if change.is_empty());
-        match self.approvals.duplicate_request(record.tool, &proposal.action)? {
+        let duplicate = if is_staged {
+            None
+        } else {
+            self.approvals.duplicate_request(record.tool, &proposal.action)?
+        };
+        match duplicate {
             Some(request) if request.status == Status::Approved => {
                 record.note_request(request);
                 Ok(GateOutcome::AlreadyApproved)
@@ -84,9 +95,15 @@ impl Gate {
             None if is_allowed => Ok(permit_allowed(proposal.action, &verdict, record)),
             _ if !self.may_queue(view) => Err(Withdrawal::NoConsole.error()),
             _ => Ok(GateOutcome::Ask(Box::new(Question {
+                not_covered: match &proposal.action {
+                    Action::Run(run) if run.target.is_remote() => {
+                        Some("It runs on another machine.".to_owned())
+                    }
+                    _ => None,
+                },
                 action: proposal.action,
                 verdict,
-                tool: record.tool,
+                tool: record.asking_tool(),
                 trace_id: record.trace_id.clone(),
             }))),
         }
@@ -98,13 +115,15 @@ impl Gate {
         let mut needs_check = false;
         let verdict = match &proposal.action {
             Action::Change(change) => policy::judge_change(change, view, &grants),
-            Action::Run(run) => policy::judge_command(run, view, &grants, || {
-                needs_check = proposal.sandbox.is_none();
-                let sandbox = proposal.sandbox.clone().unwrap_or(Err(String::new()));
-                policy::Capabilities { sandbox, overlay: Ok(()) }
-            }),
+            Action::Run(run) => {
+                needs_check = proposal.approval.as_ref().is_some_and(|it| it.sandboxed);
+                policy::judge_command(run, view, &grants, || {
+                    needs_check = true;
+                    proposal.capabilities()
+                })
+            }
         };
-        Ok(if needs_check { None } else { Some(verdict) })
+        Ok(if needs_check && proposal.sandbox.is_none() { None } else { Some(verdict) })
     }
 
     pub(crate) fn approvals(&self) -> &Approvals {
@@ -122,7 +141,7 @@ impl Gate {
 }
 
 fn permit_allowed(action: Action, verdict: &Verdict, record: &CallRecord) -> GateOutcome {
-    let authorization = record.authorization(verdict.sandboxed);
+    let authorization = record.authorization(verdict.sandboxed, verdict.changes.clone());
     match action {
         Action::Change(change) => {
             GateOutcome::Change(Deferred::Ready(Permit::new(change, authorization)))
@@ -132,7 +151,7 @@ fn permit_allowed(action: Action, verdict: &Verdict, record: &CallRecord) -> Gat
 }
 
 fn permit_approved(
-    action: Action,
+    proposal: Proposal,
     approval: Request,
     verdict: &Verdict,
     record: &mut CallRecord,
@@ -141,10 +160,15 @@ fn permit_approved(
     record.rule = Some(approval.rule);
     // A new allow rule does not narrow what the person approved; `sandbox.approved` does.
     let binds_approved = verdict.ruling == Ruling::Confirm || view.settings.sandbox.approved;
-    let authorization =
-        record.authorization(approval.sandboxed || binds_approved && verdict.sandboxed);
-    let view = view.clone();
-    match action {
+    let sandboxed = approval.sandboxed || binds_approved && verdict.sandboxed;
+    let changes = match (&proposal.action, &verdict.changes) {
+        (Action::Run(run), Some(_)) => {
+            Some(ChangesPlan::approved(run, sandboxed, &proposal.capabilities().overlay))
+        }
+        _ => None,
+    };
+    let (authorization, view) = (record.authorization(sandboxed, changes), view.clone());
+    match proposal.action {
         Action::Change(change) => GateOutcome::Change(Deferred::background(move |_| {
             change.revalidate(&view)?;
             Ok(Permit::new(change, authorization))

@@ -2,6 +2,7 @@
 //! approved and do another.
 
 use crate::base::{CHILD_MARKER, Failure, new_id};
+use crate::policy::ChangesPlan;
 
 /// Proof that `A` may happen, once. Only the gate can build one.
 #[must_use]
@@ -19,6 +20,8 @@ pub(crate) struct Authorization {
     pub request_id: Option<String>,
     /// Whether a command must run in the sandbox.
     pub sandboxed: bool,
+    /// How a local command gets at the workspace.
+    pub changes: Option<ChangesPlan>,
 }
 
 impl<A> Permit<A> {
@@ -29,7 +32,14 @@ impl<A> Permit<A> {
     /// Permits what the person at the admin program asks for, such as an undo.
     pub(crate) fn by_operator(action: A, _: &Operator, command: &str) -> Self {
         let (trace_id, tool) = (new_id("trc"), command.to_owned());
-        Self::new(action, Authorization { trace_id, tool, request_id: None, sandboxed: false })
+        Self::new(
+            action,
+            Authorization { trace_id, tool, request_id: None, sandboxed: false, changes: None },
+        )
+    }
+
+    pub(crate) fn action(&self) -> &A {
+        &self.action
     }
 
     pub(crate) fn into_parts(self) -> (A, Authorization) {

@@ -2,18 +2,27 @@
 
 use crate::action::Action;
 use crate::approvals::Request;
+use crate::policy::Capabilities;
 
 pub(crate) struct Proposal {
     pub(super) action: Action,
     /// The request that a person approved, which has just been spent.
     pub(super) approval: Option<Request>,
-    /// Whether there is a sandbox, once that has been checked.
-    pub sandbox: Option<Result<(), String>>,
+    /// What the sandbox can do here, once that has been checked.
+    pub sandbox: Option<Capabilities>,
 }
 
 impl Proposal {
     /// An action that has just been worked out, and that nobody has approved.
     pub(crate) fn new(action: Action) -> Self {
         Self { action, approval: None, sandbox: None }
+    }
+
+    /// Until it has been checked, the sandbox can do nothing.
+    pub(super) fn capabilities(&self) -> Capabilities {
+        let unchecked = || Err("it has not been checked".to_owned());
+        self.sandbox
+            .clone()
+            .unwrap_or_else(|| Capabilities { sandbox: unchecked(), overlay: unchecked() })
     }
 }

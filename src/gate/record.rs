@@ -6,6 +6,7 @@ use crate::action::Action;
 use crate::approvals::Request;
 use crate::base::{Risk, new_id};
 use crate::command::Run;
+use crate::policy::ChangesPlan;
 use crate::workspace::RelPath;
 
 pub(crate) struct CallRecord {
@@ -50,9 +51,10 @@ impl CallRecord {
     }
 
     pub(super) fn note_action(&mut self, action: &Action) {
-        self.risk = Some(action.risk());
+        self.risk = self.risk.max(Some(action.risk()));
         match action {
             Action::Run(run) => self.run = Some(run.clone()),
+            Action::Change(change) if change.command().is_some() => {}
             Action::Change(change) => {
                 if let [path] = change.paths()[..] {
                     self.only_path = Some(path.clone());
@@ -61,13 +63,22 @@ impl CallRecord {
         }
     }
 
-    pub(super) fn authorization(&self, sandboxed: bool) -> Authorization {
-        let asker = self.request.as_ref().map_or(self.tool, |request| &request.kind);
+    /// The tool that asked for the action, which a resume does on behalf of another.
+    pub(super) fn asking_tool(&self) -> String {
+        self.request.as_ref().map_or(self.tool, |request| &request.kind).to_owned()
+    }
+
+    pub(super) fn authorization(
+        &self,
+        sandboxed: bool,
+        changes: Option<ChangesPlan>,
+    ) -> Authorization {
         Authorization {
             trace_id: self.trace_id.clone(),
-            tool: asker.to_owned(),
+            tool: self.asking_tool(),
             request_id: self.request_id().map(str::to_owned),
             sandboxed,
+            changes,
         }
     }
 }

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use super::notice::SandboxNotice;
 use super::proposal::Proposal;
 use crate::action::Action;
-use crate::approvals::{Approvals, Decision, NewRequest, Request, SpendOutcome, Status};
+use crate::approvals::{
+    Approvals, Decision, NewRequest, PlannedChanges, Request, SpendOutcome, Status,
+};
 use crate::base::{Code, Result, ToolError};
+use crate::command::ChangesMode;
 use crate::policy::{Controls, Verdict};
 use crate::workspace::{RelPath, View};
 
@@ -14,8 +17,17 @@ use crate::workspace::{RelPath, View};
 pub(crate) struct Question {
     pub(super) action: Action,
     pub(super) verdict: Verdict,
-    pub(super) tool: &'static str,
+    pub(super) tool: String,
     pub(super) trace_id: String,
+    /// Why undo would not cover a direct command.
+    pub not_covered: Option<String>,
+}
+
+impl Question {
+    /// Whether it is about a command that would work on the real workspace, between two checkpoints.
+    pub(crate) fn is_for_a_direct_command(&self) -> bool {
+        self.verdict.changes.as_ref().is_some_and(|plan| plan.mode == ChangesMode::Direct)
+    }
 }
 
 /// A request after an attempt to spend it.
@@ -47,7 +59,10 @@ impl Withdrawal {
 
 /// Stores a request, unless the same action has a live one. Also says whether it is new.
 pub(crate) fn ask(question: &Question, view: &View) -> Result<(Request, bool)> {
-    let Question { action, verdict, tool, trace_id } = question;
+    let Question { action, verdict, tool, trace_id, not_covered } = question;
+    if let Action::Change(change) = action {
+        change.make_durable(view)?;
+    }
     let request = NewRequest {
         tool,
         trace_id,
@@ -55,6 +70,11 @@ pub(crate) fn ask(question: &Question, view: &View) -> Result<(Request, bool)> {
         why: verdict.reason.as_deref(),
         sandboxed: verdict.sandboxed,
         ttl: view.settings.approval.ttl,
+        changes: verdict
+            .changes
+            .as_ref()
+            .map(|plan| PlannedChanges { mode: plan.mode, why: plan.why.clone() }),
+        not_covered: not_covered.clone(),
     };
     approvals(view).ask(action, &request)
 }

@@ -1,8 +1,13 @@
 //! The slow work after a command has ended.
 
+use super::changes::CommandChanges;
+use super::preparation::Safeguards;
+use crate::base::limits::FILE_BYTES;
 use crate::base::{Cancel, Result};
+use crate::change::Change;
+use crate::journal::Journal;
 use crate::masking::Secrets;
-use crate::sandbox::{CommandEnding, Finished, SandboxedRun};
+use crate::sandbox::{CommandEnding, Finished};
 use crate::secrets;
 use crate::workspace::View;
 
@@ -11,16 +16,39 @@ pub(crate) struct Aftermath {
     pub(super) secrets: Option<Secrets>,
     /// An error means that the command never ran.
     pub(super) sandbox: Result<Finished>,
+    /// What a direct command changed.
+    pub(super) recorded: Option<CommandChanges>,
 }
 
-pub(super) fn collect(
-    sandbox: Option<SandboxedRun>,
-    ending: &CommandEnding<'_>,
-    view: &View,
-    cancel: &Cancel,
-) -> Aftermath {
-    Aftermath {
-        sandbox: sandbox.map_or_else(|| Ok(Finished::default()), |run| run.finish(ending, view)),
-        secrets: secrets::known_values(view, cancel).ok(),
+impl Safeguards {
+    /// What is moved aside goes first, so that the checkpoint does not count it as the command's.
+    pub(super) fn finish(
+        self,
+        ending: &CommandEnding<'_>,
+        tool: &str,
+        view: &View,
+        cancel: &Cancel,
+    ) -> Aftermath {
+        let sandbox = self.sandbox.map(|run| run.finish(ending, view));
+        if let Some(Ok(Finished { staged: Some(Ok(change)), .. })) = &sandbox {
+            learn_staged_secrets(change, view);
+        }
+        let recorded = None;
+        Aftermath {
+            sandbox: sandbox.unwrap_or_else(|| Ok(Finished::default())),
+            recorded,
+            secrets: secrets::known_values(view, cancel).ok(),
+        }
+    }
+}
+
+/// A secret file that the command wrote is not in the workspace yet, but it may have been printed.
+fn learn_staged_secrets(change: &Change, view: &View) {
+    for entry in change.steps().filter(|entry| view.guards().is_secret(entry.path.as_str())) {
+        if let Some(content) = entry.after.content().filter(|it| it.size() <= FILE_BYTES as u64)
+            && let Ok(bytes) = content.read()
+        {
+            secrets::learn_content(view, entry.path.as_path(), &bytes);
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 mod aftermath;
 mod capture;
+mod changes;
 mod environment;
 mod feed;
 mod hints;

@@ -169,7 +169,7 @@ mod tests {
             OutputQuery { execution_id: "id".into(), start_line: Some(1), ..Default::default() };
         let mut joined = String::new();
         while query.start_line.is_some() {
-            let page = pages::page(&view, &query, false, &Cancel::default()).unwrap().fields;
+            let page = pages::page(&view, &query, false, 0, &Cancel::default()).unwrap().fields;
             joined += page["output"].as_str().unwrap();
             query.start_line = page["next_line"].as_i64();
         }

@@ -18,7 +18,7 @@ use crate::workspace::View;
 use crate::workspace::text::count_newlines;
 
 /// The room that a result needs beside its page.
-const OTHER_FIELDS_BYTES: usize = 4_000;
+const OTHER_FIELDS_BYTES: usize = 1_000;
 
 #[derive(Serialize)]
 struct PageResult {
@@ -38,6 +38,7 @@ pub(crate) fn page(
     view: &View,
     query: &OutputQuery,
     is_running: bool,
+    status_bytes: usize,
     cancel: &Cancel,
 ) -> Result<Answer> {
     let (state, id) = (view.workspace.state(), &query.execution_id);
@@ -47,7 +48,8 @@ pub(crate) fn page(
     let size = file.metadata().map_err(failed("read", &name))?.len();
     // After the size, so that they cover all that is read.
     let secrets = log::with_secrets_of_run(secrets::known_values(view, cancel)?, state, id)?;
-    let max_bytes = bulk_budget(view.settings.tools.max_result_bytes, OTHER_FIELDS_BYTES);
+    let max_bytes =
+        bulk_budget(view.settings.tools.max_result_bytes, status_bytes + OTHER_FIELDS_BYTES);
     let pager = Pager::new(query, max_bytes, secrets)?;
     let page = pager.read(&mut file, size, is_running, cancel).map_err(failed("read", &name))?;
     cancel.check()?;

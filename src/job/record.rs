@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes::CommandChanges;
 use super::log;
 use super::result::RunResult;
 use crate::audit::{Audit, AuditAction, Event};
@@ -46,6 +47,11 @@ pub(crate) struct RunEnding {
     pub output_bytes: u64,
     /// How it ended, as the agent is told.
     pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) changes: Option<CommandChanges>,
+    /// The result as it was when its changes went to a person: any server may have to give it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) kept_result: Option<Box<RunResult>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,7 +68,9 @@ impl RunEnding {
             returncode: result.returncode,
             duration_ms: duration.as_millis() as u64,
             output_bytes: result.output_bytes,
-            message: result.ending.clone(),
+            message: result.ending_with_refusal(),
+            changes: result.changes.clone(),
+            kept_result: result.changes_request_id.as_ref().map(|_| result.clone().into()),
         }
     }
 }
@@ -149,6 +157,19 @@ impl Drop for Claim {
         let _ = fs::rename(self.state.join(&lock_name(&self.id)), self.state.join(SPARE));
         forget_claim(&self.state, &self.id);
     }
+}
+
+/// The result of a run whose changes went to a person, unless the run has been pruned.
+pub(crate) fn kept_result(state: &StateRoot, id: &str) -> Result<Option<Box<RunResult>>> {
+    Ok(load(state, id)?.and_then(|record| record.ending?.kept_result))
+}
+
+/// Records what has become of the changes of a run that has ended.
+pub(crate) fn update(state: &StateRoot, result: &RunResult) -> Result<()> {
+    let mut record = get(state, &result.execution_id)?;
+    let Some(ending) = &mut record.ending else { return Ok(()) };
+    (ending.message, ending.changes) = (result.ending_with_refusal(), result.changes.clone());
+    append(state, &record)
 }
 
 /// The last line of a record is the one that counts.

@@ -1,8 +1,9 @@
 //! How a run ended, and the fields in which each command tool says it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::capture::Shape;
+use super::changes::{ChangesState, CommandChanges};
 use super::output::Output;
 use crate::apply::SetAside;
 use crate::base::limits::RESULT_BYTES;
@@ -18,15 +19,28 @@ const MOVES_SHOWN: usize = 20;
 /// How much of its `args` a result repeats.
 const ECHO_BYTES: usize = 8192;
 /// Room for the gate's fields, and for the sentences that are added once the output is known.
-const GATE_BYTES: usize = 2500;
+const GATE_BYTES: usize = 3000;
 
-#[derive(Clone, Debug)]
+/// The fields that repeat the call, or what `outcome` says.
+const REPEATED: &[&str] = &["program", "args", "cwd", "risk", "risk_reason", "timed_out", "status"];
+
+/// It is stored whole while its changes wait for a person.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RunResult {
     pub execution_id: String,
+    /// The command's own, whatever becomes of its changes.
     pub outcome: Outcome,
     /// The exit code, or minus the signal.
     pub returncode: Option<i32>,
+    /// Why it did not start, or why its end is unknown.
+    #[serde(skip)]
     pub error: Option<ToolError>,
+    /// Why its staged changes were dropped.
+    #[serde(skip)]
+    pub refusal: Option<ToolError>,
+    /// The request under which its staged changes wait, or waited.
+    pub(super) changes_request_id: Option<String>,
+    pub(super) changes: Option<CommandChanges>,
     pub stdout_chars: u64,
     pub stderr_chars: u64,
     /// How it ended, in sentences.
@@ -47,7 +61,7 @@ pub(crate) struct RunResult {
     pub(super) masked_files: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Echo {
     program: String,
     args: Vec<String>,
@@ -56,13 +70,13 @@ pub(super) struct Echo {
     risk_reason: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct MovedAside {
     set_aside: Vec<Move>,
     change_id: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Move {
     from: String,
     to: String,
@@ -120,6 +134,8 @@ struct OutputFields<'a> {
     masked_files: &'a [String],
     #[serde(flatten)]
     moved_aside: Option<&'a MovedAside>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<&'a CommandChanges>,
 }
 
 /// How much output the run's result may show. An explicit `maxChars` may exceed `max_bytes`.
@@ -139,7 +155,7 @@ pub(super) fn shape(run: &Run, max_bytes: usize) -> Shape {
 /// The tool's own fields for a run that has not started.
 pub(crate) fn describe_unstarted(run: &Run, outcome: Outcome, sandboxed: bool) -> Answer {
     let unstarted = RunResult { sandboxed, ..RunResult::new(run, "", outcome, String::new()) };
-    Answer::of(unstarted.tool_fields(None))
+    Answer::of(unstarted.tool_fields(None)).structured_only(REPEATED)
 }
 
 impl RunResult {
@@ -151,6 +167,9 @@ impl RunResult {
             echo: if run.report == ResultLayout::ShellRun { Some(Echo::of(run)) } else { None },
             returncode: None,
             error: None,
+            refusal: None,
+            changes_request_id: None,
+            changes: None,
             stdout_chars: 0,
             stderr_chars: 0,
             sandboxed: false,
@@ -200,7 +219,7 @@ impl RunResult {
 
     /// How it ended, and what the agent can do next.
     pub(crate) fn message(&self) -> String {
-        let mut message = self.ending.clone();
+        let mut message = self.ending_with_refusal();
         if self.masked > 0 {
             message = format!("{message} {}", masking::notice(self.masked));
         }
@@ -224,9 +243,30 @@ impl RunResult {
             masked: Some(self.masked).filter(|&count| count > 0),
             masked_files: &self.masked_files,
             moved_aside: self.moved_aside.as_ref(),
+            changes: self.changes.as_ref(),
         };
+        let has_more_to_read = self.truncated || self.outcome == Outcome::Running;
+        let has_news_of_changes = self.changes.as_ref().is_some_and(CommandChanges::is_news);
         Answer::of(self.tool_fields(Some(&self.execution_id)))
             .followed_by(Answer::of(output_fields))
+            .structured_only(REPEATED)
+            .structured_only(&["masked", "masked_files", "set_aside"])
+            .structured_only(if has_more_to_read {
+                &[]
+            } else {
+                &["execution_id", "executionId", "output_bytes"]
+            })
+            .structured_only(if self.outcome == Outcome::CommandFailed {
+                &[]
+            } else {
+                &["returncode", "exit", "sandboxed"]
+            })
+            .structured_only(if has_news_of_changes { &[] } else { &["changes"] })
+    }
+
+    /// Whether `message` says no more than the outcome and the exit code do.
+    pub(crate) fn is_plain_exit(&self, message: &str) -> bool {
+        self.returncode.is_some_and(|code| message == exited_with(code))
     }
 
     /// The change by which the sandbox moved aside what the command had no right to make.
@@ -235,7 +275,40 @@ impl RunResult {
     }
 
     pub(crate) fn change_id(&self) -> Option<&str> {
-        Some(&self.moved_aside.as_ref()?.change_id)
+        self.changes
+            .as_ref()
+            .and_then(|changes| changes.change_id.as_deref())
+            .or(self.set_aside_change_id())
+    }
+
+    pub(crate) fn has_pending_changes(&self) -> bool {
+        self.changes.as_ref().is_some_and(|changes| changes.state == ChangesState::Pending)
+    }
+
+    pub(crate) fn wait_for_approval(&mut self, request_id: &str) {
+        self.changes_request_id = Some(request_id.to_owned());
+    }
+
+    pub(crate) fn apply_changes(&mut self, change_id: Option<String>) {
+        if let Some(changes) = &mut self.changes {
+            changes.mark_applied(change_id);
+        }
+    }
+
+    pub(crate) fn drop_changes(&mut self, why: ToolError) {
+        self.changes.get_or_insert_with(CommandChanges::dropped).state = ChangesState::Dropped;
+        self.refusal = Some(why);
+    }
+
+    /// How it ended and, if its changes were dropped, why.
+    pub(super) fn ending_with_refusal(&self) -> String {
+        match &self.refusal {
+            Some(why) => format!(
+                "{} Its changes were dropped, and the workspace is untouched: {why}",
+                self.ending
+            ),
+            None => self.ending.clone(),
+        }
     }
 
     fn tool_fields<'a>(&'a self, execution_id: Option<&'a str>) -> ToolFields<'a> {
@@ -314,4 +387,8 @@ impl ExitFields {
         let (success, timed_out) = (outcome == Outcome::Succeeded, outcome == Outcome::TimedOut);
         Some(Self { code, success, timed_out }).filter(|_| outcome != Outcome::Running)
     }
+}
+
+pub(super) fn exited_with(code: i32) -> String {
+    format!("The command exited with code {code}.")
 }

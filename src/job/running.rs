@@ -1,24 +1,27 @@
 //! One command, from its permit to its result. It ends when its process does, not when its pipes
 //! close.
 
-use std::sync::Arc;
+use std::mem;
 use std::time::{Duration, Instant};
 
-use super::aftermath::{self, Aftermath};
+use super::aftermath::Aftermath;
 use super::capture::Shape;
+use super::changes::{self, CommandChanges};
 use super::feed::Feed;
 use super::hints;
 use super::log::Log;
 use super::output::Output;
-use super::preparation::{self, Preparation, Start};
+use super::preparation::{PermittedRun, Preparation, Safeguards, Start};
 use super::record::{Claim, RunEnding, RunRecord};
 use super::result::{self, MovedAside, RunResult};
 use crate::base::{Cancel, Outcome, Result, ToolError};
-use crate::command::Run;
+use crate::change::Change;
+use crate::command::{ChangesMode, Run};
 use crate::gate::Permit;
-use crate::sandbox::{CommandEnding, Finished, SandboxedRun};
+use crate::git::Git;
+use crate::sandbox::{CommandEnding, Finished};
 use crate::ssh::Connections;
-use crate::sys::{Exit, Launch, Process, WaitSet};
+use crate::sys::{Exit, Process, WaitSet};
 use crate::workspace::View;
 use crate::{secrets, spawn};
 
@@ -46,7 +49,7 @@ impl StopReason {
 }
 
 pub(crate) struct Job {
-    run: Arc<Run>,
+    permitted: PermittedRun,
     record: RunRecord,
     claim: Claim,
     output: Output,
@@ -55,7 +58,7 @@ pub(crate) struct Job {
     max_result_bytes: usize,
     /// From its start until its pipes have been emptied.
     process: Option<Process>,
-    sandbox: Option<SandboxedRun>,
+    safeguards: Safeguards,
     exit: Option<Exit>,
     stopped: Option<StopReason>,
     /// Why it did not start, or why its end is unknown.
@@ -87,12 +90,16 @@ impl Job {
             max_result_bytes: tools.max_result_bytes,
             time_out_at: started.checked_add(run.timeout),
             next_stop_poll: started + STOP_POLL,
-            run: run.into(),
+            permitted: PermittedRun {
+                run: run.into(),
+                execution_id: record.execution_id.clone(),
+                authorization,
+            },
             record,
             claim,
             started,
             process: None,
-            sandbox: None,
+            safeguards: Safeguards::default(),
             exit: None,
             stopped: None,
             error: None,
@@ -108,7 +115,7 @@ impl Job {
     }
 
     pub(crate) fn is_background(&self) -> bool {
-        self.run.background
+        self.permitted.run.background
     }
 
     /// Whether it has a process, or output of one that is yet to be read.
@@ -128,10 +135,10 @@ impl Job {
     pub(crate) fn prepare(
         &self,
         view: &View,
+        git: &Git,
     ) -> impl FnOnce(&Cancel) -> Result<Preparation> + use<> {
-        let (run, sandboxed, view) = (self.run.clone(), self.record.sandboxed, view.clone());
-        let id = self.id().to_owned();
-        move |cancel| preparation::prepare(&run, &id, sandboxed, &view, cancel)
+        let (permitted, view, git) = (self.permitted.clone(), view.clone(), git.clone());
+        move |cancel| permitted.prepare(&view, &git, cancel)
     }
 
     /// Starts the process, unless the command has been stopped meanwhile.
@@ -142,15 +149,13 @@ impl Job {
         connections: &mut Connections,
     ) -> Result<()> {
         self.output.use_secrets(preparation.secrets);
-        let launch = match (preparation.start, &self.run.target.ssh) {
-            (Start::Sandboxed(launch, sandbox), _) => {
-                self.sandbox = Some(*sandbox);
-                Launch { dies_with_parent: true, ..launch }
-            }
-            (Start::Unconfined(launch), _) => launch,
+        self.safeguards = preparation.safeguards;
+        let launch = match (preparation.start, &self.permitted.run.target.ssh) {
+            (Start::Local(launch), _) => launch,
             (Start::Remote, Some(ssh)) if !self.was_stopped() => {
-                let merges = spawn::merges_output(&self.run);
-                let (launch, remote) = connections.launch(&self.run, ssh, view, merges)?;
+                let merges = spawn::merges_output(&self.permitted.run);
+                let (launch, remote) =
+                    connections.launch(&self.permitted.run, ssh, view, merges)?;
                 self.output.session = Some(remote);
                 launch
             }
@@ -254,7 +259,11 @@ impl Job {
     }
 
     /// The work that must be done, once the process has gone, before [`Self::result`].
-    pub(crate) fn collect(&mut self, view: &View) -> impl FnOnce(&Cancel) -> Aftermath + use<> {
+    pub(crate) fn collect(
+        &mut self,
+        keep_changes: bool,
+        view: &View,
+    ) -> impl FnOnce(&Cancel) -> Aftermath + use<> {
         self.time_out_at = None;
         // A failure of `ssh` is told from one of the command.
         match (self.output.session.take(), self.stopped) {
@@ -265,27 +274,38 @@ impl Job {
             (Some(remote), Some(StopReason::Timeout)) => self.error = remote.never_began(),
             _ => {}
         }
-        let (sandbox, view, failed) = (self.sandbox.take(), view.clone(), self.has_failed());
+        let (safeguards, view) = (mem::take(&mut self.safeguards), view.clone());
+        let (failed, stopped) = (self.has_failed(), self.was_stopped());
         let output = if failed { self.output_tail() } else { String::new() };
-        let (stopped, keep_changes) = (self.was_stopped(), true);
+        let tool = self.permitted.authorization.tool.clone();
         move |cancel| {
             let ending = CommandEnding { failed, stopped, keep_changes, output: &output };
-            aftermath::collect(sandbox, &ending, &view, cancel)
+            safeguards.finish(&ending, &tool, &view, cancel)
         }
     }
 
     pub(crate) fn result_so_far(&mut self, view: &View) -> RunResult {
         self.output.use_secrets(secrets::at_hand(view));
-        self.with_output(self.bare_result(Outcome::Running, result::STILL_RUNNING.to_owned()))
+        let mut result = self.bare_result(Outcome::Running, result::STILL_RUNNING.to_owned());
+        if self.mode() == Some(ChangesMode::Staged) {
+            result.note(changes::PRIVATE_VIEW);
+        }
+        result.changes = self.mode().map(CommandChanges::none);
+        self.with_output(result)
     }
 
-    pub(crate) fn result(&mut self, aftermath: Aftermath, view: &View) -> RunResult {
+    /// How it ended, and its staged changes if they are yet to pass the gate.
+    pub(crate) fn result(
+        &mut self,
+        aftermath: Aftermath,
+        view: &View,
+    ) -> (RunResult, Option<Change>) {
         if let Some(secrets) = aftermath.secrets {
             self.output.use_secrets(secrets);
         }
         let missing_from_log = self.output.finish();
         self.is_finished = true;
-        let Finished { set_aside, notes, masked_files } =
+        let Finished { set_aside, notes, masked_files, staged } =
             aftermath.sandbox.unwrap_or_else(|error| {
                 self.error.get_or_insert(error);
                 Finished::default()
@@ -306,7 +326,15 @@ impl Job {
         if let Some(missing) = missing_from_log {
             result.note(&missing);
         }
-        self.with_output(result)
+        result.changes = match (&staged, aftermath.recorded) {
+            (Some(Ok(change)), _) => Some(CommandChanges::staged(change)),
+            (_, Some(recorded)) => Some(recorded),
+            _ if self.permitted.run.target.is_remote() => Some(CommandChanges::remote()),
+            _ => self.mode().map(CommandChanges::none),
+        };
+        let mut result = self.with_output(result);
+        let staged = staged.and_then(|staged| staged.map_err(|why| result.drop_changes(why)).ok());
+        (result, staged)
     }
 
     /// Records how the run ended, and gives up the claim on it.
@@ -322,10 +350,15 @@ impl Job {
         if !self.has_exited() && !self.is_running() {
             self.record.remove(view.workspace.state());
         }
+        crate::task::detach(move || drop(self.safeguards));
     }
 
     pub(crate) fn is_sandboxed(&self) -> bool {
         self.record.sandboxed
+    }
+
+    fn mode(&self) -> Option<ChangesMode> {
+        Some(self.permitted.authorization.changes.as_ref()?.mode)
     }
 
     /// A command that was ended is never a success, whatever its exit code.
@@ -344,7 +377,7 @@ impl Job {
             (Some(error), ..) => error.to_string(),
             (_, Some(StopReason::Timeout), _) => format!(
                 "The command was ended at its time limit of {}.",
-                humantime::format_duration(self.run.timeout)
+                humantime::format_duration(self.permitted.run.timeout)
             ),
             (_, Some(StopReason::Asked), _) => "The command was stopped.".into(),
             (_, Some(StopReason::Outside), _) => {
@@ -356,7 +389,7 @@ impl Job {
             (_, _, Some(Exit::Signal(signal))) => {
                 format!("The command was ended by signal {signal}.")
             }
-            (_, _, Some(Exit::Code(code))) => format!("The command exited with code {code}."),
+            (_, _, Some(Exit::Code(code))) => result::exited_with(code),
             (_, _, None) => "The command did not start.".into(),
         }
     }
@@ -368,7 +401,7 @@ impl Job {
     /// The sandbox has hints of its own.
     fn hints(&self, view: &View) -> Vec<String> {
         let mut hints = Vec::new();
-        if self.is_sandboxed() || self.run.target.is_remote() {
+        if self.is_sandboxed() || self.permitted.run.target.is_remote() {
             return hints;
         }
         if self.stopped.is_none() {
@@ -377,7 +410,7 @@ impl Job {
         if self.has_failed() {
             hints.extend(hints::withheld_variable(
                 &self.output_tail(),
-                &self.run.environment(&view.settings),
+                &self.permitted.run.environment(&view.settings),
             ));
         }
         hints
@@ -398,12 +431,12 @@ impl Job {
             output_bytes: self.output.bytes(),
             stdout_chars: self.output.stdout.chars,
             stderr_chars: self.output.stderr.chars,
-            ..RunResult::new(&self.run, self.id(), outcome, ending)
+            ..RunResult::new(&self.permitted.run, self.id(), outcome, ending)
         }
     }
 
     fn with_output(&self, result: RunResult) -> RunResult {
-        let shape: Shape = result::shape(&self.run, self.max_result_bytes);
+        let shape: Shape = result::shape(&self.permitted.run, self.max_result_bytes);
         result.with_output(&self.output, shape)
     }
 }

@@ -2,10 +2,13 @@
 
 use serde::Serialize;
 
+use super::changes::{ChangesState, CommandChanges};
 use super::result::{ExitFields, RunStatus, STILL_RUNNING};
 use super::{pages, record};
 use crate::action::follow::OutputQuery;
+use crate::approvals::{Approvals, Status};
 use crate::base::{Answer, Deferred, Outcome, Result};
+use crate::rpc::encode;
 use crate::state::StateRoot;
 use crate::workspace::View;
 
@@ -18,11 +21,16 @@ struct StatusFields {
     exit: Option<ExitFields>,
     sandboxed: bool,
     message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<CommandChanges>,
+    /// The request under which its changes wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_id: Option<String>,
 }
 
 /// The answer of `shell_stop`.
 pub(crate) fn status(state: &StateRoot, id: &str) -> Result<Answer> {
-    status_fields(state, id).map(Answer::of)
+    status_fields(state, id).map(StatusFields::into_answer)
 }
 
 /// The answer of `shell_output`.
@@ -31,21 +39,22 @@ pub(crate) fn output(view: &View, query: OutputQuery) -> Deferred<Answer> {
     Deferred::background(move |cancel| {
         // The status comes first: the log of a run that has ended is complete.
         let status = status_fields(view.workspace.state(), &query.execution_id)?;
-        let page = pages::page(&view, &query, status.status == RunStatus::Running, cancel)?;
-        Ok(Answer::of(status).followed_by(page))
+        let is_running = status.status == RunStatus::Running;
+        let status = status.into_answer();
+        let page = pages::page(&view, &query, is_running, encode::text(&status).len(), cancel)?;
+        Ok(status.followed_by(page))
     })
 }
 
 fn status_fields(state: &StateRoot, id: &str) -> Result<StatusFields> {
     let record = record::get(state, id)?;
-    let is_running = record.is_running();
-    let (outcome, returncode, message) = match record.ending {
-        Some(ending) => (ending.outcome, ending.returncode, ending.message),
-        None if is_running => (Outcome::Running, None, STILL_RUNNING.to_owned()),
-        None => (Outcome::Failed, None, INTERRUPTED.to_owned()),
+    let (outcome, returncode, message) = match &record.ending {
+        Some(ending) => (ending.outcome, ending.returncode, ending.message.as_str()),
+        None if record.is_running() => (Outcome::Running, None, STILL_RUNNING),
+        None => (Outcome::Failed, None, INTERRUPTED),
     };
-    Ok(StatusFields {
-        execution_id: record.execution_id,
+    let mut fields = StatusFields {
+        execution_id: id.to_owned(),
         status: if outcome == Outcome::Cancelled {
             RunStatus::Stopped
         } else {
@@ -53,6 +62,44 @@ fn status_fields(state: &StateRoot, id: &str) -> Result<StatusFields> {
         },
         exit: ExitFields::of(outcome, returncode),
         sandboxed: record.sandboxed,
-        message,
-    })
+        message: message.to_owned(),
+        changes: None,
+        request_id: None,
+    };
+    if let Some(ending) = record.ending {
+        fields.changes = ending.changes;
+        if let Some(request_id) = ending.kept_result.and_then(|kept| kept.changes_request_id) {
+            fields.explain_pending_changes(state, request_id);
+        }
+    }
+    Ok(fields)
+}
+
+impl StatusFields {
+    fn into_answer(self) -> Answer {
+        let has_news_of_changes = self.changes.as_ref().is_some_and(CommandChanges::is_news);
+        Answer::of(self)
+            .structured_only(&["exit", "sandboxed"])
+            .structured_only(if has_news_of_changes { &[] } else { &["changes"] })
+    }
+
+    /// A request can be rejected, or expire, with no server there to record it for the run.
+    fn explain_pending_changes(&mut self, state: &StateRoot, request_id: String) {
+        let Some(changes) = self.changes.as_mut().filter(|it| it.state == ChangesState::Pending)
+        else {
+            return;
+        };
+        let request = Approvals::new(state.clone()).get(&request_id);
+        if matches!(
+            request.map(|request| request.status),
+            Ok(Status::Pending | Status::Approved | Status::Consumed)
+        ) {
+            self.message += " Its changes wait for a person, and are not in the workspace yet. Ask \
+                the user to decide the request, then call toolhub_resume with this request_id.";
+        } else {
+            changes.state = ChangesState::Dropped;
+            self.message += " Its changes were not approved, and the workspace is untouched.";
+        }
+        self.request_id = Some(request_id);
+    }
 }

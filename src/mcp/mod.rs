@@ -6,6 +6,7 @@ mod notify;
 pub(crate) mod result;
 mod revision;
 mod subscriptions;
+pub(crate) mod text_form;
 
 pub(crate) use lifecycle::{Route, Session, cancelled_request};
 pub(crate) use notify::{Audience, Level, Notice};

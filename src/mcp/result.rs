@@ -8,7 +8,8 @@ use crate::base::{Answer, NAME, VERSION};
 use crate::rpc::encode;
 
 /// The fields that the text form sends unescaped, each in a block of its own.
-const BULK_FIELDS: [&str; 6] = ["content", "matches", "raw", "output", "stdout", "stderr"];
+pub(super) const BULK_FIELDS: [&str; 6] =
+    ["content", "matches", "raw", "output", "stdout", "stderr"];
 
 /// `result` with what its revision adds to every result.
 pub(crate) fn complete(revision: Revision, result: Answer) -> Answer {

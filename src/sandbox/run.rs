@@ -40,6 +40,7 @@ pub(crate) struct Finished {
     pub notes: Vec<String>,
     /// After a failure, the masked files that the command may have needed.
     pub masked_files: Vec<String>,
+    pub staged: Option<Result<crate::change::Change>>,
 }
 
 impl SandboxedRun {

@@ -8,8 +8,10 @@ use serde_json::Value;
 
 use super::outbox::ReplyHandle;
 use crate::action::follow::OutputQuery;
+use crate::apply::Applied;
 use crate::approvals::Request;
 use crate::base::{Answer, Cancel, Code, Result, ToolError};
+use crate::change::Change;
 use crate::command::Run;
 use crate::gate::{CallRecord, Permit, Proposal, SpentRequest};
 use crate::job::{Aftermath, Job, Preparation, RunResult};
@@ -43,6 +45,8 @@ pub(super) struct Call {
     pub job: Option<Box<Job>>,
     /// How its command ended.
     pub run_result: Option<Box<RunResult>>,
+    /// Its command's staged changes, until they land or a request holds them.
+    pub staged: Option<Change>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -183,10 +187,4 @@ impl ParkedCall {
     pub(super) fn awaited_request(&self) -> Option<&str> {
         self.call.record.request_id().filter(|_| matches!(self.wait, Wait::Decision))
     }
-}
-
-pub(super) struct Applied {
-    pub answer: Answer,
-    pub change_id: Option<String>,
-    pub message: String,
 }

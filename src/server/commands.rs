@@ -39,7 +39,7 @@ impl Server {
         if call.audience.wants(Level::Info) {
             job.enable_live_output();
         }
-        let prepare = job.prepare(&self.view);
+        let prepare = job.prepare(&self.view, &self.git);
         Ok(Step::task(Queue::Acting, Abandon::OnInterruption, move |cancel| {
             Ok(Step::Launch(prepare(cancel).map(Box::new)))
         }))
@@ -107,16 +107,21 @@ impl Server {
     }
 
     pub(super) fn collect(&mut self, call: &mut Call) -> Result<Step> {
-        let collect = call.job_mut()?.collect(&self.view);
+        let keep_changes = call.interruption.is_none();
+        let collect = call.job_mut()?.collect(keep_changes, &self.view);
         Ok(Step::task(Queue::Acting, Abandon::Never, move |cancel| {
             Ok(Step::Collected(collect(cancel).into()))
         }))
     }
 
     pub(super) fn on_collected(&mut self, call: &mut Call, aftermath: Aftermath) -> Result<Step> {
-        call.run_result = Some(call.job_mut()?.result(aftermath, &self.view).into());
+        let (result, staged) = call.job_mut()?.result(aftermath, &self.view);
+        call.run_result = Some(result.into());
         self.send_live_output(call);
-        Ok(Step::End(Completion::Ran))
+        match staged {
+            Some(change) => self.judge_staged_changes(call, change),
+            None => Ok(Step::End(Completion::Ran)),
+        }
     }
 
     /// Records how the call's command ended, for every process to see.

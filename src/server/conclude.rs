@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::call::{Call, Completion};
 use super::replies::{Reply, ReplyBody};
@@ -14,6 +15,7 @@ use crate::base::{Answer, Code, Outcome, Result, Timestamp, ToolError};
 use crate::config::ResultForm;
 use crate::job::{self, RunResult};
 use crate::masking::Secrets;
+use crate::mcp::text_form;
 use crate::secrets;
 use crate::state::default_state_parent;
 use crate::tools::ToolKind;
@@ -66,10 +68,11 @@ struct RequestSummary<'a> {
 impl Server {
     pub(super) fn conclude(&mut self, mut call: Call, completion: Result<Completion>) {
         call.changes_lock = None;
+        self.note_fate_of_changes(&mut call, &completion);
         self.close_job(&mut call);
         let run = call.run_result.take();
         let result = match (completion, run.as_deref()) {
-            (_, Some(run)) => CallResult::ran(&call, run),
+            (_, Some(run)) => self.ran(&call, run),
             (Ok(Completion::Answered(answer)), _) if call.tool.kind() == ToolKind::Stops => {
                 CallResult::success(AuditAction::Stop, answer)
             }
@@ -90,7 +93,8 @@ impl Server {
 
     /// Answers a call whose command goes on. The call stays, and its end gets a second audit line.
     pub(super) fn answer_running(&mut self, call: &mut Call, so_far: &RunResult) {
-        self.audit_and_reply(call, CallResult::ran(call, so_far));
+        let result = self.ran(call, so_far);
+        self.audit_and_reply(call, result);
         call.audience = call.audience.after_reply();
     }
 
@@ -108,15 +112,24 @@ impl Server {
 
     fn audit_and_reply(&mut self, call: &mut Call, result: CallResult<'_>) {
         let secrets = secrets::at_hand(&self.view);
-        let event = if call.tool.is_audited() { Some(audit_event(call, &result)) } else { None };
-        let reply = call.reply_handle.take().map(|handle| Reply {
-            handle,
-            body: ReplyBody::ToolResult {
-                answer: self.whole_answer(call, result, &secrets),
-                revision: call.audience.revision,
-                as_text: self.view.settings.tools.results == ResultForm::Text,
-            },
+        let mut event =
+            if call.tool.is_audited() { Some(audit_event(call, &result)) } else { None };
+        let arguments = call.arguments.take();
+        let reply = call.reply_handle.take().map(|handle| {
+            let mut answer = self.whole_answer(call, result, &secrets);
+            let as_text = self.view.settings.tools.results == ResultForm::Text;
+            if as_text {
+                text_form::trim(&mut answer, arguments.as_deref().unwrap_or(&Value::Null));
+            }
+            Reply {
+                handle,
+                body: ReplyBody::ToolResult { answer, revision: call.audience.revision, as_text },
+            }
         });
+        if let Some(event) = &mut event {
+            event.arguments =
+                arguments.map(|arguments| audited_arguments(call, Arc::unwrap_or_clone(arguments)));
+        }
         match (event, reply) {
             (Some(event), reply) => self.record_masking(secrets, event, reply),
             (None, Some(reply)) => reply.send(None, &mut self.outbox),
@@ -125,11 +138,12 @@ impl Server {
     }
 
     fn whole_answer(&self, call: &Call, result: CallResult<'_>, secrets: &Secrets) -> Answer {
+        let executed = result.executed();
         let CallResult { outcome, message, mut answer, error, run, .. } = result;
         if call.is_gated() {
             let gate_fields = GateFields {
                 outcome,
-                executed: outcome.executed(),
+                executed,
                 message: &message,
                 trace_id: &call.record.trace_id,
                 request: call.record.request.as_ref().map(|request| RequestFields {
@@ -140,7 +154,25 @@ impl Server {
                 }),
                 rule: call.record.rule.as_deref(),
             };
-            answer = Answer::of(gate_fields).followed_by(answer);
+            let is_repeated = error.as_ref().is_some_and(|error| error.message == message)
+                || run.is_some_and(|run| run.is_plain_exit(&message));
+            let has_live_request = call.record.request.as_ref().is_some_and(Request::is_live);
+            answer = Answer::of(gate_fields)
+                .structured_only(&[
+                    "executed",
+                    "trace_id",
+                    "approval_status",
+                    "expires_at",
+                    "rule",
+                    "summary",
+                ])
+                .structured_only(if has_live_request {
+                    &[]
+                } else {
+                    &["request_id", "resume_tool"]
+                })
+                .structured_only(if is_repeated { &["message"] } else { &[] })
+                .followed_by(answer);
         }
         if let Some(error) = &error {
             answer = answer.with_error(error);
@@ -170,6 +202,39 @@ impl Server {
         )
     }
 
+    fn ran<'a>(&self, call: &Call, run: &'a RunResult) -> CallResult<'a> {
+        let mut result = CallResult {
+            action: match (&call.record.run, &call.arguments) {
+                (Some(_), Some(_)) => AuditAction::Run,
+                (Some(_), None) => AuditAction::Exit,
+                // It resumes the changes of a command that another call ran.
+                (None, _) if run.refusal.is_some() => AuditAction::Refuse,
+                (None, _) if run.has_pending_changes() => AuditAction::Wait,
+                (None, _) => AuditAction::Change,
+            },
+            outcome: run.outcome,
+            message: run.message(),
+            answer: run.answer(),
+            error: run.error.clone(),
+            change_id: run.change_id().map(str::to_owned),
+            run: Some(run),
+        };
+        match (&run.refusal, &call.record.request) {
+            // The outcome of a command that was cancelled says already that it came to nothing.
+            (Some(_), _) if run.outcome == Outcome::Cancelled && call.interruption.is_some() => {}
+            (Some(refusal), _) => {
+                (result.outcome, result.error) = (Outcome::ChangesRefused, Some(refusal.clone()))
+            }
+            (None, Some(request)) if run.has_pending_changes() => {
+                result.outcome = Outcome::ChangesPending;
+                result.message += " Its changes are not in the workspace yet, and later calls do not see them: a person must approve them.";
+                result.message += &self.how_to_get_a_decision(call, request);
+            }
+            (None, _) => {}
+        }
+        result
+    }
+
     fn undecided(&self, call: &Call) -> CallResult<'static> {
         let (action, outcome) = match call.tool.kind() {
             ToolKind::Resumes => (AuditAction::Wait, Outcome::ApprovalPending),
@@ -192,6 +257,12 @@ impl<'a> CallResult<'a> {
         Self { action, outcome, message, answer, error: None, change_id: None, run: None }
     }
 
+    /// A remote command whose connection was lost had started, although its call failed.
+    fn executed(&self) -> bool {
+        self.outcome.executed()
+            || self.error.as_ref().is_some_and(|error| error.code == Code::ConnectionLost)
+    }
+
     fn failed(call: &Call, error: ToolError) -> Self {
         let outcome = error.code.outcome();
         let action = match outcome {
@@ -206,19 +277,6 @@ impl<'a> CallResult<'a> {
             ..Self::success(action, unstarted(call, outcome, false))
         }
     }
-
-    fn ran(call: &Call, run: &'a RunResult) -> Self {
-        let is_first_line = call.arguments.is_some();
-        Self {
-            action: if is_first_line { AuditAction::Run } else { AuditAction::Exit },
-            outcome: run.outcome,
-            message: run.message(),
-            answer: run.answer(),
-            error: run.error.clone(),
-            change_id: run.change_id().map(str::to_owned),
-            run: Some(run),
-        }
-    }
 }
 
 /// The tool's own fields, as far as they are true of an action that has not happened.
@@ -229,17 +287,21 @@ fn unstarted(call: &Call, outcome: Outcome, sandboxed: bool) -> Answer {
     }
 }
 
-fn audit_event(call: &mut Call, result: &CallResult<'_>) -> Event {
-    let (record, outcome) = (&call.record, result.outcome);
-    let executable = record.run.as_ref().and_then(|run| run.executable.as_ref());
-    let mut arguments = call.arguments.take().map(Arc::unwrap_or_clone);
-    // A resume's own arguments would not say what it was for.
-    if let (Some(arguments), Some(request)) = (&mut arguments, &record.request)
-        && request.kind != record.tool
+/// A resume's own arguments would not say what it was for.
+fn audited_arguments(call: &Call, mut arguments: Value) -> Value {
+    if let Some(request) =
+        call.record.request.as_ref().filter(|request| request.kind != call.record.tool)
     {
         arguments[Audited::SUMMARY] = request.summary.as_str().into();
     }
-    let went_well = !outcome.executed() || matches!(outcome, Outcome::Succeeded | Outcome::Running);
+    arguments
+}
+
+fn audit_event(call: &Call, result: &CallResult<'_>) -> Event {
+    let (record, outcome) = (&call.record, result.outcome);
+    let executable = record.run.as_ref().and_then(|run| run.executable.as_ref());
+    let went_well =
+        result.run.is_none_or(|run| matches!(run.outcome, Outcome::Succeeded | Outcome::Running));
     Event {
         trace_id: record.trace_id.clone(),
         tool: record.tool.to_owned(),
@@ -250,10 +312,10 @@ fn audit_event(call: &mut Call, result: &CallResult<'_>) -> Event {
         risk: record.risk.map(|risk| risk.to_string()),
         rule: record.rule.clone(),
         change_id: result.change_id.clone(),
-        executed: Some(outcome.executed()),
+        executed: Some(result.executed()),
         success: Some(result.error.is_none() && went_well),
         duration_ms: call.arrived.elapsed().as_millis().try_into().ok(),
-        arguments,
+        arguments: None,
         audited: call.tool.audited,
         executable: executable.map(|executable| ExecutableNote {
             name: executable.canonical.file_name().unwrap_or_default().display().to_string(),

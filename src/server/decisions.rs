@@ -71,6 +71,7 @@ impl Server {
         if is_new && call.interruption != Some(Interruption::Cancelled) {
             self.notifier.announce(&self.view, &request.summary);
         }
+        self.leave_changes_waiting(call, &request);
         call.record.note_request(request);
         call.record.made_request = is_new;
         self.start_waiting(call)
@@ -79,6 +80,7 @@ impl Server {
     pub(super) fn check_request(&mut self, call: &mut Call) -> Result<Step> {
         let request = self.gate.approvals().get(call.record.request_id().unwrap_or_default())?;
         call.record.note_request(request.clone());
+        self.recall_run(call, &request)?;
         if request.status == Status::Pending {
             return self.start_waiting(call);
         }
@@ -86,7 +88,7 @@ impl Server {
         if request.status == Status::Approved {
             let asker =
                 self.catalog.find(&request.kind).map_err(|why| Code::PolicyDenied.error(why))?;
-            if asker.kind() != ToolKind::Changes {
+            if asker.kind() != ToolKind::Changes && request.execution_id.is_none() {
                 self.require_room_for_a_command()?;
             } else if call.changes_lock.is_none() {
                 return self.with_changes_lock(call, Step::CheckRequest);

@@ -125,6 +125,7 @@ impl Server {
             changes_lock: None,
             job: None,
             run_result: None,
+            staged: None,
         };
         let first = if tool.uses_workspace() {
             self.poll(&mut call, Wait::EarlierChanges, None)

@@ -1,11 +1,13 @@
-//! Work that no call asked for: finishing what a crashed server left, and removing old logs.
+//! Work that no call asked for: finishing what a dead server left, and removing what is no longer
+//! needed.
 
 use std::mem;
 use std::time::Instant;
 
 use super::notifier::Notifier;
 use crate::apply::{self, SetAside};
-use crate::base::{Result, warn};
+use crate::base::{Cancel, Result, warn};
+use crate::git::Git;
 use crate::journal::Journal;
 use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
@@ -16,7 +18,8 @@ pub(super) struct Maintenance {
     recovery: Option<Task<Recovered>>,
     /// The execution ids of runs that have ended, and that retention has not been told of.
     finished_runs: Vec<String>,
-    pruning: Option<Task<()>>,
+    needs_cleanup: bool,
+    cleanup: Option<Task<()>>,
 }
 
 /// What dead servers had left.
@@ -27,10 +30,15 @@ struct Recovered {
 
 impl Maintenance {
     /// Starts recovery.
-    pub(super) fn start(view: &View) -> Self {
-        let view = view.clone();
-        let recovery = Task::start(Queue::Acting, move |_| recover(&view));
-        Self { recovery: Some(recovery), finished_runs: Vec::new(), pruning: None }
+    pub(super) fn start(view: &View, git: &Git) -> Self {
+        let (view, git) = (view.clone(), git.clone());
+        let recovery = Task::start(Queue::Acting, move |cancel| recover(&view, &git, cancel));
+        Self {
+            recovery: Some(recovery),
+            finished_runs: Vec::new(),
+            needs_cleanup: false,
+            cleanup: None,
+        }
     }
 
     /// Whether the workspace may still hold half of a change.
@@ -39,16 +47,22 @@ impl Maintenance {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.recovery.is_none() && self.pruning.is_none() && self.finished_runs.is_empty()
+        self.recovery.is_none() && self.cleanup.is_none() && !self.needs_cleanup
     }
 
     pub(super) fn note_finished_run(&mut self, execution_id: &str) {
         self.finished_runs.push(execution_id.to_owned());
+        self.schedule_cleanup();
+    }
+
+    pub(super) fn schedule_cleanup(&mut self) {
+        self.needs_cleanup = true;
     }
 
     pub(super) fn advance(&mut self, view: &View, notifier: &mut Notifier) {
         if let Some(recovered) = self.recovery.as_mut().and_then(Task::poll) {
             self.recovery = None;
+            self.schedule_cleanup();
             match recovered {
                 Ok(Recovered { interrupted_runs, set_aside }) => {
                     self.finished_runs.extend(interrupted_runs);
@@ -60,32 +74,43 @@ impl Maintenance {
                 Err(error) => warn(&error.message),
             }
         }
-        // Old logs that stay a little longer are no reason to fail anything; `prune` reports the cause.
-        self.pruning.take_if(|task| task.poll().is_some());
-        if self.pruning.is_none() && !self.finished_runs.is_empty() {
+        // Old files that stay a little longer are no reason to fail anything; `prune` reports the cause.
+        self.cleanup.take_if(|task| task.poll().is_some());
+        if self.cleanup.is_none() && mem::take(&mut self.needs_cleanup) {
             let (finished, view) = (mem::take(&mut self.finished_runs), view.clone());
-            self.pruning = Some(Task::start(Queue::Acting, move |_| {
-                job::account(view.workspace.state(), &finished, &view.settings.retention)
-            }));
+            self.cleanup = Some(Task::start(Queue::Acting, move |_| clean_up(&view, &finished)));
         }
     }
 
     pub(super) fn watch(&self, set: &mut WaitSet) {
-        if self.pruning.is_none() && !self.finished_runs.is_empty() {
+        if self.cleanup.is_none() && self.needs_cleanup {
             set.until(Instant::now());
         }
     }
 }
 
-fn recover(view: &View) -> Result<Recovered> {
+fn recover(view: &View, git: &Git, cancel: &Cancel) -> Result<Recovered> {
     let state = view.workspace.state();
     let interrupted_runs = job::record::release_dead_claims(state);
     let mut journal = Journal::new(state.clone());
-    // Whoever holds the lock is alive, and has recovered before changing anything.
-    if journal.is_interrupted()
-        && let Some(_lock) = journal.try_lock()?
-    {
+    // Whoever holds the lock is alive, and recovers before changing anything.
+    if let Some(_lock) = journal.try_lock()? {
         apply::recover(view, &mut journal)?;
     }
-    Ok(Recovered { interrupted_runs, set_aside: sandbox::recover(view)? })
+    let set_aside = sandbox::recover(view)?;
+    let _ = (git, cancel);
+    Ok(Recovered { interrupted_runs, set_aside })
+}
+
+fn clean_up(view: &View, finished_runs: &[String]) -> Result<()> {
+    let state = view.workspace.state();
+    let mut journal = Journal::new(state.clone());
+    let cleaned = match journal.try_lock()? {
+        Some(_lock) => apply::clean_up(view, &mut journal),
+        None => Ok(()),
+    };
+    if !finished_runs.is_empty() {
+        job::account(state, finished_runs, &view.settings.retention)?;
+    }
+    cleaned
 }

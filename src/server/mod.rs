@@ -9,6 +9,7 @@ mod conclude;
 mod decisions;
 mod dispatch;
 mod inbox;
+mod landing;
 mod log_message;
 mod maintenance;
 mod notifier;

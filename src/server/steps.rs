@@ -115,10 +115,13 @@ impl Server {
             GateOutcome::Run(permit) => {
                 when_ready(permit.map(Step::StartCommand), Queue::Acting, Abandon::OnInterruption)
             }
-            GateOutcome::Ask(question) => {
+            GateOutcome::Ask(mut question) => {
                 let lock = call.changes_lock.clone();
                 Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
                     let _lock = lock;
+                    if question.is_for_a_direct_command() {
+                        question.not_covered = None;
+                    }
                     let (request, is_new) = gate::ask(&question, &view)?;
                     Ok(Step::Asked { request: request.into(), is_new })
                 })
@@ -133,7 +136,10 @@ impl Server {
             }
             GateOutcome::NeedsSandboxCheck(mut proposal) => {
                 Step::task(Queue::Acting, Abandon::After(LONGEST_TASK), move |_| {
-                    proposal.sandbox = Some(sandbox::availability(&view));
+                    proposal.sandbox = Some(crate::policy::Capabilities {
+                        sandbox: sandbox::availability(&view),
+                        overlay: Ok(()),
+                    });
                     Ok(Step::Judge(proposal))
                 })
             }
@@ -152,12 +158,12 @@ impl Server {
 }
 
 fn apply_change(permit: Deferred<Permit<Change>>, view: &View, cancel: &Cancel) -> Result<Step> {
-    let answer = apply::apply(permit.run(cancel)?, view, &mut journal_of(view))?;
-    let message = answer.text("message").unwrap_or("The change was made.").to_owned();
-    let applied = super::call::Applied {
-        change_id: answer.text("change_id").map(str::to_owned),
-        message,
-        answer,
+    let (permit, mut journal) = (permit.run(cancel)?, journal_of(view));
+    let applied = if permit.action().command().is_some() {
+        apply::recover(view, &mut journal)?;
+        apply::land(permit, view, &mut journal)?
+    } else {
+        apply::apply_edit(permit, view, &mut journal)?
     };
     Ok(Step::End(Completion::Changed(applied)))
 }

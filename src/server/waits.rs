@@ -55,7 +55,9 @@ impl Server {
                 let abandon = abandon.as_things_stand(task);
                 match (abandon, call.interruption) {
                     (Abandon::Never, _) => {}
-                    (_, _) if call.job.as_ref().is_some_and(|job| job.was_stopped()) => {
+                    (Abandon::OnInterruption, _)
+                        if call.job.as_ref().is_some_and(|job| job.was_stopped()) =>
+                    {
                         return Ok(Step::Collect);
                     }
                     (_, Some(interruption)) => {
@@ -82,7 +84,10 @@ impl Server {
                     return Ok(mem::replace(then, Step::Describe));
                 }
                 let limit = self.view.settings.tools.wait.clamp(LEAST_LOCK_WAIT, LOCK_TIMEOUT);
-                if since.elapsed() >= limit && !self.holds_changes_lock() {
+                // A command's work is worth waiting for, and its call is answered RUNNING meanwhile.
+                let can_wait = call.staged.is_some()
+                    && (call.answer_running_at.is_some() || call.reply_handle.is_none());
+                if since.elapsed() >= limit && !can_wait && !self.holds_changes_lock() {
                     return Err(lock_is_busy("changes.lock"));
                 }
             }

@@ -49,7 +49,9 @@ impl Reply {
         let (executed, is_error) = match outcome {
             "APPROVAL_REQUIRED" | "APPROVAL_PENDING" => (false, false),
             "SUCCEEDED" | "RUNNING" | "COMMAND_FAILED" | "TIMED_OUT" | "CANCELLED" => (true, false),
-            _ => (false, true),
+            "CHANGES_PENDING" => (true, false),
+            "CHANGES_REFUSED" => (true, true),
+            _ => (self["error"]["code"] == "CONNECTION_LOST", true),
         };
         assert_eq!(self["outcome"], outcome, "in {self}");
         assert_eq!(self["executed"], executed, "`executed` in {self}");

@@ -1,0 +1,78 @@
+//! A staged command's second pass through the gate. Its changes are an ordinary change, and take
+//! the ordinary steps; this is what the way that they went means for the command's result.
+
+use super::call::{Call, Completion, Step};
+use super::state::Server;
+use crate::action::Action;
+use crate::approvals::{Request, Status};
+use crate::base::{Code, Result, warn};
+use crate::change::Change;
+use crate::gate::Proposal;
+use crate::{job, task};
+
+impl Server {
+    pub(super) fn judge_staged_changes(&mut self, call: &mut Call, change: Change) -> Result<Step> {
+        if change.is_nothing() {
+            task::detach(move || drop(change.discard()));
+            return Ok(Step::End(Completion::Ran));
+        }
+        call.staged = Some(change.clone());
+        call.decision_wait.needs_console = true;
+        self.with_changes_lock(call, Step::Judge(Proposal::new(Action::Change(change)).into()))
+    }
+
+    /// The run is over, and its changes now belong to the request, which any server can resume.
+    pub(super) fn leave_changes_waiting(&mut self, call: &mut Call, request: &Request) {
+        if let (Some(_), Some(run)) = (call.staged.take(), &mut call.run_result) {
+            run.wait_for_approval(&request.request_id);
+            self.close_job(call);
+        }
+    }
+
+    /// Gives a call that resumes a command's changes the result of that command.
+    pub(super) fn recall_run(&self, call: &mut Call, request: &Request) -> Result<()> {
+        if let Some(execution_id) = &request.execution_id
+            && request.status != Status::Consumed
+        {
+            call.run_result = job::record::kept_result(self.view.workspace.state(), execution_id)?;
+        }
+        Ok(())
+    }
+
+    /// Notes in the command's result what became of its staged changes, if it has any.
+    pub(super) fn note_fate_of_changes(
+        &mut self,
+        call: &mut Call,
+        completion: &Result<Completion>,
+    ) {
+        let Some(run) = call.run_result.as_mut().filter(|run| run.has_pending_changes()) else {
+            return;
+        };
+        let request = call.record.request.as_ref().filter(|request| request.execution_id.is_some());
+        match completion {
+            Ok(Completion::Changed(applied)) => run.apply_changes(applied.change_id.clone()),
+            Ok(_) => return,
+            // The request stands, or another call has spent it: the error is about this call alone.
+            Err(error)
+                if request.is_some_and(Request::is_live)
+                    || error.code == Code::ApprovalConsumed =>
+            {
+                call.run_result = None;
+                return;
+            }
+            Err(error) => {
+                run.drop_changes(error.clone());
+                self.maintenance.schedule_cleanup();
+                if let Some(change) = call.staged.take() {
+                    // Whatever stays is removed by a later cleanup.
+                    task::detach(move || drop(change.discard()));
+                }
+            }
+        }
+        if call.job.is_none()
+            && let Err(error) = job::record::update(self.view.workspace.state(), run)
+        {
+            warn(&error.message);
+        }
+    }
+}
