@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::document::Document;
 use super::draft::Draft;
-use super::{Change, ChangeOrigin, Node, Replacement, sections};
+use super::{Change, ChangeOrigin, Node, Replacement, notebook, sections};
 use crate::base::{Code, Result, ToolError};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
@@ -130,14 +130,30 @@ fn replace_waiting(draft: &mut Draft, waiting: &mut Waiting) -> Result<(), Faile
     let results = std::mem::take(waiting).into_iter().map(|(path, series)| {
         let failed = |error| (series.indexes[0], error);
         let (old, access) = draft.readable_file(&path).map_err(failed)?;
-        let old = old.read().map_err(failed)?;
-        let document =
-            Document::open(path.as_str(), &old, series.encoding.as_deref()).map_err(failed)?;
-        let bytes = sections::replace_each(document, &series.replacements)
+        let bytes = replace_series(path.as_str(), &old.read().map_err(failed)?, &series)
             .map_err(|(nth, error)| (series.indexes[nth], error))?;
         draft.rewrite(&path, bytes, access).map_err(failed)
     });
     results.filter_map(Result::err).min_by_key(|&(index, _)| index).map_or(Ok(()), Err)
+}
+
+/// The file's new bytes, or the position in the series of the replacement that fails.
+fn replace_series(path: &str, old: &[u8], series: &Series) -> Result<Vec<u8>, Failed> {
+    let as_text = |bytes: &[u8], replacements| {
+        let document = Document::open(path, bytes, series.encoding.as_deref());
+        sections::replace_each(document.map_err(|error| (0, error))?, replacements)
+    };
+    if !notebook::has_notebook_name(path) {
+        return as_text(old, &series.replacements);
+    }
+    let mut bytes = old.to_vec();
+    for (nth, one) in series.replacements.iter().enumerate() {
+        let replaced = notebook::replace_in_cells(path, &bytes, one).unwrap_or_else(|| {
+            as_text(&bytes, std::slice::from_ref(one)).map_err(|(_, error)| error)
+        });
+        bytes = replaced.map_err(|error| (nth, error))?;
+    }
+    Ok(bytes)
 }
 
 /// The edit's path, once it is known to have the expected hash.

@@ -14,6 +14,7 @@ mod entry;
 mod items;
 mod nearest;
 mod node;
+mod notebook;
 pub(crate) mod patch;
 mod quoting;
 mod replace;

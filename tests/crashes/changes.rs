@@ -42,9 +42,9 @@ fn changed() -> Scratch {
 pub static OLD: LazyLock<Tree> = LazyLock::new(|| unchanged().tree());
 pub static NEW: LazyLock<Tree> = LazyLock::new(|| changed().tree());
 
-/// Starts a server, which settles what was interrupted, and returns whether the change stands.
+/// Starts a server, which recovers what was interrupted, and returns whether the change stands.
 #[track_caller]
-pub fn settle(scratch: &Scratch) -> bool {
+pub fn recover(scratch: &Scratch) -> bool {
     for (path, node) in scratch.tree().iter().filter(|(path, _)| !path.contains(".toolhub-")) {
         assert!([OLD.get(path), NEW.get(path)].contains(&Some(node)), "{path} is torn: {node:?}");
     }
@@ -54,7 +54,7 @@ pub fn settle(scratch: &Scratch) -> bool {
     tree == *NEW
 }
 
-fn recorded(scratch: &Scratch) -> usize {
+pub fn recorded(scratch: &Scratch) -> usize {
     scratch.admin(&["changes", "--json"]).ok().json().as_array().unwrap().len()
 }
 
@@ -63,7 +63,7 @@ fn a_change_of_many_files() {
     let prepare = || (unchanged(), Victim::server("filesystem_edit", changes()), ());
     at_every_point("changing", prepare, |scratch, (), fault, ran| {
         let at_once = scratch.tree();
-        let stands = settle(scratch);
+        let stands = recover(scratch);
         if let Some(outcome) = outcome(ran) {
             assert_eq!(stands, outcome == "SUCCEEDED", "{ran:#?}");
         }
@@ -82,7 +82,9 @@ fn a_change_of_many_files() {
 #[test]
 fn a_write_that_starts_a_new_journal_file() {
     let prepare = || {
-        let scratch = unchanged();
+        let scratch = fill(Scratch::with_config(
+            "filesystem: {default-action: allow}\nretention: {max-mib: 8}",
+        ));
         scratch.write("big", vec![b'x'; 1 << 20]);
         let reply = scratch
             .serve()
@@ -107,10 +109,10 @@ fn an_undo() {
         "undoing",
         || (changed(), Victim::admin(&["undo"], ""), ()),
         |scratch, (), _, ran| {
-            let stands = settle(scratch);
+            let stands = recover(scratch);
             assert!(!(stands && ran.code == Some(0)), "a false success: {ran:#?}");
             assert_eq!(recorded(scratch), if stands { 1 } else { 2 });
-            scratch.admin(&["undo"]).ok();
+            scratch.admin(&[if stands { "undo" } else { "redo" }]).ok();
             assert_eq!(scratch.tree(), if stands { &*OLD } else { &*NEW }.clone());
         },
     );
@@ -122,7 +124,7 @@ fn interrupted() -> Scratch {
     let points = victim.points(&unchanged());
     let last = points
         .iter()
-        .rfind(|point| point.line.starts_with("rename") && point.line.contains("\"z\""));
+        .rfind(|point| point.call.name == "rename" && point.call.arguments.contains(&"z".into()));
     let scratch = unchanged();
     victim.suffer(&scratch, last.unwrap(), Fault::Kill);
     assert_eq!([scratch.read("a"), scratch.read("z")], ["new a\n", "old z\n"]);
@@ -133,7 +135,7 @@ fn interrupted() -> Scratch {
 fn a_recovery() {
     let prepare = || (interrupted(), Victim::server("toolhub_ping", json!({})), ());
     at_every_point("recovering", prepare, |scratch, (), _, _| {
-        assert!(!settle(scratch));
+        assert!(!recover(scratch));
         assert_eq!(recorded(scratch), 0);
     });
 }

@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::support::{LEGACY, Ran, Scratch, Value, binary, json, run};
-
-const CALLS: &str = "write pwrite64 writev fsync fdatasync ftruncate open openat openat2 rename \
-                     renameat renameat2 linkat symlinkat unlink unlinkat mkdir mkdirat rmdir fchmod fchown";
+use crate::intercept::{Call, Response, run_intercepted};
+use crate::support::{LEGACY, Ran, Scratch, Value, binary, json};
 
 /// A program to run, with its input.
 pub struct Victim {
@@ -14,13 +12,11 @@ pub struct Victim {
     input: String,
 }
 
-/// The `nth` time, from 1, that the program makes the system call `name`.
+/// The `nth` time, from 1, that the program makes a call of this kind.
 #[derive(Debug)]
 pub struct Point {
-    name: String,
+    pub call: Call,
     nth: usize,
-    /// The call as strace printed it.
-    pub line: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,33 +63,31 @@ impl Victim {
 
     /// Runs it unharmed, and returns every call that changed a file.
     pub fn points(&self, scratch: &Scratch) -> Vec<Point> {
-        let calls: Vec<String> = CALLS.split_whitespace().map(|name| format!("?{name}")).collect();
-        let (ran, trace) = self.traced(scratch, &[format!("--trace={}", calls.join(","))]);
-        ran.ok();
-        let mut counts = HashMap::new();
-        let points = trace.lines().filter_map(|line| {
-            let (name, arguments) = line.split_once('(')?;
-            let nth = *counts.entry(name).and_modify(|count| *count += 1).or_insert(1);
-            let only_opens = name.starts_with("open") && !arguments.contains("O_CREAT");
-            let is_stream = name.contains("write") && !arguments.split(',').next()?.contains("</");
-            (!only_opens && !is_stream).then(|| Point { name: name.into(), nth, line: line.into() })
+        let (mut points, mut counts) = (Vec::new(), HashMap::new());
+        let ran = self.run(scratch, |call| {
+            let nth = *counts.entry(call.name).and_modify(|count| *count += 1).or_insert(1);
+            points.push(Point { call: call.clone(), nth });
+            Response::Proceed
         });
-        points.collect()
+        ran.ok();
+        points
     }
 
     pub fn suffer(&self, scratch: &Scratch, point: &Point, fault: Fault) -> Ran {
-        let Point { name, nth, .. } = point;
-        let how = match fault {
-            Fault::Kill => format!("signal=KILL:when={nth}"),
-            Fault::DiskFull => format!("when={nth}"),
-            Fault::DiskStaysFull => format!("when={nth}+"),
-        };
-        let (ran, trace) = self.traced(
-            scratch,
-            &[format!("--trace={name}"), format!("--inject={name}:error=ENOSPC:{how}")],
-        );
-        let proof = if fault == Fault::Kill { "killed by SIGKILL" } else { "(INJECTED)" };
-        assert!(trace.contains(proof), "the fault did not strike:\n{trace}");
+        let mut count = 0;
+        let ran = self.run(scratch, |call| {
+            if call.name != point.call.name {
+                return Response::Proceed;
+            }
+            count += 1;
+            match fault {
+                Fault::Kill if count >= point.nth => Response::Kill,
+                Fault::DiskFull if count == point.nth => Response::DiskFull,
+                Fault::DiskStaysFull if count >= point.nth => Response::DiskFull,
+                _ => Response::Proceed,
+            }
+        });
+        assert!(count >= point.nth, "the fault did not strike: {ran:#?}");
         assert!(
             fault == Fault::Kill || matches!(ran.code, Some(0..=2)),
             "not an orderly end: {ran:#?}"
@@ -101,17 +95,8 @@ impl Victim {
         ran
     }
 
-    fn traced(&self, scratch: &Scratch, options: &[String]) -> (Ran, String) {
-        let log = scratch.root.join("strace.log");
-        let mut strace = scratch.command("strace");
-        strace
-            .arg("-y")
-            .args(options)
-            .arg("-o")
-            .arg(&log)
-            .arg(binary(self.program))
-            .args(&self.args);
-        (run(&mut strace, &self.input), scratch.read(&log))
+    pub fn run(&self, scratch: &Scratch, decide: impl FnMut(&Call) -> Response) -> Ran {
+        run_intercepted(scratch.command(binary(self.program)).args(&self.args), &self.input, decide)
     }
 }
 
@@ -136,20 +121,17 @@ pub fn at_every_point<T>(
     impl Drop for Place<'_> {
         fn drop(&mut self) {
             if std::thread::panicking() {
-                eprintln!(
-                    "with {:?} at {} number {}: {}",
-                    self.1, self.0.name, self.0.nth, self.0.line
-                );
+                eprintln!("with {:?} at {:?}", self.1, self.0);
             }
         }
     }
     let (scratch, victim, _) = prepare();
     let points = victim.points(&scratch);
-    assert!(points.iter().any(|point| point.name.ends_with("sync")), "{points:#?}");
+    assert!(!points.is_empty());
     let mut runs = 0;
     for point in &points {
         // A full disk does not stop a file from being opened for reading.
-        let lasting = (!point.name.starts_with("open")).then_some(Fault::DiskStaysFull);
+        let lasting = (point.call.name != "create").then_some(Fault::DiskStaysFull);
         for fault in [Fault::Kill, Fault::DiskFull].into_iter().chain(lasting) {
             let _place = Place(point, fault);
             let (scratch, victim, known) = prepare();

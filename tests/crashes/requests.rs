@@ -1,6 +1,6 @@
 //! A fault may waste an approval. It never replays one, and never makes one up.
 
-use crate::changes::{NEW, OLD, changes, fill, settle};
+use crate::changes::{NEW, OLD, changes, fill, recover};
 use crate::faults::{Victim, at_every_point, outcome};
 use crate::support::{Scratch, json};
 
@@ -48,7 +48,7 @@ fn resuming_a_change() {
         (scratch, Victim::server("toolhub_resume", json!({"request_id": id})), id)
     };
     at_every_point("resuming a change", prepare, |scratch, id, _, ran| {
-        let stands = settle(scratch);
+        let stands = recover(scratch);
         assert!(outcome(ran).is_none_or(|outcome| stands == (outcome == "SUCCEEDED")), "{ran:#?}");
         if stands {
             // With the old files back, only the spent approval keeps it from happening again.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::disk::{check_size, through_link};
 use super::items::ChangeItem;
-use super::{Change, ChangeOrigin, ChangeParts, Disk, Node, PathChange, parents};
+use super::{Change, ChangeOrigin, ChangeParts, Disk, Node, PathChange, notebook, parents};
 use crate::base::limits::{FILE_BYTES, FILES_IN_CHANGE, MIB};
 use crate::base::{Code, Digest, Result, ToolError};
 use crate::store::{Content, Store};
@@ -260,6 +260,12 @@ impl<'a> Draft<'a> {
             let old = &source.unwrap_or(entry).before;
             if old.content() != entry.after.content() {
                 entry.check_no_more_placeholders_than(old)?;
+                let path = entry.path.as_str();
+                if notebook::has_notebook_name(path)
+                    && let (Some(old), Some(new)) = (old.content(), entry.after.content())
+                {
+                    notebook::check_still_json(path, &old.read()?, &new.read()?)?;
+                }
             }
         }
         Disk::new(view).check_parents_changeable(&change)?;

@@ -6,6 +6,7 @@ mod limits;
 #[cfg(unix)]
 mod links;
 mod names;
+mod notebooks;
 mod operations;
 mod patches;
 mod properties;

@@ -96,3 +96,33 @@ fn a_name_that_only_looks_the_same_makes_no_twin() {
     assert_eq!(scratch.tree(), before);
     edit(&mut server, json!([moving("cafe\u{301}.txt", "café.txt")])).outcome("SUCCEEDED");
 }
+
+#[test]
+fn a_whole_write_over_what_has_changed_since_it_was_read_is_a_conflict() {
+    let (scratch, mut server) = allowed(&[("f", "1\n")]);
+    let read = |server: &mut Client| server.call("filesystem_read_file", json!({"path": "f"})).ok();
+    let write = |server: &mut Client, text| {
+        server.call("filesystem_write_file", json!({"path": "f", "content": text}))
+    };
+    read(&mut server);
+    write(&mut server, "2\n").outcome("SUCCEEDED");
+    edit(&mut server, json!([replacing("f", "2", "3")])).outcome("SUCCEEDED");
+    write(&mut server, "4\n").outcome("SUCCEEDED");
+
+    scratch.write("f", "4\ntheirs\n");
+    write(&mut server, "5\n").outcome("CONFLICT").says("since you last read it");
+    edit(&mut server, json!([deleting("f"), creating("f", "5\n")])).outcome("CONFLICT");
+    // An edit keeps their line, but does not show it.
+    edit(&mut server, json!([replacing("f", "4", "5")])).outcome("SUCCEEDED");
+    write(&mut server, "6\n").outcome("CONFLICT");
+    assert_eq!(scratch.read("f"), "5\ntheirs\n");
+    read(&mut server);
+    write(&mut server, "6\n").outcome("SUCCEEDED");
+}
+
+#[test]
+fn a_masks_placeholder_is_never_written() {
+    let (scratch, mut server) = allowed(&[("f", "key\n")]);
+    edit(&mut server, json!([replacing("f", "key", "[toolhub-masked]")])).outcome("REFUSED");
+    assert_eq!(scratch.read("f"), "key\n");
+}
