@@ -157,7 +157,11 @@ fn make(
     let made = landing
         .map_or(Ok(()), DisposableLanding::delete)
         .and_then(|()| commit::commit(change, &temporary::prefix(change_id), view, rest))
-        .and_then(|()| pending.keep());
+        .and_then(|()| match pending.keep() {
+            // With no mark of either kind, recovery finds all of it in place and keeps it.
+            Err(error) if pending.abandon().is_ok() => Err(error),
+            _ => Ok(()),
+        });
     if let Err(error) = made {
         // The mark only matters if taking the change back fails too, and that is reported.
         let _ = pending.abandon();

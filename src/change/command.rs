@@ -1,6 +1,5 @@
 //! The change that a command made: in an overlay's upper folder, or between two checkpoints.
 
-use std::cmp::Reverse;
 use std::io::Read;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -8,12 +7,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::disk::Disk;
-use super::entry::PathChange;
+use super::entry::{PathChange, drop_largest_old_contents, most_kept_bytes};
 use super::node::{Node, RawPath};
 use super::{Change, ChangeOrigin, ChangeParts};
 use crate::base::{Code, Result, ToolError};
 use crate::git_change::GitChange;
-use crate::store::{Content, Hold, Store};
+use crate::store::{Hold, Store};
 use crate::workspace::{RelPath, SECRET_HEAD_BYTES, View};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,7 +119,10 @@ impl Change {
                 check_landable(entry)?;
             }
         }
-        not_covered.extend(drop_largest_old_contents(&mut entries, view));
+        not_covered.extend(drop_largest_old_contents(
+            &mut entries,
+            most_kept_bytes(&view.settings.retention),
+        ));
         let staging = staging.map(|hold| {
             for source in disposable.iter_mut().filter_map(|one| one.source.as_mut()) {
                 if let Ok(relative) = source.strip_prefix(hold.folder()) {
@@ -195,25 +197,6 @@ fn check_landable(entry: &PathChange) -> Result<()> {
         )));
     }
     entry.check_no_more_placeholders_than(&entry.before)
-}
-
-/// Lets go of old contents, the largest first, until the rest takes at most half of what `retention`
-/// allows. Returns their paths.
-fn drop_largest_old_contents(entries: &mut [PathChange], view: &View) -> Vec<String> {
-    let most = view.settings.retention.max_bytes.map_or(u64::MAX, |bytes| bytes / 2);
-    let mut total: u64 = entries.iter().map(|entry| entry.before.size()).sum();
-    let mut by_size: Vec<&mut PathChange> = entries.iter_mut().collect();
-    by_size.sort_by_key(|entry| Reverse(entry.before.size()));
-    let mut dropped = Vec::new();
-    for entry in by_size {
-        if total <= most {
-            break;
-        }
-        total -= entry.before.size();
-        entry.before = entry.before.map(|old| Content::not_kept(old.digest()));
-        dropped.push(entry.path.to_string());
-    }
-    dropped
 }
 
 /// A [`DisposableMove`] whose paths can be stored even if they are not UTF-8.

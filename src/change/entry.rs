@@ -1,11 +1,13 @@
 //! One path's part in a change.
 
+use std::cmp::Reverse;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::node::Node;
 use crate::base::ToolError;
+use crate::config::Retention;
 use crate::masking;
 use crate::store::Content;
 use crate::workspace::RelPath;
@@ -77,6 +79,29 @@ impl<C> PathChange<C> {
         let (path, from) = (self.path.clone(), self.from.clone());
         PathChange { path, before, after, from, secret, modified, ignored, control }
     }
+}
+
+/// Lets go of old contents, the largest first, until the rest takes at most `most` bytes.
+/// Returns their paths.
+pub(super) fn drop_largest_old_contents(entries: &mut [PathChange], most: u64) -> Vec<String> {
+    let mut total: u64 = entries.iter().map(|entry| entry.before.size()).sum();
+    let mut by_size: Vec<&mut PathChange> = entries.iter_mut().collect();
+    by_size.sort_by_key(|entry| Reverse(entry.before.size()));
+    let mut dropped = Vec::new();
+    for entry in by_size {
+        if total <= most {
+            break;
+        }
+        total -= entry.before.size();
+        entry.before = entry.before.map(|old| Content::not_kept(old.digest()));
+        dropped.push(entry.path.to_string());
+    }
+    dropped
+}
+
+/// The most old content that one change keeps, so that it does not push out all other history.
+pub(super) fn most_kept_bytes(retention: &Retention) -> u64 {
+    retention.max_bytes.map_or(u64::MAX, |bytes| bytes / 2)
 }
 
 /// The index of `path` among entries that are in path order.

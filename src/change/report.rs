@@ -86,7 +86,14 @@ impl Change {
         }
         let room = bulk_budget(max_result_bytes, OTHER_FIELDS_BYTES);
         let all_files = if is_write { None } else { Some(self.all_files(room)) };
+        let said_twice: &[&str] = match (&only_file, self.items().len()) {
+            (Some(_), _) => &["files", "previous_hash"],
+            (None, 1) => &["additions", "deletions"],
+            _ => &[],
+        };
         Answer::of(EditResult { only_file, all_files, changed: !self.is_empty(), change_id })
+            .structured_only(said_twice)
+            .structured_only(&["changed", "truncated"])
     }
 
     fn all_files(&self, max_bytes: usize) -> AllFiles<'_> {

@@ -20,8 +20,8 @@ pub(super) struct ListedChange {
 /// What the changes of some period left behind.
 #[derive(Default)]
 pub(crate) struct LeftByChanges {
-    /// What the latest of them left at each path.
-    pub files: BTreeMap<RelPath, Node>,
+    /// What the first of them found at each path, and what the last left.
+    pub files: BTreeMap<RelPath, (Node, Node)>,
     /// Oldest first.
     pub git: Vec<GitChange>,
 }
@@ -46,7 +46,10 @@ impl Journal {
         for listed in self.back_to_time(time)?.iter().rev() {
             let record = self.read(listed)?;
             let data = record.undo_data()?;
-            left.files.extend(data.left().collect::<Result<Vec<_>>>()?);
+            for sides in data.sides() {
+                let (path, before, after) = sides?;
+                left.files.entry(path).or_insert((before, Node::Absent)).1 = after;
+            }
             left.git.extend(data.git().cloned());
         }
         Ok(left)

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use crate::faults::{Fault, Victim, at_every_point, outcome};
 use crate::support::{Node, Scratch, Value, json};
 
-type Tree = BTreeMap<String, Node>;
+pub type Tree = BTreeMap<String, Node>;
 
 /// One of every kind of step.
 pub fn changes() -> Value {

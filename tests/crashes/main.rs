@@ -9,6 +9,7 @@ mod faults;
 mod intercept;
 mod requests;
 mod saves;
+mod staged;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::data::UndoData;
 use super::merge::merge_files;
-use crate::base::{Cancel, Digest, Result};
+use crate::base::{Cancel, Result};
 use crate::change::{Change, ChangeOrigin, ChangeParts, Disk, Node, PathChange};
 use crate::store::Content;
 use crate::workspace::{RelPath, View};
@@ -25,10 +25,7 @@ impl<'a> CombinedChange<'a> {
     pub(crate) fn add(&mut self, data: &UndoData) -> Result<()> {
         for recorded in data.entries() {
             let after = self.found_in_workspace(&recorded.path, data.after(recorded)?);
-            // Without the new content, old content that is kept as a difference cannot be shown.
-            let before = data
-                .before(recorded, after.content())
-                .unwrap_or_else(|_| recorded.before.map(|_| Content::not_kept(Digest::of(""))));
+            let before = data.before_if_known(recorded, &after);
             let mut entry = recorded.with_nodes(before, after);
             if let Some(earlier) = self.entries.remove(&entry.path) {
                 // What somebody else changed in between belongs on both sides.

@@ -66,7 +66,10 @@ impl Change {
                 let new = new.as_ref().unwrap_or(content);
                 let small = new.in_memory().filter(|_| new.size() <= INLINE_NEW_BYTES);
                 small.and_then(|new| blob.add(new, b"")).unwrap_or_else(|| {
-                    if new.is_kept() && new.size() <= FILE_BYTES as u64 {
+                    if !new.is_kept() {
+                        return ContentReference::NotKept(new.digest());
+                    }
+                    if new.size() <= FILE_BYTES as u64 {
                         new_contents.push(content.clone());
                     }
                     ContentReference::to_store(new)
@@ -118,9 +121,18 @@ impl<'a> UndoData<'a> {
         digests.collect()
     }
 
-    /// Each path that the change altered, with what it left there.
-    pub(crate) fn left(&self) -> impl Iterator<Item = Result<(RelPath, Node)>> {
-        self.entries().iter().map(|entry| Ok((entry.path.clone(), self.after(entry)?)))
+    /// Each path that the change altered, with what was there and what it left.
+    pub(crate) fn sides(&self) -> impl Iterator<Item = Result<(RelPath, Node, Node)>> {
+        self.entries().iter().map(|entry| {
+            let after = self.after(entry)?;
+            Ok((entry.path.clone(), self.before_if_known(entry, &after), after))
+        })
+    }
+
+    /// Old content that is kept as a difference from new content that is gone comes as not kept.
+    pub(super) fn before_if_known(&self, entry: &RecordedEntry, after: &Node) -> Node {
+        let unknown = |_| entry.before.map(|_| Content::not_kept(Digest::of("unknown")));
+        self.before(entry, after.content()).unwrap_or_else(unknown)
     }
 
     pub(super) fn entries(&self) -> &[RecordedEntry] {

@@ -7,11 +7,14 @@ use super::merge::merge_files;
 use crate::base::{Code, Result, ToolError};
 use crate::change::disk::is_obstacle;
 use crate::change::draft::Draft;
-use crate::change::entry::position;
+use crate::change::entry::{drop_largest_old_contents, most_kept_bytes, position};
 use crate::change::{Change, ChangeOrigin, ChangeParts, Disk, Node, Rename, ReversalKind};
 use crate::git_change::GitChange;
 use crate::store::Content;
 use crate::workspace::{RelPath, View};
+
+/// An undo keeps this much of what it replaces, however little `retention` allows.
+const KEPT_FOR_REDO_BYTES: u64 = 1 << 30;
 
 pub(crate) struct UndoPlan<'a> {
     view: &'a View,
@@ -99,8 +102,12 @@ impl<'a> UndoPlan<'a> {
         self.not_restored.extend_from_slice(not_covered);
     }
 
-    pub(crate) fn finish(self, kind: ReversalKind, change_ids: Vec<String>) -> Result<Change> {
-        let parts = self.draft.into_parts(ChangeOrigin::Reversal { kind, change_ids });
+    pub(crate) fn finish(mut self, kind: ReversalKind, change_ids: Vec<String>) -> Result<Change> {
+        let mut parts = self.draft.into_parts(ChangeOrigin::Reversal { kind, change_ids });
+        let most = most_kept_bytes(&self.view.settings.retention).max(KEPT_FOR_REDO_BYTES);
+        drop_largest_old_contents(&mut parts.entries, most);
+        self.not_restored.sort_unstable();
+        self.not_restored.dedup();
         let git = self.git.filter(|git| !git.is_empty());
         let change =
             ChangeParts { renames: self.renames, git, not_covered: self.not_restored, ..parts }
@@ -171,7 +178,7 @@ impl<'a> UndoPlan<'a> {
                     PathUndo::Conflict
                 });
             }
-            return Ok(self.restore_if_kept(data.before(entry, found.content())?));
+            return Ok(self.restore_if_kept(&entry.path, data.before(entry, found.content())?));
         }
         let Ok(before) = data.before(entry, after.content()) else {
             return Ok(PathUndo::Conflict);
@@ -190,10 +197,10 @@ impl<'a> UndoPlan<'a> {
             return Ok(PathUndo::Restore(Node::Absent));
         }
         let merged = merge_files(&after, &before, found);
-        Ok(merged.map_or(PathUndo::Conflict, |merged| self.restore_if_kept(merged)))
+        Ok(merged.map_or(PathUndo::Conflict, |merged| self.restore_if_kept(&entry.path, merged)))
     }
 
-    fn restore_if_kept(&self, node: Node) -> PathUndo {
+    fn restore_if_kept(&mut self, path: &RelPath, node: Node) -> PathUndo {
         let Node::File(content, access) = &node else {
             return PathUndo::Restore(node);
         };
@@ -203,6 +210,7 @@ impl<'a> UndoPlan<'a> {
         if let Some(copy) = self.displaced.iter().flatten().find(|copy| *copy == content) {
             return PathUndo::Restore(Node::File(copy.clone(), *access));
         }
+        self.not_restored.push(path.to_string());
         PathUndo::Leave
     }
 

@@ -119,3 +119,18 @@ fn a_root_of_this_version_holds_the_same_history() {
     }
     check_history(&scratch, Writer::ThisUser);
 }
+
+/// 0.1.0 reads the first of these files when it starts, and the second before it changes or runs
+/// anything. It refuses any version but 1 and 3.
+#[test]
+fn opening_an_old_root_keeps_its_servers_out() {
+    let scratch = Scratch::new();
+    let binding = json!({"canonical_workspace": scratch.workspace, "schema_version": 1});
+    scratch.write(scratch.state.join("workspace-binding.json"), binding.to_string());
+    scratch.serve().ping();
+    for (name, newest_known) in [("workspace-binding.json", 1), ("approvals.json", 3)] {
+        let stored: serde_json::Value =
+            serde_json::from_str(&scratch.read(scratch.state.join(name))).unwrap();
+        assert!(stored["schema_version"].as_u64().unwrap() > newest_known, "{name}");
+    }
+}
