@@ -16,6 +16,8 @@ pub(super) struct Glob {
     negated: bool,
     /// Whether it ends with a slash, and so names directories.
     pub directories: bool,
+    /// Plain text that the name of every match holds.
+    pub required_text: String,
     /// For a glob with a slash, the folders that it spells out before its first wildcard.
     folders: Option<String>,
     /// The length of the searched folder's path, with its slash.
@@ -53,6 +55,7 @@ impl Glob {
         Ok(Self {
             set: compile(glob, by_path).map_err(|error| invalid(error.kind()))?,
             negated: given.starts_with('!'),
+            required_text: if given.starts_with('!') { "" } else { required_text(glob) }.to_owned(),
             directories: given.ends_with('/') && !given.starts_with('!'),
             folders: by_path
                 .then(|| literal[..literal.rfind('/').map_or(0, |at| at + 1)].to_owned()),
@@ -101,6 +104,25 @@ impl Glob {
     fn is_match(&self, path: &[u8]) -> bool {
         self.set.is_match_candidate(&Candidate::from_bytes(path))
     }
+}
+
+/// The longest piece of the last name that stands for itself.
+fn required_text(glob: &str) -> &str {
+    if glob.contains('\\') {
+        return "";
+    }
+    // Brackets and braces may hold slashes, so only what is around them all is certain.
+    let (before, after) = match (glob.find(['[', '{']), glob.rfind([']', '}'])) {
+        (None, _) => ("", glob),
+        (Some(open), Some(close)) if open < close => {
+            let is_last_name = !glob[open..].contains('/');
+            (if is_last_name { &glob[..open] } else { "" }, &glob[close + 1..])
+        }
+        _ => return "",
+    };
+    let names = [before, after].map(|part| part.rsplit('/').next().unwrap_or_default());
+    let pieces = names.into_iter().flat_map(|name| name.split(['*', '?']));
+    pieces.max_by_key(|piece| piece.len()).unwrap_or_default()
 }
 
 /// Brackets also stand for themselves, since web projects have names such as `[post-id].tsx`.

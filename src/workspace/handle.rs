@@ -3,16 +3,18 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use cap_std::fs::Dir;
 
 use super::digests::DigestCache;
+use super::index::IndexStore;
 use super::path::{PathError, RelPath};
 use super::reads::ClientReads;
 use super::root::Root;
-use super::tree::{Budget, Tree, TreeReader};
+use super::tree::{Tree, TreeReader};
+use crate::base::limits::MIB;
 use crate::base::{Code, Platform, Result};
 use crate::state::{Roots, StateRoot};
 use crate::sys::PLATFORM;
@@ -25,10 +27,14 @@ pub(crate) struct Workspace {
     pub(super) tree: Arc<Tree>,
     pub(super) digests: DigestCache,
     reads: ClientReads,
-    pub(super) prints: Budget,
+    pub(super) index: IndexStore,
+    /// Reading this many bytes of files that are not indexed starts the indexer.
     pub(super) worth_indexing: u64,
+    /// How many have been read since it last started.
+    pub(super) unindexed_cost: AtomicU64,
+    pub(super) is_indexing: AtomicBool,
+    /// How long a file must have been left alone to be indexed, or to have its digest kept.
     pub(super) quiet: Duration,
-    pub(super) indexing: AtomicBool,
 }
 
 impl Workspace {
@@ -40,10 +46,11 @@ impl Workspace {
             identity: FileStamp::of(&canonical.metadata()?).identity,
             digests: DigestCache::default(),
             reads: ClientReads::default(),
-            prints: Budget::new(104 << 20),
-            worth_indexing: 32 << 20,
+            index: IndexStore::default(),
+            unindexed_cost: AtomicU64::new(0),
+            worth_indexing: 32 * MIB as u64,
             quiet: Duration::from_secs(1),
-            indexing: AtomicBool::new(false),
+            is_indexing: AtomicBool::new(false),
         })
     }
 

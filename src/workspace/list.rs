@@ -48,7 +48,7 @@ impl View {
             (self.locate_directory(given)?, self.workspace.clone(), given.clone());
         let list = move |most_entries, cancel: &Cancel| {
             let folder = if path.is_root() { Vec::new() } else { format!("{path}/").into_bytes() };
-            let rules = (depth > 1).then(|| rules_above(&workspace, &folder)).flatten();
+            let rules = if depth > 1 { rules_above(&workspace, &folder) } else { None };
             let page = Items::new(window);
             let mut lister =
                 Lister { workspace: &workspace, start: folder.len(), most_entries, cancel, page };
@@ -141,10 +141,10 @@ impl Lister<'_> {
                     as_json(DirectoryEntry {
                         name: String::from_utf8_lossy(&path[self.start..]),
                         kind,
-                        size: (kind == Kind::File)
-                            .then(|| tree::status_at(&dir, name).ok())
-                            .flatten()
-                            .map(|status| status.stamp.size),
+                        size: match kind {
+                            Kind::File => tree::status_at(&dir, name).ok().map(|it| it.stamp.size),
+                            _ => None,
+                        },
                         ignored,
                         unreadable: rules_here.is_some()
                             && !ignored

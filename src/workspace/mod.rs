@@ -3,12 +3,14 @@
 //! Everything is reached through one directory handle, by a checked [`RelPath`], and no link is
 //! followed without its target being checked in turn.
 
+mod contents;
 mod digests;
 mod find;
 mod glob;
 mod guards;
 mod handle;
 mod ignore;
+mod index;
 mod linked_secrets;
 mod list;
 mod locking;
@@ -17,12 +19,14 @@ mod names;
 mod open;
 pub(crate) mod page;
 mod path;
-mod range;
 mod read;
+mod readable;
 mod reads;
 mod repository;
 mod root;
 mod search;
+#[cfg(all(test, unix))]
+mod tests;
 pub(crate) mod text;
 mod tree;
 mod view;
@@ -34,9 +38,8 @@ pub(crate) use handle::Workspace;
 pub(crate) use linked_secrets::LinkedSecrets;
 pub(crate) use lookalike::Lookalikes;
 pub(crate) use path::RelPath;
-pub(crate) use range::{Excerpt, Next, Range, Start};
-pub(crate) use read::Body;
+pub(crate) use read::{Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart};
 pub(crate) use repository::{IndexRecord, read_index};
-pub(crate) use search::{Output, Search};
+pub(crate) use search::{PassedOver, Search, SearchOutput, SearchResults};
 pub(crate) use tree::{ControlPaths, Difference, Guarded, PathState, Snapshot};
 pub(crate) use view::View;

@@ -7,14 +7,14 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 
 use super::text::count_newlines;
-use crate::base::Answer;
+use crate::base::{json_prefix, json_size};
 
-/// The longest start of `text` within `budget` bytes.
+/// The longest start of `text` within `budget` bytes of JSON.
 pub(crate) fn fit(text: &str, budget: usize) -> &str {
-    if text.len() <= budget {
+    let start = json_prefix(text, budget);
+    if start.len() == text.len() {
         return text;
     }
-    let start = &text[..text.floor_char_boundary(budget)];
     start.rfind('\n').map_or(start, |at| &start[..=at])
 }
 
@@ -67,7 +67,7 @@ impl Pager {
     }
 
     pub(crate) fn finish(self) -> Paged {
-        let (full, mut text) = (self.is_full(), self.kept);
+        let (full, mut text) = (json_size(&self.kept) > self.budget, self.kept);
         text.truncate(fit(&text, self.budget).len());
         let whole = text.ends_with('\n');
         Paged {
@@ -110,11 +110,13 @@ impl<T> Items<T> {
         if self.pass_over(1) > 0 {
             return ControlFlow::Continue(());
         }
-        let made = (!self.truncated && self.left.most > 0).then(make);
-        let fits = |&(_, bytes): &(T, usize)| bytes <= self.left.bytes || self.kept.is_empty();
-        let Some((item, bytes)) = made.filter(fits) else {
+        if self.truncated || self.left.most == 0 {
             return self.cut();
-        };
+        }
+        let (item, bytes) = make();
+        if bytes > self.left.bytes && !self.kept.is_empty() {
+            return self.cut();
+        }
         self.kept.push(item);
         self.left.most -= 1;
         self.left.bytes = self.left.bytes.saturating_sub(bytes);
@@ -144,18 +146,22 @@ impl<T> Items<T> {
         self.left.bytes
     }
 
+    pub(crate) fn paging(&self) -> Paging {
+        Paging { truncated: self.truncated, next_skip: self.next_skip() }
+    }
+
     /// The `skip` of the next page, if there is one.
     pub(crate) fn next_skip(&self) -> Option<usize> {
         self.truncated.then_some(self.skipped + self.kept.len())
     }
 }
 
-/// Adds whether a list was cut, and if so the `skip` that leads on.
-pub(crate) fn with_paging(answer: Answer, next_skip: Option<usize>) -> Answer {
-    match next_skip {
-        Some(skip) => answer.with("truncated", true).with("next_skip", skip),
-        None => answer.with("truncated", false),
-    }
+/// The fields of a result that say whether its list was cut, and if so how to go on.
+#[derive(Serialize)]
+pub(crate) struct Paging {
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_skip: Option<usize>,
 }
 
 /// One member of a list in a result, as it will be sent.
@@ -174,8 +180,8 @@ mod tests {
 
     #[test]
     fn text_is_cut_after_a_line_or_else_between_characters() {
-        assert_eq!(fit("one\ntwo\nthree", 9), "one\ntwo\n");
-        assert_eq!(fit("one\ntwo", 7), "one\ntwo");
+        assert_eq!(fit("one\ntwo\nthree", 11), "one\ntwo\n");
+        assert_eq!(fit("one\ntwo", 8), "one\ntwo");
         assert_eq!(fit("ééé\nb\n", 3), "é");
     }
 

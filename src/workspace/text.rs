@@ -1,6 +1,7 @@
 //! How a file's bytes are read as text: a BOM decides, else the encoding named, else UTF-8.
 
 use std::borrow::Cow;
+use std::io::{self, Read};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
@@ -29,11 +30,23 @@ pub(crate) fn encoding(label: Option<&str>) -> Result<Option<&'static Encoding>>
     })
 }
 
+/// Reads until `buffer` is full or the input ends.
+pub(super) fn fill(input: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut length = 0;
+    while length < buffer.len() {
+        match input.read(&mut buffer[length..]) {
+            Ok(0) => break,
+            Ok(more) => length += more,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(length)
+}
+
 pub(crate) fn count_newlines(text: impl AsRef<[u8]>) -> usize {
     memchr::memchr_iter(b'\n', text.as_ref()).count()
 }
-
-pub(crate) type Form = TextFormat;
 
 /// The way one file stores its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,13 +1,17 @@
 //! What a handler is given.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex};
 
 use super::guards::Guards;
 use super::handle::Workspace;
 use super::path::RelPath;
-use super::tree::{ControlPaths, Guarded, Snapshot};
-use crate::base::{Cancel, Deferred, Result};
+use super::tree::{ControlPaths, Guarded, ScannedTree, Snapshot};
+use crate::base::{Cancel, Deferred, Result, bulk_budget, json_size};
 use crate::config::Settings;
+
+/// The most that a reading tool's fields take beside its path and its bulk text.
+const OTHER_FIELD_BYTES: usize = 1000;
 
 /// The workspace under the settings in force for one call.
 #[derive(Clone)]
@@ -15,12 +19,14 @@ pub(crate) struct View {
     pub workspace: Arc<Workspace>,
     pub settings: Arc<Settings>,
     pub(super) guards: Arc<Guards>,
+    /// Those of the `filesystem.readable` folders that have been read.
+    pub(super) readable_views: Arc<Mutex<Vec<View>>>,
 }
 
 impl View {
     pub(crate) fn new(workspace: Arc<Workspace>, settings: Arc<Settings>) -> Self {
         let guards = Arc::new(Guards::of(settings.clone()));
-        Self { workspace, settings, guards }
+        Self { workspace, settings, guards, readable_views: Arc::default() }
     }
 
     /// The place that an agent means by `given`, after path mappings. Links are not looked at.
@@ -41,6 +47,34 @@ impl View {
     /// The whole tree as it is now.
     pub(crate) fn snapshot(&self, cancel: &Cancel) -> Result<Snapshot> {
         Snapshot::take(&self.workspace.tree, &self.guards, cancel)
+    }
+
+    /// The same, but only if that costs no more than what has changed.
+    pub(super) fn scan_if_watched(&self, cancel: &Cancel) -> Result<Option<ScannedTree>> {
+        let tree = &self.workspace.tree;
+        if tree.is_watched() { tree.scan(&self.guards, cancel).map(Some) } else { Ok(None) }
+    }
+
+    /// `path` as results give it: relative in the workspace, and absolute in a readable folder.
+    pub(crate) fn shown(&self, path: &RelPath) -> String {
+        match self.guards.outside() {
+            Some(folder) if path.is_root() => folder.to_owned(),
+            _ => self.shown_bytes(path.as_str().as_bytes()).into_owned(),
+        }
+    }
+
+    pub(super) fn shown_bytes<'a>(&self, path: &'a [u8]) -> Cow<'a, str> {
+        let path = String::from_utf8_lossy(path);
+        match self.guards.outside() {
+            Some(folder) => format!("{folder}/{path}").into(),
+            None => path,
+        }
+    }
+
+    /// The room, as JSON, for the bulk of a result about `path`.
+    pub(crate) fn page_bytes(&self, path: &RelPath) -> usize {
+        let other_fields = OTHER_FIELD_BYTES + json_size(&self.shown(path));
+        bulk_budget(self.settings.tools.max_result_bytes, other_fields)
     }
 
     pub(crate) fn guarded(&self) -> Result<Deferred<Guarded>> {

@@ -14,6 +14,7 @@ use unix as platform;
 #[cfg(windows)]
 use windows as platform;
 
+mod mapping;
 mod stamps;
 mod status;
 #[cfg(unix)]
@@ -21,6 +22,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+pub(crate) use mapping::{MappedFile, map_file};
 pub(crate) use platform::{
     has_change_times, lower_thread_priority, read_entries, status_at, status_of, to_path,
 };

@@ -1,13 +1,13 @@
 //! `filesystem_find`.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{window, with_unreadable};
+use super::{is_zero, window};
 use crate::audit::Audited;
 use crate::base::{Answer, Deferred, Result};
 use crate::tools::{Handle, Tool};
-use crate::workspace::page::with_paging;
+use crate::workspace::page::Paging;
 use crate::workspace::{Find, View};
 
 pub(super) const TOOL: Tool = Tool {
@@ -34,17 +34,26 @@ struct Arguments {
     skip: Option<usize>,
 }
 
+/// `paths` follows, as JSON text.
+#[derive(Serialize)]
+struct FindResult {
+    #[serde(flatten)]
+    paging: Paging,
+    #[serde(skip_serializing_if = "is_zero")]
+    unreadable: usize,
+}
+
 fn find(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
+    let (view, path) = view.resolve_for_reading(arguments.path.as_deref().unwrap_or("."))?;
     let find = Find {
         glob: arguments.glob,
-        path: view.resolve(arguments.path.as_deref().unwrap_or("."))?,
         include_ignored: arguments.include_ignored.unwrap_or(false),
-        window: window(view, arguments.skip, arguments.max_results.unwrap_or(500))?,
+        window: window(&view, &path, arguments.skip, arguments.max_results.unwrap_or(500))?,
+        path,
     };
-    let view = view.clone();
     Ok(Deferred::background(move |cancel| {
         let (page, unreadable) = view.find(&find, cancel)?;
-        let answer = Answer::default().with_list("paths", &page.kept);
-        Ok(with_unreadable(with_paging(answer, page.next_skip()), unreadable))
+        Ok(Answer::of(FindResult { paging: page.paging(), unreadable })
+            .with_list("paths", &page.kept))
     }))
 }

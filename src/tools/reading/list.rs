@@ -1,14 +1,14 @@
 //! `filesystem_list_directory`.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{at_least_one, window};
 use crate::audit::Audited;
 use crate::base::{Answer, Deferred, Result};
 use crate::tools::{Handle, Tool};
 use crate::workspace::View;
-use crate::workspace::page::with_paging;
+use crate::workspace::page::Paging;
 
 pub(super) const TOOL: Tool = Tool {
     name: "filesystem_list_directory",
@@ -32,14 +32,20 @@ struct Arguments {
     skip: Option<usize>,
 }
 
+/// `entries` follows, as JSON text.
+#[derive(Serialize)]
+struct ListResult {
+    path: String,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
 fn list(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
-    let path = view.resolve(arguments.path.as_deref().unwrap_or("."))?;
+    let (view, path) = view.resolve_for_reading(arguments.path.as_deref().unwrap_or("."))?;
     let depth = at_least_one("depth", arguments.depth)?.unwrap_or(1);
-    let window = window(view, arguments.skip, arguments.max_results.unwrap_or(1000))?;
-    Ok(view.list(&path, depth, window)?.map(move |page| {
-        with_paging(
-            Answer::default().with("path", path.as_str()).with_list("entries", &page.kept),
-            page.next_skip(),
-        )
+    let window = window(&view, &path, arguments.skip, arguments.max_results.unwrap_or(1000))?;
+    let (listed, path) = (view.list(&path, depth, window)?, view.shown(&path));
+    Ok(listed.map(|page| {
+        Answer::of(ListResult { path, paging: page.paging() }).with_list("entries", &page.kept)
     }))
 }

@@ -6,20 +6,16 @@ mod read;
 mod search;
 
 use super::Tool;
-use crate::base::{Answer, Code, Result};
-use crate::workspace::View;
+use crate::base::{Code, Result};
 use crate::workspace::page::Window;
+use crate::workspace::{RelPath, View};
 
 pub(super) const TOOLS: &[Tool] = &[list::TOOL, read::TOOL, search::TOOL, find::TOOL];
 
 /// The page that `skip` and `max_results` ask for.
-fn window(view: &View, skip: Option<usize>, max_results: usize) -> Result<Window> {
+fn window(view: &View, path: &RelPath, skip: Option<usize>, max_results: usize) -> Result<Window> {
     at_least_one("max_results", Some(max_results))?;
-    Ok(Window {
-        skip: skip.unwrap_or(0),
-        most: max_results,
-        bytes: view.settings.tools.max_result_bytes,
-    })
+    Ok(Window { skip: skip.unwrap_or(0), most: max_results, bytes: view.page_bytes(path) })
 }
 
 pub(super) fn at_least_one<T: Default + PartialEq>(
@@ -32,7 +28,6 @@ pub(super) fn at_least_one<T: Default + PartialEq>(
     Ok(value)
 }
 
-/// Adds the number of files and folders that could not be opened, if there were any.
-fn with_unreadable(answer: Answer, unreadable: usize) -> Answer {
-    if unreadable == 0 { answer } else { answer.with("unreadable", unreadable) }
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

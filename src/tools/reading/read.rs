@@ -2,15 +2,17 @@
 
 use encoding_rs::UTF_8;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::at_least_one;
 use crate::audit::Audited;
-use crate::base::{Answer, Code, Deferred, Result};
+use crate::base::{Answer, Code, Deferred, Digest, Result};
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
 use crate::workspace::text::{self, TextFormat};
-use crate::workspace::{Body, Excerpt, Next, Range, Start, View};
+use crate::workspace::{
+    Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart, View,
+};
 
 pub(super) const TOOL: Tool = Tool {
     name: "filesystem_read_file",
@@ -35,71 +37,107 @@ struct Arguments {
     max_bytes: Option<u64>,
     /// For a file with no BOM, such as windows-1252. Default utf-8.
     encoding: Option<String>,
+    /// Read a notebook as JSON, not as cells.
+    raw: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct ReadResult<Body> {
+    path: String,
+    size: u64,
+    sha256: Option<Digest>,
+    #[serde(flatten)]
+    body: Body,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+}
+
+#[derive(Serialize)]
+struct TextFields {
+    content: String,
+    start_line: Option<u64>,
+    end_line: Option<u64>,
+    truncated: bool,
+    #[serde(flatten)]
+    next: Option<NextPage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    encoding: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    lossy: bool,
+}
+
+#[derive(Serialize)]
+struct ImageFields {
+    mime_type: &'static str,
+    truncated: bool,
 }
 
 fn read(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
-    let path = view.resolve(&arguments.path)?;
-    let range = Range {
+    let (view, path) = view.resolve_for_reading(&arguments.path)?;
+    let range = ReadRange {
         start: start(&arguments)?,
         max_lines: at_least_one("max_lines", arguments.max_lines)?,
         max_bytes: at_least_one("max_bytes", arguments.max_bytes)?,
     };
     let encoding = text::encoding(given(arguments.encoding.as_deref()))?;
-    Ok(view.read(&path, range, encoding)?.map(move |file| {
-        let sha256 = file.sha256.map(|digest| digest.to_string());
-        let answer = Answer::default()
-            .with("path", path.as_str())
-            .with("size", file.size)
-            .with("sha256", sha256);
-        match file.body {
-            Body::Text(form, excerpt) => with_text(answer, form, excerpt, range.start),
-            Body::Image(image) => {
-                let answer = answer.with("mime_type", image.mime_type).with("truncated", false);
-                Answer { image: Some(image), ..answer }
-            }
+    let (shown, is_raw) = (view.shown(&path), arguments.raw.unwrap_or(false));
+    let read = view.read(ReadRequest { path, range, encoding, is_raw })?;
+    Ok(read.map(move |file| answer(shown, file, range.start)))
+}
+
+fn answer(
+    path: String,
+    FileRead { size, sha256, body, note }: FileRead,
+    start: ReadStart,
+) -> Answer {
+    match body {
+        FileBody::Image(image) => {
+            let body = ImageFields { mime_type: image.mime_type, truncated: false };
+            let result = ReadResult { path, size, sha256, body, message: note };
+            Answer { image: Some(image), ..Answer::of(result) }
         }
-    }))
+        FileBody::Text(format, excerpt) => {
+            let message = warning(format, &excerpt, start).or(note);
+            let Excerpt { text, lossy, lines_before, lines, next } = excerpt;
+            let body = TextFields {
+                content: text,
+                start_line: lines_before.map(|before| before + 1),
+                end_line: lines_before.map(|before| before + lines),
+                truncated: next.is_some(),
+                next,
+                encoding: Some(format.encoding.name()).filter(|_| format.encoding != UTF_8),
+                lossy,
+            };
+            // A whole file needs no line numbers.
+            let is_whole = lines_before == Some(0) && next.is_none();
+            let unsaid: &[_] = if is_whole { &["size", "start_line", "end_line"] } else { &[] };
+            Answer::of(ReadResult { path, size, sha256, body, message }).structured_only(unsaid)
+        }
+    }
 }
 
 /// Models often send both starts, one of them at its default.
-fn start(arguments: &Arguments) -> Result<Start> {
+fn start(arguments: &Arguments) -> Result<ReadStart> {
     let invalid = |message| Err(Code::InvalidArguments.error(message));
     match (arguments.start_line, arguments.start_byte) {
         (Some(0), _) => invalid("`start_line` counts from 1, or from -1 at the end."),
-        (None, Some(byte)) | (Some(1), Some(byte @ 1..)) => Ok(Start::Byte(byte)),
+        (None, Some(byte)) | (Some(1), Some(byte @ 1..)) => Ok(ReadStart::Byte(byte)),
         (Some(_), Some(1..)) => invalid("Give `start_line` or `start_byte`, not both."),
-        (Some(line @ ..0), _) => Ok(Start::LastLines(line.unsigned_abs())),
-        (line, _) => Ok(Start::AfterLines(line.unwrap_or(1).unsigned_abs() - 1)),
+        (Some(line @ ..0), _) => Ok(ReadStart::LastLines(line.unsigned_abs())),
+        (line, _) => Ok(ReadStart::AfterLines(line.unwrap_or(1).unsigned_abs() - 1)),
     }
 }
 
-fn with_text(answer: Answer, form: TextFormat, excerpt: Excerpt, start: Start) -> Answer {
-    let Excerpt { text, lossy, lines_before, lines, next } = excerpt;
-    let mut answer = answer
-        .with("content", text)
-        .with("start_line", lines_before.map(|before| before + 1))
-        .with("end_line", lines_before.map(|before| before + lines))
-        .with("truncated", next.is_some());
-    answer = match next {
-        Some(Next::Line(line)) => answer.with("next_line", line),
-        Some(Next::Byte(byte)) => answer.with("next_byte", byte),
-        None => answer,
-    };
-    if form.encoding != UTF_8 {
-        answer = answer.with("encoding", form.encoding.name());
-    }
-    match (start, lines_before) {
-        _ if lossy => answer.with("lossy", true).with(
-            "message",
-            format!(
-                "Some bytes are not valid {} and are shown as U+FFFD. If the file has another \
-                 encoding, such as windows-1252, pass `encoding`.",
-                form.encoding.name()
-            ),
-        ),
-        (Start::AfterLines(1..), Some(total)) if lines == 0 => {
-            answer.with("message", format!("The file ends at line {total}."))
+fn warning(format: TextFormat, excerpt: &Excerpt, start: ReadStart) -> Option<String> {
+    match (start, excerpt.lines_before) {
+        _ if excerpt.lossy => Some(format!(
+            "Some bytes are not valid {} and are shown as U+FFFD. If the file has another \
+             encoding, such as windows-1252, pass `encoding`.",
+            format.encoding.name()
+        )),
+        (ReadStart::AfterLines(1..), Some(total)) if excerpt.lines == 0 => {
+            Some(format!("The file ends at line {total}."))
         }
-        _ => answer,
+        _ => None,
     }
 }

@@ -8,6 +8,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 pub(crate) use secrets::SECRET_HEAD_BYTES;
@@ -29,6 +31,15 @@ pub(crate) struct Guards {
     secrets: AdjustedList,
     controls: AdjustedList,
     disposable: AdjustedList,
+    outside: Option<OutsideFolder>,
+}
+
+/// A readable folder outside the workspace, which paths are relative to instead.
+#[derive(Debug)]
+struct OutsideFolder {
+    path: String,
+    /// Folded. State roots keep copies of secret files.
+    state_folders: Vec<String>,
 }
 
 /// What the guards make of one directory entry by its name.
@@ -48,7 +59,37 @@ impl Guards {
             controls: AdjustedList::new(&settings.filesystem.controls),
             disposable: AdjustedList::new(&settings.filesystem.disposable),
             settings,
+            outside: None,
         }
+    }
+
+    pub(super) fn outside_workspace(settings: Arc<Settings>, folder: &Path, state: &Path) -> Self {
+        let slashed = |path: &Path| {
+            let real = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+            real.to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/")
+                .trim_end_matches('/')
+                .to_owned()
+        };
+        let all_states = crate::state::default_state_parent();
+        let state_folders = all_states.iter().map(|it| it.as_path()).chain([state]);
+        let state_folders = state_folders.map(|path| fold_path(&slashed(path))).collect();
+        Self {
+            outside: Some(OutsideFolder { path: slashed(folder), state_folders }),
+            ..Self::of(settings)
+        }
+    }
+
+    /// The absolute path of the readable folder that these guards are for.
+    pub(super) fn outside(&self) -> Option<&str> {
+        self.outside.as_ref().map(|folder| folder.path.as_str())
+    }
+
+    /// The same for all guards that make the same files secret.
+    pub(super) fn secrets_fingerprint(&self) -> u64 {
+        let (adjustments, mut hasher) = (&self.settings.filesystem.secrets, DefaultHasher::new());
+        (lists::SECRET, &adjustments.add, &adjustments.except).hash(&mut hasher);
+        hasher.finish()
     }
 
     /// The guards with no configuration.
@@ -56,13 +97,15 @@ impl Guards {
         Self::of(Arc::default())
     }
 
-    pub(crate) fn new(_: &[String], _: &[String]) -> Self {
-        Self::built_in()
-    }
-
     /// Whether the name of the file at `path` makes it secret.
     pub(crate) fn is_secret(&self, path: &str) -> bool {
-        self.secrets.includes(path, secrets::has_secret_name(path))
+        let Some(OutsideFolder { path: folder, state_folders }) = &self.outside else {
+            return self.secrets.includes(path, secrets::has_secret_name(path));
+        };
+        let path = format!("{folder}/{path}");
+        let folded = fold_path(&path);
+        state_folders.iter().any(|state| is_within(&folded, state))
+            || self.secrets.includes(&path, secrets::has_secret_name(&path))
     }
 
     /// Whether the file at `path` is secret because it starts with `head`, of which

@@ -1,41 +1,39 @@
 //! Searches the contents of files, in path order.
 //!
-//! There is one way through. A print can only spare a file from being read, and only after a `stat`
-//! has shown that the file is unchanged. Secret files are counted and never read, so that not even
-//! the count depends on what they hold.
+//! Every search takes the same steps. The index can only spare a file from being read, and only if
+//! its stamp or the change notifications show that it is unchanged. Secret files are counted and
+//! never searched, so that not even the count depends on what they hold.
 
-mod index;
+pub(super) mod indexing;
+mod matcher;
+mod nfa;
 mod pattern;
-mod print;
-mod report;
+mod pieces;
+mod results;
 mod scan;
-mod source;
-#[cfg(all(test, unix))]
-mod tests;
 
 use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub(super) use print::Print;
-pub(crate) use report::{Output, Report};
+use encoding_rs::Encoding;
+
+pub(crate) use results::{PassedOver, SearchOutput, SearchResults};
 
 use super::glob::Glob;
 use super::guards::GuardKind;
+use super::index::{Candidates, reading_cost};
 use super::linked_secrets::LinkedSecrets;
-use super::locking::lock;
 use super::page::Window;
+use super::path::RelPath;
 use super::text::HEAD_BYTES;
-use super::tree::{Batch, ListedEntry, Walk, WalkedFolder, is_gone};
-use super::{RelPath, View};
+use super::tree::{Batch, Walk, is_gone};
+use super::view::View;
 use crate::base::{Cancel, Code, Result, ToolError, escape};
 use crate::sys::tree::{self, Kind, Status};
-use pattern::Pattern;
-use scan::{Hits, Scanner, Wanted};
-
-/// Opening a file costs about as much as reading this many bytes.
-const OPENING_BYTES: u64 = 8 << 10;
+use pattern::SearchPattern;
+use scan::{FileMatches, ScanOutcome, Scanner, WantedLines};
 
 pub(crate) struct Search {
     pub pattern: String,
@@ -44,231 +42,309 @@ pub(crate) struct Search {
     pub path: RelPath,
     pub glob: Option<String>,
     pub context: usize,
-    pub output: Output,
+    pub output: SearchOutput,
     pub include_ignored: bool,
+    /// For files with no byte order mark.
+    pub encoding: Option<&'static Encoding>,
     pub window: Window,
 }
 
-/// What there is to say about one file.
+/// What there is to say about one entry, with its path.
 enum Finding {
-    Matches(Vec<u8>, Hits),
+    Searched(Vec<u8>, FileMatches),
+    Link(Vec<u8>),
     Withheld,
     Unreadable,
 }
 
 /// One search, as all its threads share it.
-struct Run<'a> {
+struct SearchRun<'a> {
     view: &'a View,
     search: &'a Search,
-    pattern: Pattern,
+    pattern: SearchPattern,
+    candidates: Option<Candidates>,
     cancel: &'a Cancel,
     linked_secrets: LinkedSecrets,
-    /// The cost of the files that were read for want of a print.
-    unprinted: AtomicU64,
+    /// The cost of the files that were read only because they are not indexed.
+    unindexed_cost: AtomicU64,
 }
 
 impl View {
-    pub(crate) fn search(&self, search: &Search, cancel: &Cancel) -> Result<Report> {
-        let run = Run {
+    pub(crate) fn search(&self, search: &Search, cancel: &Cancel) -> Result<SearchResults> {
+        let pattern = SearchPattern::new(&search.pattern, search.literal, search.ignore_case)?;
+        let start = self.locate(&search.path)?;
+        let is_folder = start.status.kind == Kind::Directory;
+        let uses_index = is_folder && search.encoding.is_none() && self.guards.outside().is_none();
+        let mut candidates = None;
+        if uses_index {
+            let (store, state) = (&self.workspace.index, self.workspace.state());
+            let (query, adds_not_utf8) = (&pattern.query, pattern.depends_on_encoding);
+            candidates = Candidates::of(store, state, &self.guards, query, adds_not_utf8);
+        }
+        let (linked_secrets, unindexed_cost) = Default::default();
+        let run = SearchRun {
             view: self,
             search,
-            pattern: Pattern::new(&search.pattern, search.literal, search.ignore_case)?,
+            pattern,
+            candidates,
             cancel,
-            linked_secrets: LinkedSecrets::default(),
-            unprinted: AtomicU64::new(0),
+            linked_secrets,
+            unindexed_cost,
         };
-        let start = self.locate(&search.path)?;
-        let mut report = Report::new(search);
-        if start.status.kind == Kind::Directory {
-            run.in_directory(&start.path, &mut report)?;
+        let mut results = SearchResults::new(search.output, search.context > 0, search.window);
+        if is_folder {
+            run.in_directory(&start.path, &mut results)?;
         } else {
-            run.in_file(&start.path, &mut report)?;
+            run.in_file(&start.path, &mut results)?;
         }
-        if run.unprinted.into_inner() >= self.workspace.worth_indexing {
-            index::in_background(self, &start.path, search.include_ignored);
+        if uses_index && !search.include_ignored {
+            let cost = run.unindexed_cost.into_inner();
+            indexing::note_unindexed_cost(self, cost, run.candidates.is_some());
         }
-        Ok(report)
+        Ok(results)
     }
 }
 
-impl Run<'_> {
+impl SearchRun<'_> {
     /// A file that is named is searched whatever the glob and the ignore files say.
-    fn in_file(&self, target: &RelPath, report: &mut Report) -> Result<()> {
+    fn in_file(&self, target: &RelPath, results: &mut SearchResults) -> Result<()> {
         let path = &self.search.path;
-        let finding = match self.view.open(path) {
-            Err(error) if error.code == Code::SecretFile => Finding::Withheld,
+        let outcome = match self.view.open(path) {
+            Err(error) if error.code == Code::SecretFile => ScanOutcome::Secret,
             Err(error) => return Err(error),
-            Ok((_, found)) if self.is_linked_secret(&found.status) => Finding::Withheld,
             Ok((file, found)) => {
-                let file = (file, found.status.stamp.size);
-                let hits = self.scanner().scan(
-                    file,
-                    &|| shown(target.as_bytes()),
-                    report.wanted(),
-                    &|| self.cancel.is_set(),
-                );
+                let scanned =
+                    self.scan_alone((file, found.status), target.as_bytes(), results.wanted());
                 self.cancel.check()?;
-                let hits = hits
-                    .map_err(|error| ToolError::io(format_args!("Cannot read {path}"), &error))?;
-                if hits.binary {
-                    return Err(Code::BinaryFile
-                        .error(format!("{path} is binary, and only text is searched.")));
-                }
-                if hits.is_secret {
-                    Finding::Withheld
-                } else {
-                    Finding::Matches(target.as_bytes().to_vec(), hits)
-                }
+                scanned
+                    .map_err(|error| ToolError::io(format_args!("Cannot read {path}"), &error))?
             }
         };
-        let _ = self.add(finding, report);
+        let finding = match outcome {
+            ScanOutcome::Secret => Finding::Withheld,
+            ScanOutcome::Text(matches) => Finding::Searched(target.as_bytes().to_vec(), matches),
+            ScanOutcome::Binary { .. } => {
+                return Err(Code::BinaryFile.error(format!(
+                    "{path} is binary, and only text is searched. If it is UTF-16 with no BOM, \
+                     pass `encoding`."
+                )));
+            }
+        };
+        let _ = self.add(finding, results);
         self.cancel.check()
     }
 
-    fn in_directory(&self, start: &RelPath, report: &mut Report) -> Result<()> {
-        let glob = self
-            .search
-            .glob
-            .as_deref()
-            .map(|glob| Glob::for_files(self.view, glob, start))
-            .transpose()?;
-        let (glob, wanted) = (glob.as_ref(), report.wanted());
-        let met_a_file = &AtomicBool::new(false);
-        let visitor = || {
-            let (mut scanner, mut scratch) = (self.scanner(), Vec::new());
-            move |batch: &Batch| {
-                let (folder, mut wanted, mut findings) = (batch.folder, wanted, Vec::new());
-                let marks = folder.listing.guard_kinds(&folder.path, &self.view.guards);
-                for (at, entry) in batch.entries().filter(|(_, entry)| entry.kind == Kind::File) {
-                    if wanted.count == 0 || (batch.abandoned)() {
-                        break;
-                    }
-                    let name = folder.listing.name(entry);
-                    if glob.is_some_and(|glob| !glob.admits(&folder.path, name, &mut scratch)) {
-                        continue;
-                    }
-                    // Only the first file writes, so that the threads do not contend.
-                    if !met_a_file.load(Ordering::Relaxed) {
-                        met_a_file.store(true, Ordering::Relaxed);
-                    }
-                    let finding = match marks[at] {
-                        GuardKind::Git => None,
-                        GuardKind::Secret => Some(Finding::Withheld),
-                        GuardKind::Unguarded | GuardKind::Control => {
-                            match self.examine(batch, entry, &mut scanner, wanted) {
-                                Ok(finding) => finding,
-                                Err(error) => (!is_gone(&error)).then_some(Finding::Unreadable),
-                            }
-                        }
-                    };
-                    if let Some(Finding::Matches(_, hits)) = &finding
-                        && self.search.output == Output::Lines
-                    {
-                        wanted.count -= hits.count;
-                        wanted.bytes =
-                            wanted.bytes.saturating_sub(hits.written.iter().map(String::len).sum());
-                    }
-                    findings.extend(finding);
-                }
-                (!findings.is_empty()).then_some(findings)
-            }
-        };
-        let walk = Walk {
-            reader: &self.view.workspace.tree.reader,
+    fn in_directory(&self, start: &RelPath, results: &mut SearchResults) -> Result<()> {
+        let (view, include_ignored) = (self.view, self.search.include_ignored);
+        let glob = self.search.glob.as_deref().map(|glob| Glob::for_files(view, glob, start));
+        let (glob, wanted) = (glob.transpose()?, results.wanted());
+        let (glob, met_a_file) = (glob.as_ref(), &AtomicBool::new(false));
+        let scanned = view.scan_if_watched(self.cancel)?;
+        let link_targets = self.linked_secrets.link_targets(view);
+        let narrowing = self.candidates.as_ref().zip(scanned.as_ref()).filter(|_| !include_ignored);
+        let selector = narrowing.map(|(candidates, tree)| candidates.selector(tree, link_targets));
+        let mut walk = Walk {
+            reader: &view.workspace.tree.reader,
+            scanned: scanned.as_ref().map(|tree| &tree.root),
+            select: selector.as_ref().map(|select| select as _),
             start,
-            include_ignored: self.search.include_ignored,
+            include_ignored,
             enter: &|path| glob.is_none_or(|glob| glob.enters(path)),
             batch: 32,
             cancel: self.cancel,
         };
-        let add = |findings: Vec<_>| {
-            findings.into_iter().try_for_each(|finding| self.add(finding, report))
+        let visitor = || {
+            let mut scanner = self.scanner();
+            move |batch: &Batch| self.in_batch(batch, glob, &mut scanner, wanted, met_a_file)
         };
-        let unreadable = walk.run(visitor, add)?;
-        report.unreadable += unreadable.len();
-        report.had_no_file = !met_a_file.load(Ordering::Relaxed);
+        let walked = walk.run(visitor, |findings: Vec<_>| {
+            findings.into_iter().try_for_each(|finding| self.add(finding, results))
+        })?;
+        view.workspace.tree.watch_if_large(&view.guards, walked.entries);
+        results.unreadable += walked.unreadable;
+        results.had_no_file = !met_a_file.load(Ordering::Relaxed);
+        if results.had_no_file && walk.select.take().is_some() {
+            // The index may have spared them all.
+            let has_file = |batch: &Batch| files_of(batch, glob).next().map(drop);
+            walk.run(
+                || has_file,
+                |()| {
+                    results.had_no_file = false;
+                    ControlFlow::Break(())
+                },
+            )?;
+        }
         Ok(())
+    }
+
+    fn in_batch(
+        &self,
+        batch: &Batch,
+        glob: Option<&Glob>,
+        scanner: &mut Scanner,
+        mut wanted: WantedLines,
+        met_a_file: &AtomicBool,
+    ) -> Option<Vec<Finding>> {
+        let (folder, mut findings) = (batch.folder, Vec::new());
+        for (position, _) in batch.entries().filter(|(_, entry)| entry.kind == Kind::Symlink) {
+            let path = folder.path_at(position);
+            let is_folder = || self.view.workspace.root().join(tree::to_path(&path)).is_dir();
+            let name = &path[folder.path.len()..];
+            if glob
+                .is_none_or(|glob| glob.admits(&folder.path, name, &mut Vec::new()) || is_folder())
+            {
+                findings.push(Finding::Link(path));
+            }
+        }
+        let kinds = folder.listing.guard_kinds(&folder.path, &self.view.guards);
+        for position in files_of(batch, glob) {
+            if wanted.count == 0 || (batch.abandoned)() {
+                break;
+            }
+            // Only the first file writes, so that the threads do not contend.
+            if !met_a_file.load(Ordering::Relaxed) {
+                met_a_file.store(true, Ordering::Relaxed);
+            }
+            let finding = match kinds[position] {
+                GuardKind::Git => None,
+                GuardKind::Secret => Some(Finding::Withheld),
+                GuardKind::Unguarded | GuardKind::Control => {
+                    match self.examine(batch, position, scanner, wanted) {
+                        Ok(finding) => finding,
+                        Err(error) if is_gone(&error) => None,
+                        Err(_) => Some(Finding::Unreadable),
+                    }
+                }
+            };
+            if let Some(Finding::Searched(_, matches)) = &finding
+                && self.search.output == SearchOutput::Lines
+            {
+                wanted.count -= matches.count;
+                wanted.bytes = wanted.bytes.saturating_sub(matches.written_bytes());
+            }
+            findings.extend(finding);
+        }
+        Some(findings).filter(|findings| !findings.is_empty())
     }
 
     fn examine(
         &self,
         batch: &Batch,
-        entry: &ListedEntry,
+        position: usize,
         scanner: &mut Scanner,
-        wanted: Wanted,
+        wanted: WantedLines,
     ) -> io::Result<Option<Finding>> {
         let folder = batch.folder;
-        let (dir, name) =
-            (folder.handle(&self.view.workspace.tree.reader)?, folder.listing.name(entry));
-        let print = lock(&entry.print)
-            .as_ref()
-            .map(|print| (print.stamp, print.rules_out(&self.pattern.needs)));
-        if let Some((stamp, true)) = print
-            && let Ok(status) = tree::status_at(dir, name)
-            && status.stamp == stamp
-        {
-            return Ok(self.is_linked_secret(&status).then_some(Finding::Withheld));
+        let dir = folder.handle(&self.view.workspace.tree.reader)?;
+        let name = folder.listing.name(&folder.listing.entries[position]);
+        let mut may_match = None;
+        if let Some(candidates) = &self.candidates {
+            let status = tree::status_at(dir, name)?;
+            may_match = candidates.may_match(&status.stamp, folder.notified_at(position));
+            if may_match == Some(false) && !self.is_linked_secret(&status) {
+                return Ok(None);
+            }
         }
         let (file, status) = open(dir, name)?;
-        if self.is_linked_secret(&status) {
-            return Ok(Some(Finding::Withheld));
+        let path = || folder.path_at(position);
+        let outcome = self.scan(scanner, (file, status), &path, wanted, batch.abandoned)?;
+        let (size, matches) = match outcome {
+            ScanOutcome::Secret => return Ok(Some(Finding::Withheld)),
+            ScanOutcome::Text(matches) => (status.stamp.size, matches),
+            ScanOutcome::Binary { is_utf16 } => {
+                let matches = FileMatches { is_other_encoding: is_utf16, ..FileMatches::default() };
+                (status.stamp.size.min(HEAD_BYTES as u64), matches)
+            }
+        };
+        if may_match.is_none() && folder.listing.has_change_times {
+            self.unindexed_cost.fetch_add(reading_cost(size), Ordering::Relaxed);
         }
-        let size = status.stamp.size;
-        let hits = scanner.scan(
-            (file, size),
-            &|| shown(&folder.path_of(entry)),
-            wanted,
-            batch.abandoned,
-        )?;
-        if hits.is_secret {
-            return Ok(Some(Finding::Withheld));
-        }
-        if print.is_none_or(|(stamp, _)| stamp != status.stamp) {
-            self.note_unprinted(
-                folder,
-                entry,
-                if hits.binary { size.min(HEAD_BYTES as u64) } else { size },
-            );
-        }
-        Ok((hits.count > 0).then(|| Finding::Matches(folder.path_of(entry), hits)))
-    }
-
-    fn note_unprinted(&self, folder: &WalkedFolder, entry: &ListedEntry, bytes: u64) {
-        *lock(&entry.print) = None;
-        if folder.listing.keeps_prints() {
-            self.unprinted.fetch_add(bytes + OPENING_BYTES, Ordering::Relaxed);
-        }
+        let is_of_note =
+            matches.count > 0 || matches.is_other_encoding || matches.may_miss_long_match;
+        Ok(if is_of_note { Some(Finding::Searched(path(), matches)) } else { None })
     }
 
     /// Adds the next file in path order. Its lines were written before it was known which of them
     /// the page holds, so the file in which a page starts may have to be searched again.
-    fn add(&self, finding: Finding, report: &mut Report) -> ControlFlow<()> {
+    fn add(&self, finding: Finding, results: &mut SearchResults) -> ControlFlow<()> {
         match finding {
-            Finding::Withheld => report.withheld += 1,
-            Finding::Unreadable => report.unreadable += 1,
-            Finding::Matches(path, hits) => {
-                let name = shown(&path);
-                return report.add(&name, hits, |wanted| {
-                    let (file, status) = open(self.view.workspace.dir(), &path).ok()?;
-                    let file =
-                        (!self.is_linked_secret(&status)).then_some((file, status.stamp.size))?;
-                    self.scanner()
-                        .scan(file, &|| name.clone(), wanted, &|| self.cancel.is_set())
-                        .ok()
+            Finding::Withheld => results.withheld += 1,
+            Finding::Unreadable => results.unreadable += 1,
+            Finding::Link(path) => results.links.add(|| self.shown(&path)),
+            Finding::Searched(path, matches) => {
+                return results.add(&self.shown(&path), matches, |wanted| {
+                    let file = open(self.view.workspace.dir(), &path).ok()?;
+                    match self.scan_alone(file, &path, wanted) {
+                        Ok(ScanOutcome::Text(matches)) => Some(matches),
+                        _ => None,
+                    }
                 });
             }
         }
         ControlFlow::Continue(())
     }
 
+    fn scan_alone(
+        &self,
+        file: (File, Status),
+        path: &[u8],
+        wanted: WantedLines,
+    ) -> io::Result<ScanOutcome> {
+        self.scan(&mut self.scanner(), file, &|| path.to_vec(), wanted, &|| self.cancel.is_set())
+    }
+
+    fn scan(
+        &self,
+        scanner: &mut Scanner,
+        (file, status): (File, Status),
+        path: &dyn Fn() -> Vec<u8>,
+        wanted: WantedLines,
+        abandoned: &dyn Fn() -> bool,
+    ) -> io::Result<ScanOutcome> {
+        if self.is_linked_secret(&status) {
+            return Ok(ScanOutcome::Secret);
+        }
+        let is_key_secret =
+            || !self.view.guards.is_excepted_secret(&String::from_utf8_lossy(&path()));
+        scanner.scan(
+            (file, status.stamp.size),
+            &|| self.shown(&path()),
+            &is_key_secret,
+            wanted,
+            abandoned,
+        )
+    }
+
     fn is_linked_secret(&self, status: &Status) -> bool {
         self.linked_secrets.name_of(self.view, status, self.cancel) != Ok(None)
     }
 
-    fn scanner(&self) -> Scanner {
-        let context = if self.search.output == Output::Lines { self.search.context } else { 0 };
-        Scanner::new(&self.pattern.matcher, context, self.view.guards.clone())
+    fn scanner(&self) -> Scanner<'_> {
+        let context =
+            if self.search.output == SearchOutput::Lines { self.search.context } else { 0 };
+        Scanner::new(&self.pattern, context, self.search.encoding)
     }
+
+    /// A path as the start of a line of output.
+    fn shown(&self, path: &[u8]) -> String {
+        let path = self.view.shown_bytes(path);
+        if path.contains(['\n', '\r']) {
+            escape::line(&path).into_owned()
+        } else {
+            path.into_owned()
+        }
+    }
+}
+
+/// The positions of the regular files that `glob` admits.
+fn files_of(batch: &Batch, glob: Option<&Glob>) -> impl Iterator<Item = usize> {
+    let (folder, mut scratch) = (batch.folder, Vec::new());
+    let admitted = batch.entries().filter(move |(_, entry)| {
+        let name = folder.listing.name(entry);
+        entry.kind == Kind::File
+            && glob.is_none_or(|glob| glob.admits(&folder.path, name, &mut scratch))
+    });
+    admitted.map(|(position, _)| position)
 }
 
 /// Opens what was listed as a regular file, if it still is one.
@@ -276,10 +352,4 @@ fn open(dir: &cap_std::fs::Dir, path: &[u8]) -> io::Result<(File, Status)> {
     let file = tree::open_file(dir, path)?;
     let status = tree::status_of(&file)?;
     if status.kind == Kind::File { Ok((file, status)) } else { Err(io::ErrorKind::NotFound.into()) }
-}
-
-/// A path as the start of a line of output.
-fn shown(path: &[u8]) -> String {
-    let path = String::from_utf8_lossy(path);
-    if path.contains(['\n', '\r']) { escape::line(&path).into_owned() } else { path.into_owned() }
 }

@@ -4,12 +4,15 @@ use std::fmt::Write;
 use std::fs::File;
 use std::io;
 
-use encoding_rs::UTF_8;
+use encoding_rs::{Encoding, UTF_8};
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch};
 
-use super::source::{Pieces, Seams, Text};
+use super::matcher::InterruptibleMatcher;
+use super::pattern::SearchPattern;
+use super::pieces::{FoundLine, OVERLAP, Pieces, Seams};
+use crate::workspace::contents::{Contents, Text, Utf8Check};
 
 /// How much of a longer line is shown.
 const MAX_LINE_BYTES: usize = 1000;
@@ -18,7 +21,7 @@ const MAX_HELD_BYTES: usize = 64 << 20;
 
 /// Which of a file's matching lines are wanted.
 #[derive(Clone, Copy)]
-pub(super) struct Wanted {
+pub(super) struct WantedLines {
     /// Counting stops here.
     pub count: usize,
     /// Writing starts after so many matches, and stops once there are `bytes` of text.
@@ -28,36 +31,52 @@ pub(super) struct Wanted {
 }
 
 #[derive(Default)]
-pub(super) struct Hits {
+pub(super) struct FileMatches {
     pub count: usize,
     /// The text of each match that was written, with its context.
     pub written: Vec<String>,
-    pub binary: bool,
-    pub is_secret: bool,
+    /// Whether it is not UTF-8, in a way that may have hidden a match.
+    pub is_other_encoding: bool,
+    /// Whether a line was searched in pieces that overlap by less than a match can take.
+    pub may_miss_long_match: bool,
+}
+
+impl FileMatches {
+    pub(super) fn written_bytes(&self) -> usize {
+        self.written.iter().map(String::len).sum()
+    }
+}
+
+pub(super) enum ScanOutcome {
+    Text(FileMatches),
+    Binary { is_utf16: bool },
+    Secret,
 }
 
 /// One thread's means of searching.
-pub(super) struct Scanner {
-    matcher: RegexMatcher,
+pub(super) struct Scanner<'a> {
+    pattern: &'a SearchPattern,
+    regex: RegexMatcher,
     searcher: Searcher,
+    encoding: Option<&'static Encoding>,
     buffer: Vec<u8>,
-    guards: std::sync::Arc<crate::workspace::guards::Guards>,
 }
 
-impl Scanner {
+impl<'a> Scanner<'a> {
     pub(super) fn new(
-        matcher: &RegexMatcher,
+        pattern: &'a SearchPattern,
         context: usize,
-        guards: std::sync::Arc<crate::workspace::guards::Guards>,
+        encoding: Option<&'static Encoding>,
     ) -> Self {
+        let regex = pattern.matcher.clone();
         let searcher = SearcherBuilder::new()
-            .line_terminator(matcher.line_terminator().unwrap_or(LineTerminator::byte(b'\n')))
+            .line_terminator(regex.line_terminator().unwrap_or(LineTerminator::byte(b'\n')))
             .before_context(context)
             .after_context(context)
             .bom_sniffing(false)
             .heap_limit(Some(MAX_HELD_BYTES))
             .build();
-        Self { matcher: matcher.clone(), searcher, buffer: Vec::new(), guards }
+        Self { pattern, regex, searcher, encoding, buffer: Vec::new() }
     }
 
     /// `name` gives the file's path, which most files never need.
@@ -65,67 +84,99 @@ impl Scanner {
         &mut self,
         (file, size): (File, u64),
         name: &dyn Fn() -> String,
-        wanted: Wanted,
+        is_key_secret: &dyn Fn() -> bool,
+        wanted: WantedLines,
         abandoned: &dyn Fn() -> bool,
-    ) -> io::Result<Hits> {
-        let Some((text, form, is_key)) = Text::of(file, size, &mut self.buffer, abandoned)? else {
-            return Ok(Hits { binary: true, ..Hits::default() });
+    ) -> io::Result<ScanOutcome> {
+        let contents =
+            Contents::of(file, size, self.encoding, &mut self.buffer, abandoned, is_key_secret);
+        let (text, format) = match contents? {
+            Contents::Text(text, format) => (text, format),
+            Contents::Binary => return Ok(ScanOutcome::Binary { is_utf16: false }),
+            Contents::UnmarkedUtf16 => return Ok(ScanOutcome::Binary { is_utf16: true }),
+            Contents::KeyFile => return Ok(ScanOutcome::Secret),
         };
-        if is_key && !self.guards.is_excepted_secret(&name()) {
-            return Ok(Hits { is_secret: true, ..Hits::default() });
-        }
+        let matcher = InterruptibleMatcher { pattern: self.pattern, regex: &self.regex, abandoned };
         let seams = Seams::default();
-        let mut writer = Writer {
-            matcher: &self.matcher,
+        let mut writer = LineWriter {
+            matcher: &matcher,
             seams: &seams,
             name: &std::cell::LazyCell::new(name),
-            text_starts_at: (form.encoding == UTF_8).then_some(form.bom as u64),
+            text_starts_at: Some(format.bom as u64).filter(|_| format.encoding == UTF_8),
             wanted,
             separate: wanted.context && self.searcher.after_context() > 0,
-            hits: Hits::default(),
+            matches: FileMatches::default(),
             before: String::new(),
             bytes: 0,
             last_match: 0,
             last_written: 0,
         };
-        match text {
-            Text::Whole(bytes) => self.searcher.search_slice(&self.matcher, bytes, &mut writer)?,
-            Text::Stream(text) => self.searcher.search_reader(
-                &self.matcher,
-                Pieces::new(text, &seams),
-                &mut writer,
-            )?,
-        }
-        Ok(writer.hits)
+        let (searcher, checks_encoding) = (&mut self.searcher, self.pattern.depends_on_encoding);
+        let is_utf8 = match text {
+            Text::Whole(bytes) => {
+                searcher.search_slice(&matcher, bytes, &mut writer)?;
+                !checks_encoding || str::from_utf8(bytes).is_ok()
+            }
+            Text::Stream(text) if checks_encoding => {
+                let mut text = Utf8Check::new(text);
+                searcher.search_reader(&matcher, Pieces::new(&mut text, &seams), &mut writer)?;
+                text.is_valid()
+            }
+            Text::Stream(text) => {
+                searcher.search_reader(&matcher, Pieces::new(text, &seams), &mut writer)?;
+                true
+            }
+        };
+        Ok(ScanOutcome::Text(FileMatches {
+            is_other_encoding: !is_utf8 && writer.matches.count == 0,
+            may_miss_long_match: !seams.is_empty() && self.pattern.can_match_more_than(OVERLAP / 2),
+            ..writer.matches
+        }))
     }
 }
 
-struct Writer<'a> {
-    matcher: &'a RegexMatcher,
+struct LineWriter<'a> {
+    matcher: &'a InterruptibleMatcher<'a>,
     seams: &'a Seams,
     name: &'a dyn std::ops::Deref<Target = String>,
     /// The offset of the text in the file, if their bytes are the same.
     text_starts_at: Option<u64>,
-    wanted: Wanted,
+    wanted: WantedLines,
     /// Whether `--` goes between lines that are not neighbours.
     separate: bool,
-    hits: Hits,
+    matches: FileMatches,
     /// The context of the match to come.
     before: String,
-    /// The size of `hits.written`.
+    /// The size of `matches.written`.
     bytes: usize,
     /// Line numbers; 0 for none.
     last_match: u64,
     last_written: u64,
 }
 
-impl Writer<'_> {
+impl LineWriter<'_> {
+    /// At the edge of a piece, only the neighbouring piece can tell.
+    fn is_true_match(&self, line: &FoundLine) -> io::Result<bool> {
+        let Some(span) = line.inner_span.clone() else {
+            return Ok(true);
+        };
+        let text = line.text.strip_suffix(b"\n").unwrap_or(line.text);
+        let span = span.start..span.end.min(text.len());
+        let first = self.matcher.find(text)?;
+        Ok(first.is_some_and(|first| span.start <= first.start() && first.end() <= span.end)
+            || self.matcher.find_within(text, span)?.is_some())
+    }
+
     fn writes_next_match(&self) -> bool {
-        self.hits.count == self.wanted.skip + self.hits.written.len()
+        self.matches.count == self.wanted.skip + self.matches.written.len()
             && self.bytes < self.wanted.bytes
     }
 
-    fn write(&mut self, mark: char, (number, offset, line): (u64, u64, &[u8])) -> String {
+    fn write(
+        &mut self,
+        mark: char,
+        FoundLine { number, offset, text: line, .. }: FoundLine,
+    ) -> String {
         let mut out = String::new();
         if self.separate && self.last_written > 0 && number > self.last_written + 1 {
             out.push_str("--\n");
@@ -151,7 +202,7 @@ impl Writer<'_> {
     }
 }
 
-impl Sink for Writer<'_> {
+impl Sink for LineWriter<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
@@ -160,17 +211,18 @@ impl Sink for Writer<'_> {
             found.absolute_byte_offset(),
             found.bytes(),
         );
-        // Another piece of a long line that has matched already.
-        if std::mem::replace(&mut self.last_match, line.0) == line.0 {
+        // Another piece of a long line may have matched already.
+        if self.last_match == line.number || !self.is_true_match(&line)? {
             return Ok(true);
         }
+        self.last_match = line.number;
         if self.writes_next_match() {
             let text = std::mem::take(&mut self.before) + &self.write(':', line);
             self.bytes += text.len();
-            self.hits.written.push(text);
+            self.matches.written.push(text);
         }
-        self.hits.count += 1;
-        Ok(self.hits.count < self.wanted.count)
+        self.matches.count += 1;
+        Ok(self.matches.count < self.wanted.count)
     }
 
     fn context(&mut self, _: &Searcher, near: &SinkContext<'_>) -> io::Result<bool> {
@@ -179,15 +231,15 @@ impl Sink for Writer<'_> {
             near.absolute_byte_offset(),
             near.bytes(),
         );
-        if !self.wanted.context || line.0 <= self.last_written {
+        if !self.wanted.context || line.number <= self.last_written {
             return Ok(true);
         }
-        let follows_written = self.hits.count == self.wanted.skip + self.hits.written.len()
-            && !self.hits.written.is_empty();
+        let follows_written = self.matches.count == self.wanted.skip + self.matches.written.len()
+            && !self.matches.written.is_empty();
         if *near.kind() == SinkContextKind::After && follows_written {
             let text = self.write('-', line);
             self.bytes += text.len();
-            if let Some(last) = self.hits.written.last_mut() {
+            if let Some(last) = self.matches.written.last_mut() {
                 last.push_str(&text);
             }
         } else if *near.kind() == SinkContextKind::Before && self.writes_next_match() {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use cap_std::fs::Dir;
 
-use super::listing::{Budget, CachedFolder, Listing};
+use super::listing::{CachedFolder, Listing, MemoryBudget};
 use crate::base::limits::MIB;
 use crate::workspace::ignore::IgnoreRules;
 use crate::workspace::locking::lock;
@@ -14,19 +14,19 @@ use crate::workspace::repository::{TrackedCache, TrackedPaths};
 use crate::workspace::root::Root;
 
 /// How many threads one walk or scan uses at most.
-pub(super) static THREADS: LazyLock<usize> =
+pub(in crate::workspace) static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(12)));
 
 pub(in crate::workspace) struct TreeReader {
     pub root: Root,
     pub(super) top: Arc<CachedFolder>,
-    pub listing_budget: Budget,
+    pub listing_budget: MemoryBudget,
     pub(super) tracked: TrackedCache,
 }
 
 impl TreeReader {
     pub(in crate::workspace) fn new(root: Root) -> Self {
-        let listing_budget = Budget::new(24 * MIB);
+        let listing_budget = MemoryBudget::new(24 * MIB);
         Self { root, top: Arc::default(), listing_budget, tracked: TrackedCache::default() }
     }
 

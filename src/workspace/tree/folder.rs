@@ -73,6 +73,12 @@ impl Folder {
         [&self.path, self.listing.name(&self.listing.entries[position])].concat()
     }
 
+    /// The positions of the entries that the ignore files leave to a search.
+    pub(in crate::workspace) fn searched_positions(&self) -> impl Iterator<Item = usize> + use<> {
+        let ignored = self.listing.ignored(&self.path, &self.context.rules);
+        (0..ignored.len()).filter(move |&position| !ignored[position])
+    }
+
     /// Whether anything but folders is beneath it, or may be.
     pub(super) fn holds_files(&self) -> bool {
         self.status.is_none()

@@ -8,37 +8,33 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use cap_std::fs::Dir;
+use memchr::memmem::Finder;
 
 use crate::sys::files::FileStamp;
 use crate::sys::tree::{self, Kind, StampCheck};
 use crate::workspace::guards::{GuardKind, Guards};
 use crate::workspace::ignore::{IgnoreRules, RuleFiles, RuleSet};
 use crate::workspace::locking::lock;
-use crate::workspace::search::Print;
 
 /// Bytes that may still be kept.
-pub(in crate::workspace) struct Budget(Arc<AtomicUsize>);
+pub(in crate::workspace) struct MemoryBudget(Arc<AtomicUsize>);
 
-/// A part of a [`Budget`], given back on drop.
-pub(in crate::workspace) struct Share(Budget, usize);
+/// A part of a [`MemoryBudget`], given back on drop.
+pub(in crate::workspace) struct BudgetShare(MemoryBudget, usize);
 
-impl Budget {
+impl MemoryBudget {
     pub(in crate::workspace) fn new(bytes: usize) -> Self {
         Self(Arc::new(bytes.into()))
     }
 
-    pub(in crate::workspace) fn left(&self) -> usize {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    pub(in crate::workspace) fn take(&self, bytes: usize) -> Option<Share> {
+    pub(in crate::workspace) fn take(&self, bytes: usize) -> Option<BudgetShare> {
         let take = |left: usize| left.checked_sub(bytes);
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
-        Some(Share(Self(self.0.clone()), bytes))
+        Some(BudgetShare(Self(self.0.clone()), bytes))
     }
 }
 
-impl Drop for Share {
+impl Drop for BudgetShare {
     fn drop(&mut self) {
         self.0.0.fetch_add(self.1, Ordering::Relaxed);
     }
@@ -58,7 +54,7 @@ impl CachedFolder {
         &self,
         root: &Dir,
         path: &[u8],
-        budget: Option<&Budget>,
+        budget: Option<&MemoryBudget>,
     ) -> io::Result<(Arc<Listing>, Option<Dir>)> {
         // Held throughout, so that one walk cannot replace what another has just carried over.
         let mut kept = lock(&self.listing);
@@ -72,7 +68,7 @@ impl CachedFolder {
         *kept = None;
         listing.share = budget.and_then(|budget| budget.take(listing.bytes()));
         let listing = Arc::new(listing);
-        *kept = listing.is_kept().then(|| listing.clone());
+        *kept = Some(listing.clone()).filter(|listing| listing.is_kept());
         Ok((listing, Some(dir)))
     }
 }
@@ -85,7 +81,7 @@ pub(in crate::workspace) struct Listing {
     pub has_change_times: bool,
     has_directories: bool,
     /// Its part of the budget; without one it lasts for a single call.
-    share: Option<Share>,
+    share: Option<BudgetShare>,
     /// Which of the names that bring ignore rules are here.
     pub sources: RuleFiles,
     keys: Vec<u8>,
@@ -99,8 +95,7 @@ pub(in crate::workspace) struct ListedEntry {
     length: u16,
     pub kind: Kind,
     /// Set for a directory.
-    pub node: Option<Arc<CachedFolder>>,
-    pub print: Mutex<Option<Box<Print>>>,
+    pub cached: Option<Arc<CachedFolder>>,
 }
 
 /// A value for each entry, and what it was worked out from.
@@ -120,7 +115,9 @@ impl Listing {
             };
             sources.note(name);
             keys.extend_from_slice(name);
-            keys.extend((kind == Kind::Directory).then_some(b'/'));
+            if kind == Kind::Directory {
+                keys.push(b'/');
+            }
             places.push((start, (keys.len() - start as usize) as u16, kind));
             true
         })?;
@@ -131,16 +128,12 @@ impl Listing {
         let key = |&(start, length, _): &(u32, u16, Kind)| &keys[start as usize..][..length.into()];
         places.sort_unstable_by(|a, b| key(a).cmp(key(b)));
         let entries = places.iter().map(|place @ &(start, length, kind)| {
-            let before = old.and_then(|old| old.find(key(place)));
-            let node = || before.and_then(|entry| entry.node.clone()).unwrap_or_default();
-            let print = before.and_then(|entry| lock(&entry.print).take());
-            ListedEntry {
-                start,
-                length,
-                kind,
-                node: (kind == Kind::Directory).then(node),
-                print: print.into(),
+            let mut cached = None;
+            if kind == Kind::Directory {
+                let before = old.and_then(|old| old.find(key(place))?.cached.clone());
+                cached = Some(before.unwrap_or_default());
             }
+            ListedEntry { start, length, kind, cached }
         });
         let entries = entries.collect();
         let has_change_times = tree::has_change_times(&dir);
@@ -163,14 +156,22 @@ impl Listing {
         ))
     }
 
-    /// Whether a print made now would still be there for the next search, and could be trusted.
-    pub(in crate::workspace) fn keeps_prints(&self) -> bool {
-        self.has_change_times && self.is_kept()
+    pub(super) fn has_directories(&self) -> bool {
+        self.has_directories
     }
 
-    /// Whether it has from one to `most` entries, and no directory among them.
-    pub(in crate::workspace) fn is_leaf_within(&self, most: usize) -> bool {
-        !self.has_directories && (1..=most).contains(&self.entries.len())
+    /// All the entries' keys, end to end and in no order.
+    pub(in crate::workspace) fn joined_names(&self) -> &[u8] {
+        &self.keys
+    }
+
+    /// The positions of the entries whose names hold what `finder` looks for.
+    pub(in crate::workspace) fn positions_holding(
+        &self,
+        finder: &Finder,
+    ) -> impl Iterator<Item = usize> {
+        let searched = if finder.find(&self.keys).is_some() { self.entries.len() } else { 0 };
+        (0..searched).filter(|&at| finder.find(self.key(&self.entries[at])).is_some())
     }
 
     pub(in crate::workspace) fn is_kept(&self) -> bool {

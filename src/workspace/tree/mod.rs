@@ -4,6 +4,7 @@
 //! not changed. `scan` makes one, by `stat` or from change notifications. A [`Walk`] hands folders
 //! to several threads in path order, and can stop early.
 
+mod batch;
 mod changes;
 mod context;
 mod controls;
@@ -19,12 +20,13 @@ mod targets;
 mod walk;
 mod watch;
 
+pub(super) use batch::Batch;
 pub(crate) use changes::{Difference, PathState};
 pub(crate) use controls::ControlPaths;
-pub(super) use disk::{TreeReader, is_gone};
+pub(super) use disk::{THREADS, TreeReader, is_gone};
+pub(super) use folder::{FileState, Folder};
 pub(crate) use guarded::Guarded;
 pub(super) use guarded::SecretIdentities;
-pub(super) use listing::{Budget, ListedEntry, Share};
-pub(super) use model::Tree;
+pub(super) use model::{ScannedTree, Tree};
 pub(crate) use snapshot::Snapshot;
-pub(super) use walk::{Batch, Walk, WalkedFolder};
+pub(super) use walk::Walk;

@@ -246,7 +246,7 @@ impl<'a> Scan<'a> {
         let listing = &contents.listing;
         let is_context_new = visit.old.is_none_or(|old| !old.context.is_same_as(&contents.context));
         let entered = listing.entries.iter().enumerate().filter_map(|(position, entry)| {
-            Some((position, entry, entry.node.as_ref()?)).filter(|_| !is_git(listing.name(entry)))
+            Some((position, entry, entry.cached.as_ref()?)).filter(|_| !is_git(listing.name(entry)))
         });
         self.map_in_parallel(&entered.collect::<Vec<_>>(), &|&(position, entry, cached)| {
             let old = visit.old.and_then(|old| {

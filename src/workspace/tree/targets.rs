@@ -59,7 +59,7 @@ impl ControlTargets {
             let is_control = in_control
                 || kind == GuardKind::Control
                 || kind == GuardKind::Secret && guards.is_control(text);
-            match &entry.node {
+            match &entry.cached {
                 None if is_control => self.add_link(&reader.root.path, guards, text),
                 Some(cached)
                     if depth < LINK_DEPTH && (is_control || guards.is_control_parent(text)) =>

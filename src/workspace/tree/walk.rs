@@ -6,19 +6,19 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use cap_std::fs::Dir;
-
+use super::batch::{Batch, WalkedFolder};
 use super::disk::{THREADS, TreeReader, is_gone};
-use super::listing::{CachedFolder, ListedEntry, Listing};
+use super::folder::Folder;
+use super::listing::{CachedFolder, Listing};
 use crate::base::{Cancel, Result, ToolError};
-use crate::sys::tree;
 use crate::workspace::ignore::IgnoreRules;
 use crate::workspace::locking::lock;
-use crate::workspace::names::{is_git, without_slash};
+use crate::workspace::names::is_git;
 use crate::workspace::path::RelPath;
 
 /// A walk that is over by then has started no thread.
@@ -26,8 +26,15 @@ const ALONE_FOR: Duration = Duration::from_micros(500);
 /// How many results may queue behind a slow task before the other threads wait for it.
 const MAX_AHEAD: usize = 128;
 
+/// The positions, in order, of the entries of a folder that are worth a visit.
+type Selector<'a> = dyn Fn(&Folder) -> Vec<usize> + Sync + 'a;
+
 pub(in crate::workspace) struct Walk<'a> {
     pub reader: &'a TreeReader,
+    /// The root of a fresh scan. Without one, each folder is checked on the disk as it is reached.
+    pub scanned: Option<&'a Arc<Folder>>,
+    /// Narrows the scanned folders down.
+    pub select: Option<&'a Selector<'a>>,
     /// A directory, named through no link. It is walked even if it is ignored.
     pub start: &'a RelPath,
     pub include_ignored: bool,
@@ -38,56 +45,25 @@ pub(in crate::workspace) struct Walk<'a> {
     pub cancel: &'a Cancel,
 }
 
-/// A directory as one walk saw it.
-pub(in crate::workspace) struct WalkedFolder {
-    /// Empty for the root; otherwise it ends with a slash.
-    pub path: Vec<u8>,
-    pub listing: Arc<Listing>,
-    /// The rules here and the entries that they ignore, unless the walk includes those.
-    ignored: Option<(Arc<IgnoreRules>, Arc<[bool]>)>,
-    handle: OnceLock<io::Result<Dir>>,
-}
-
-/// Neighbouring entries of one directory, with no other path between them.
-pub(in crate::workspace) struct Batch<'a> {
-    pub folder: &'a WalkedFolder,
-    range: Range<usize>,
-    /// Whether the result is no longer wanted.
-    pub abandoned: &'a dyn Fn() -> bool,
-}
-
-impl Batch<'_> {
-    /// The entries that are not ignored, each with its position in the listing.
-    pub(in crate::workspace) fn entries(&self) -> impl Iterator<Item = (usize, &ListedEntry)> {
-        self.folder.entries(self.range.clone())
-    }
-}
-
-impl WalkedFolder {
-    pub(in crate::workspace) fn path_of(&self, entry: &ListedEntry) -> Vec<u8> {
-        [&self.path, self.listing.name(entry)].concat()
-    }
-
-    pub(in crate::workspace) fn handle(&self, reader: &TreeReader) -> io::Result<&Dir> {
-        let open = || tree::open_directory(&reader.root.dir, without_slash(&self.path));
-        self.handle.get_or_init(open).as_ref().map_err(|error| error.kind().into())
-    }
-
-    fn entries(&self, range: Range<usize>) -> impl Iterator<Item = (usize, &ListedEntry)> {
-        let kept = |at: &usize| self.ignored.as_ref().is_none_or(|(_, ignored)| !ignored[*at]);
-        range.filter(kept).map(|at| (at, &self.listing.entries[at]))
-    }
+/// What a walk met up to where it stopped.
+pub(in crate::workspace) struct WalkSummary {
+    pub entries: usize,
+    /// The directories that could not be listed.
+    pub unreadable: usize,
 }
 
 enum WalkTask {
-    /// A directory, and the one that holds it.
+    /// A directory to list, and the one that holds it.
     List(Arc<CachedFolder>, Arc<WalkedFolder>),
+    /// A directory that has been scanned.
+    Enter(Arc<Folder>),
+    /// A part of a folder's selected entries.
     Visit(Arc<WalkedFolder>, Range<usize>),
 }
 
 enum TaskResult<T> {
     Result(T),
-    Unreadable(Vec<u8>),
+    Unreadable,
 }
 
 /// Orders tasks as their results must be ordered. A batch's key is the path of its first entry. A
@@ -99,7 +75,7 @@ struct TaskQueue<T, Sink> {
     running: Vec<OrderKey>,
     done: BTreeMap<OrderKey, TaskResult<T>>,
     sink: Sink,
-    unreadable: Vec<Vec<u8>>,
+    unreadable: usize,
     sleepers: usize,
 }
 
@@ -107,18 +83,19 @@ struct SharedQueue<T, Sink> {
     queue: Mutex<TaskQueue<T, Sink>>,
     changed: Condvar,
     over: Cancel,
+    entries: AtomicUsize,
 }
 
 impl Walk<'_> {
     /// Gives every batch to a visitor, of which each thread makes its own, and their results to
-    /// `sink` until it breaks. Returns the directories that could not be listed up to there.
+    /// `sink` until it breaks.
     pub(in crate::workspace) fn run<T: Send, Visitor: FnMut(&Batch) -> Option<T>>(
         &self,
         visitor: impl Fn() -> Visitor + Sync,
         sink: impl FnMut(T) -> ControlFlow<()> + Send,
-    ) -> Result<Vec<Vec<u8>>> {
+    ) -> Result<WalkSummary> {
         let began = Instant::now();
-        let start = self.descend();
+        let start = self.open_start();
         let start = start
             .map_err(|error| ToolError::io(format_args!("Cannot list {}", self.start), &error))?;
         let queue = TaskQueue {
@@ -126,13 +103,14 @@ impl Walk<'_> {
             running: Vec::new(),
             done: BTreeMap::new(),
             sink,
-            unreadable: Vec::new(),
+            unreadable: 0,
             sleepers: 0,
         };
         let shared = SharedQueue {
             queue: Mutex::new(queue),
             changed: Condvar::new(),
             over: Cancel::default(),
+            entries: AtomicUsize::new(0),
         };
         thread::scope(|scope| {
             let mut alone = true;
@@ -148,7 +126,8 @@ impl Walk<'_> {
             });
         });
         self.cancel.check()?;
-        Ok(std::mem::take(&mut lock(&shared.queue).unreadable))
+        let unreadable = lock(&shared.queue).unreadable;
+        Ok(WalkSummary { entries: shared.entries.into_inner(), unreadable })
     }
 
     fn work<T, Sink: FnMut(T) -> ControlFlow<()>>(
@@ -162,26 +141,30 @@ impl Walk<'_> {
         let mut next = shared.take(lock(&shared.queue));
         while let Some((key, task)) = next.filter(|_| !abandoned()) {
             before_task();
-            let mut visit = |folder: &WalkedFolder, range| {
-                let found = visit(&Batch { folder, range, abandoned: &abandoned });
-                (Vec::new(), found.map(TaskResult::Result))
+            let mut visit = |folder: &WalkedFolder, range: Range<usize>| {
+                shared.entries.fetch_add(range.len(), Ordering::Relaxed);
+                let batch =
+                    Batch { folder, positions: &folder.selected[range], abandoned: &abandoned };
+                (Vec::new(), visit(&batch).map(TaskResult::Result))
             };
-            let (tasks, found) = match task {
-                WalkTask::Visit(folder, range) => visit(&folder, range),
-                WalkTask::List(node, parent) => {
-                    let path = &key[..key.len() - 1];
-                    match self.list(&node, path.to_vec(), Some(&parent)) {
-                        // Most directories are one batch, which is not worth a turn in the queue.
-                        Ok(folder) if folder.listing.is_leaf_within(self.batch) => {
-                            visit(&folder, 0..folder.listing.entries.len())
-                        }
-                        Ok(folder) => (self.tasks(folder), None),
-                        Err(error) if is_gone(&error) => (Vec::new(), None),
-                        Err(_) => {
-                            (Vec::new(), Some(TaskResult::Unreadable(without_slash(path).to_vec())))
-                        }
-                    }
+            let opened = match task {
+                WalkTask::Visit(folder, range) => ControlFlow::Break(visit(&folder, range)),
+                WalkTask::Enter(folder) => ControlFlow::Continue(self.open_scanned(folder)),
+                WalkTask::List(cached, parent) => {
+                    ControlFlow::Continue(self.list(&cached, &key[..key.len() - 1], Some(&parent)))
                 }
+            };
+            let (tasks, found) = match opened {
+                ControlFlow::Break(visited) => visited,
+                // Most directories are one batch, which is not worth a turn in the queue.
+                ControlFlow::Continue(Ok(folder))
+                    if !folder.listing.has_directories() && folder.selected.len() <= self.batch =>
+                {
+                    visit(&folder, 0..folder.selected.len())
+                }
+                ControlFlow::Continue(Ok(folder)) => (self.tasks(folder), None),
+                ControlFlow::Continue(Err(error)) if is_gone(&error) => (Vec::new(), None),
+                ControlFlow::Continue(Err(_)) => (Vec::new(), Some(TaskResult::Unreadable)),
             };
             let mut queue = lock(&shared.queue);
             if abandoned() || queue.finish(key, tasks, found).is_break() {
@@ -195,63 +178,113 @@ impl Walk<'_> {
         }
     }
 
-    /// Goes down from the root to the start, gathering the ignore rules on the way.
-    fn descend(&self) -> io::Result<WalkedFolder> {
-        let mut folder = self.list(&self.reader.top, Vec::new(), None)?;
+    fn open_start(&self) -> io::Result<WalkedFolder> {
+        // A scan does not read the ignore files within an ignored folder.
+        let scanned = self.scanned.and_then(|root| root.descend(self.start.as_bytes()));
+        if let Some(start) = scanned.filter(|start| {
+            start.status.is_some() && (self.include_ignored || !start.context.is_unsearched)
+        }) {
+            return self.open_scanned(start.clone());
+        }
+        let mut folder = self.list(&self.reader.top, b"", None)?;
         for name in self.start.as_str().split('/').filter(|_| !self.start.is_root()) {
             let key = [name.as_bytes(), b"/"].concat();
             // A file system that folds case finds the directory under a name that is not listed.
-            let node = folder.listing.find(&key).and_then(|entry| entry.node.clone());
-            folder = self.list(
-                &node.unwrap_or_default(),
-                [&folder.path[..], &key].concat(),
-                Some(&folder),
-            )?;
+            let cached = folder.listing.find(&key).and_then(|entry| entry.cached.clone());
+            let path = [&folder.path[..], &key].concat();
+            folder = self.list(&cached.unwrap_or_default(), &path, Some(&folder))?;
         }
         Ok(folder)
     }
 
+    fn open_scanned(&self, folder: Arc<Folder>) -> io::Result<WalkedFolder> {
+        if folder.status.is_none() {
+            // It may only have been too deep for a scan.
+            let parent = Some(folder.context.rules.clone()).filter(|_| !self.include_ignored);
+            return self.list_under(&CachedFolder::default(), &folder.path, parent.as_ref(), false);
+        }
+        let rules = Some(folder.context.rules.clone()).filter(|_| !self.include_ignored);
+        let selected = self.select.map(|select| select(&folder));
+        let (path, listing) = (folder.path.clone(), folder.listing.clone());
+        let selected = unignored(selected, &path, &listing, rules.as_ref());
+        Ok(WalkedFolder {
+            path,
+            listing,
+            rules,
+            selected,
+            scanned: Some(folder),
+            handle: OnceLock::new(),
+        })
+    }
+
     fn list(
         &self,
-        node: &CachedFolder,
-        path: Vec<u8>,
+        cached: &CachedFolder,
+        path: &[u8],
         parent: Option<&WalkedFolder>,
     ) -> io::Result<WalkedFolder> {
         let may_keep = parent.is_none_or(|parent| parent.listing.is_kept());
-        let (listing, dir) = self.reader.list(node, &path, may_keep)?;
-        let mut ignored = None;
+        self.list_under(cached, path, parent.and_then(|parent| parent.rules.as_ref()), may_keep)
+    }
+
+    fn list_under(
+        &self,
+        cached: &CachedFolder,
+        path: &[u8],
+        above: Option<&Arc<IgnoreRules>>,
+        may_keep: bool,
+    ) -> io::Result<WalkedFolder> {
+        let (listing, dir) = self.reader.list(cached, path, may_keep)?;
+        let mut rules = None;
         if !self.include_ignored {
-            let above = parent.and_then(|parent| parent.ignored.as_ref()).map(|(rules, _)| rules);
-            let rules = self.reader.rules(node, &path, &listing, above, None);
-            ignored = Some((rules.clone(), listing.ignored(&path, &rules)));
+            rules = Some(self.reader.rules(cached, path, &listing, above, None));
         }
+        let selected = unignored(None, path, &listing, rules.as_ref());
         let handle = dir.map_or_else(OnceLock::new, |dir| Ok(dir).into());
-        Ok(WalkedFolder { path, listing, ignored, handle })
+        Ok(WalkedFolder { path: path.into(), listing, rules, selected, scanned: None, handle })
     }
 
     fn tasks(&self, folder: WalkedFolder) -> Vec<(OrderKey, WalkTask)> {
         let folder = Arc::new(folder);
-        let (listing, mut tasks, mut first) = (&folder.listing, Vec::new(), 0);
-        for (at, entry) in listing.entries.iter().enumerate() {
-            let mut ends_batch = at + 1 - first == self.batch || at + 1 == listing.entries.len();
-            if let Some(node) = &entry.node
-                && folder.entries(at..at + 1).next().is_some()
-                && !is_git(listing.name(entry))
-            {
+        let (listing, selected, mut tasks, mut first) =
+            (&folder.listing, &folder.selected, Vec::new(), 0);
+        for (at, &position) in selected.iter().enumerate() {
+            let entry = &listing.entries[position];
+            let mut ends_batch = at + 1 - first == self.batch || at + 1 == selected.len();
+            if let Some(cached) = entry.cached.as_ref().filter(|_| !is_git(listing.name(entry))) {
                 let key = [&folder.path, listing.key(entry), b"\0"].concat();
-                if (self.enter)(&key[..key.len() - 2]) {
-                    tasks.push((key, WalkTask::List(node.clone(), folder.clone())));
+                let task = match &folder.scanned {
+                    Some(scanned) => scanned.subfolder_at(position).cloned().map(WalkTask::Enter),
+                    None => Some(WalkTask::List(cached.clone(), folder.clone())),
+                };
+                if let Some(task) = task.filter(|_| (self.enter)(&key[..key.len() - 2])) {
+                    tasks.push((key, task));
                     ends_batch = true;
                 }
             }
             if ends_batch {
-                let key = [&folder.path, listing.key(&listing.entries[first])].concat();
+                let key = [&folder.path, listing.key(&listing.entries[selected[first]])].concat();
                 tasks.push((key, WalkTask::Visit(folder.clone(), first..at + 1)));
                 first = at + 1;
             }
         }
         tasks
     }
+}
+
+/// Those of `positions`, or of all the entries, that `rules` do not ignore.
+fn unignored(
+    positions: Option<Vec<usize>>,
+    folder: &[u8],
+    listing: &Listing,
+    rules: Option<&Arc<IgnoreRules>>,
+) -> Vec<usize> {
+    let mut positions = positions.unwrap_or_else(|| (0..listing.entries.len()).collect());
+    if let Some(rules) = rules {
+        let ignored = listing.ignored(folder, rules);
+        positions.retain(|&position| !ignored[position]);
+    }
+    positions
 }
 
 impl<T, Sink> SharedQueue<T, Sink> {
@@ -291,7 +324,7 @@ impl<T, Sink: FnMut(T) -> ControlFlow<()>> TaskQueue<T, Sink> {
         {
             match first.remove() {
                 TaskResult::Result(result) => (self.sink)(result)?,
-                TaskResult::Unreadable(path) => self.unreadable.push(path),
+                TaskResult::Unreadable => self.unreadable += 1,
             }
         }
         ControlFlow::Continue(())

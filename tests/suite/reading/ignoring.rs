@@ -37,10 +37,18 @@ fn what_is_found_is_what_git_would_add() {
             "*/",
             "[xy].*",
             "# a",
+            "a**/y.txt",
+            "a/**b/d",
+            "[c\\-e]",
+            "[a-c]/",
+            "[!x].[[:alpha:]]*",
+            "**/b/**/*.log",
+            "?.txt ",
+            "\\d",
         ]),
     );
     let rules = prop::collection::vec(rule.prop_map(|(not, rule)| format!("{not}{rule}\n")), 0..4);
-    let result = TestRunner::new(seeded(60)).run(&prop::collection::vec(rules, 4), |files| {
+    let result = TestRunner::new(seeded(100)).run(&prop::collection::vec(rules, 4), |files| {
         for (path, rules) in
             [".gitignore", "a/.gitignore", "a/b/.gitignore", ".git/info/exclude"].iter().zip(files)
         {
@@ -104,4 +112,36 @@ fn braces_are_alternatives_only_in_ripgreps_own_files() {
     assert_eq!(text_files(&mut server), ["a.txt", "name/d.txt"]);
     scratch.write(".ignore", rules);
     assert!(text_files(&mut server).is_empty());
+}
+
+#[test]
+fn a_repositorys_own_excludes_file_counts_however_it_is_named() {
+    let scratch = with_files(&["a.txt", "b.txt", "c.txt"]);
+    scratch.git_init();
+    scratch.write("my rules", "a.txt\n");
+    scratch.write(scratch.home.join("other"), "b.txt\n");
+    let mut server = scratch.serve();
+    scratch.git(&["config", "core.excludesFile", "my rules"]);
+    assert_eq!(text_files(&mut server), ["b.txt", "c.txt"]);
+    scratch.write(".git/more", "[core]\n\texcludesfile = ~/other\n");
+    scratch.git(&["config", "includeIf.gitdir:/elsewhere/.path", "more"]);
+    assert_eq!(text_files(&mut server), ["b.txt", "c.txt"]);
+    scratch.git(&["config", "includeIf.gitdir:.git.path", "more"]);
+    assert_eq!(text_files(&mut server), ["a.txt", "c.txt"]);
+}
+
+#[test]
+fn thousands_of_ignore_files_and_a_huge_one_are_honoured_in_little_memory() {
+    let scratch = with_files(&["kept.txt", "gen/49999.txt", "gen/50000.txt"]);
+    let huge: String = (0..50_000).map(|number| format!("gen/{number}.txt\n")).collect();
+    scratch.write(".gitignore", huge + "z*[0-9]\n");
+    for package in 0..3000 {
+        let rules: String = (0..150).map(|line| format!("**/p{package}-{line}*.txt\n")).collect();
+        scratch.write(format!("{package}/.gitignore"), rules);
+    }
+    scratch.write("2999/p2999-149.txt", "");
+    let mut server = scratch.serve();
+    assert_eq!(text_files(&mut server), ["gen/50000.txt", "kept.txt"]);
+    #[cfg(target_os = "linux")]
+    assert!(peak_mib(&server) < 64, "{} MiB", peak_mib(&server));
 }

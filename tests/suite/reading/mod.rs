@@ -1,11 +1,15 @@
 //! Reading, listing, finding and searching.
 
+mod documents;
 mod finding;
 mod guards;
 mod ignoring;
 mod listing;
+mod passed_over;
 mod ranges;
+mod readable;
 mod searching;
+mod sizes;
 
 use crate::support::{Client, Reply, Scratch, Value, json};
 

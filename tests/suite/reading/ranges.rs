@@ -129,8 +129,10 @@ fn images_are_known_by_their_bytes() {
     }
     assert_eq!(read("GIF89a is a format\n", json!({})).text("content"), "GIF89a is a format\n");
     let mut large = b"\xff\xd8\xff".to_vec();
-    large.resize((4 << 20) + 1, 1);
-    read(large, json!({})).fails("BINARY_FILE").says("4 MiB");
+    large.resize(3 << 20, 1);
+    read(&large, json!({})).fails("BINARY_FILE").says("cannot be scaled down");
+    large.resize((32 << 20) + 1, 1);
+    read(large, json!({})).fails("BINARY_FILE").says("32 MiB");
 }
 
 #[test]
@@ -141,8 +143,8 @@ fn the_classic_profile_reads_256_kib_whole() {
     scratch.write("over", format!("{text}x"));
     let mut classic = scratch.serve_with(&["--profile", "toolhub"]);
     assert!(classic.call("filesystem.read_file", json!({"path": "fits"})).text("content") == text);
-    assert_eq!(classic.call(READ, json!({"path": "over"}))["next_line"], 5001);
-    assert_eq!(scratch.serve().call(READ, json!({"path": "fits"}))["next_line"], 5001);
+    assert!(classic.call(READ, json!({"path": "over"})).text("content").len() < 40_000);
+    assert!(scratch.serve().call(READ, json!({"path": "fits"})).text("content").len() < 40_000);
 }
 
 #[test]

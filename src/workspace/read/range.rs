@@ -5,14 +5,14 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 
 use encoding_rs::UTF_8;
 use sha2::{Digest as _, Sha256};
 
-use super::text::{TextFormat, count_newlines};
 use crate::base::limits::MIB;
-use crate::base::{Cancel, Digest};
+use crate::base::{Cancel, Digest, json_size};
+use crate::workspace::text::{TextFormat, count_newlines, fill};
 
 /// Small enough to stay in the processor's cache between being read and being scanned.
 const CHUNK: usize = 128 << 10;
@@ -22,14 +22,14 @@ const MAX_COUNTED_BYTES: u64 = 1024 * MIB as u64;
 const MAX_CHARACTER: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Range {
-    pub start: Start,
+pub(crate) struct ReadRange {
+    pub start: ReadStart,
     pub max_lines: Option<u64>,
     pub max_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Start {
+pub(crate) enum ReadStart {
     AfterLines(u64),
     LastLines(u64),
     Byte(u64),
@@ -43,17 +43,19 @@ pub(crate) struct Excerpt {
     pub lines_before: Option<u64>,
     /// The number of lines that it touches.
     pub lines: u64,
-    pub next: Option<Next>,
+    pub next: Option<NextPage>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Next {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub(crate) enum NextPage {
+    #[serde(rename = "next_line")]
     Line(u64),
+    #[serde(rename = "next_byte")]
     Byte(u64),
 }
 
 /// A file's bytes. A small file is read once, so that its hash and its text agree.
-pub(super) struct Source<'a> {
+pub(super) struct FileBytes<'a> {
     /// `None` when `buffer` holds the whole file.
     file: Option<File>,
     buffer: Vec<u8>,
@@ -61,8 +63,8 @@ pub(super) struct Source<'a> {
     cancel: &'a Cancel,
 }
 
-impl<'a> Source<'a> {
-    pub(super) const IN_MEMORY: u64 = MIB as u64;
+impl<'a> FileBytes<'a> {
+    const IN_MEMORY: u64 = MIB as u64;
 
     pub(super) fn new(mut file: File, size: u64, cancel: &'a Cancel) -> io::Result<Self> {
         if size > Self::IN_MEMORY {
@@ -71,7 +73,11 @@ impl<'a> Source<'a> {
         let mut buffer = vec![0; size as usize];
         let size = fill(&mut file, &mut buffer)?;
         buffer.truncate(size);
-        Ok(Self { file: None, buffer, size: size as u64, cancel })
+        Ok(Self::in_memory(buffer, cancel))
+    }
+
+    pub(super) fn in_memory(buffer: Vec<u8>, cancel: &'a Cancel) -> Self {
+        Self { file: None, size: buffer.len() as u64, buffer, cancel }
     }
 
     pub(super) fn size(&self) -> u64 {
@@ -102,53 +108,54 @@ impl<'a> Source<'a> {
         Ok(hasher.into())
     }
 
-    /// The text of `range`, in at most `budget` bytes of UTF-8.
+    /// The text of `range`, in at most `budget` bytes of JSON.
     pub(super) fn excerpt(
         mut self,
-        form: TextFormat,
-        range: Range,
+        format: TextFormat,
+        range: ReadRange,
         budget: usize,
     ) -> io::Result<Excerpt> {
         let (start, lines_before) = match range.start {
-            Start::AfterLines(lines) => {
-                self.after_lines(form, lines).map(|(at, lines)| (at, Some(lines)))?
+            ReadStart::AfterLines(lines) => {
+                self.after_lines(format, lines).map(|(at, lines)| (at, Some(lines)))?
             }
-            Start::LastLines(lines) => {
-                self.last_lines(form, lines).and_then(|at| self.numbered(form, at))?
+            ReadStart::LastLines(lines) => {
+                self.last_lines(format, lines).and_then(|at| self.numbered(format, at))?
             }
-            Start::Byte(offset) => {
-                self.character_at(form, offset).and_then(|at| self.numbered(form, at))?
+            ReadStart::Byte(offset) => {
+                self.character_at(format, offset).and_then(|at| self.numbered(format, at))?
             }
         };
-        let by_bytes = matches!(range.start, Start::Byte(_)) || range.max_bytes.is_some();
+        let by_bytes = matches!(range.start, ReadStart::Byte(_)) || range.max_bytes.is_some();
         let left = self.size - start;
-        let most = budget * form.newline().len();
+        let most = budget * format.newline().len();
         let most = range.max_bytes.map_or(most, |bytes| bytes.min(most as u64) as usize);
         let bytes = self.bytes(start, most + MAX_CHARACTER)?;
         let last_line =
-            range.max_lines.and_then(|lines| line_ends(form, bytes).nth(to_usize(lines - 1)));
+            range.max_lines.and_then(|lines| line_ends(format, bytes).nth(to_usize(lines - 1)));
         let mut length = most.min(last_line.unwrap_or(bytes.len()));
         let (end, decoded, lossy) = loop {
-            let line_end = line_ends(form, &bytes[..length]).next_back();
+            let line_end = line_ends(format, &bytes[..length]).next_back();
             let end = match line_end {
                 _ if length as u64 == left => length,
                 Some(end) if !by_bytes || end == length => end,
-                _ => character_end(form, bytes, length),
+                _ => character_end(format, bytes, length),
             };
-            let (text, lossy) = form.decode(&bytes[..end]);
-            if text.len() <= budget || end <= MAX_CHARACTER {
+            let (text, lossy) = format.decode(&bytes[..end]);
+            let taken = if 6 * text.len() <= budget { 0 } else { json_size(&text) };
+            if taken <= budget || end <= MAX_CHARACTER {
                 let decoded = matches!(text, Cow::Owned(_)).then(|| text.into_owned());
                 break (end, decoded, lossy);
             }
-            length = (end as u64 * budget as u64 / text.len() as u64).max(1) as usize;
+            length = (end as u64 * budget as u64 / taken as u64).max(1) as usize;
         };
-        let line_ends = count_lines(form, &bytes[..end]);
+        let line_ends = count_lines(format, &bytes[..end]);
         let text = decoded.map_or_else(|| self.into_text(start, end), Ok)?;
         let whole = text.ends_with('\n');
         let lines = line_ends + u64::from(!whole && !text.is_empty());
         let next = ((end as u64) < left).then(|| match lines_before {
-            Some(before) if whole && !by_bytes => Next::Line(before + lines + 1),
-            _ => Next::Byte(start + end as u64),
+            Some(before) if whole && !by_bytes => NextPage::Line(before + lines + 1),
+            _ => NextPage::Byte(start + end as u64),
         });
         Ok(Excerpt { text, lossy, lines_before, lines, next })
     }
@@ -162,29 +169,29 @@ impl<'a> Source<'a> {
     }
 
     /// The offset after `wanted` lines, and how many that was: fewer if the file ends first.
-    fn after_lines(&mut self, form: TextFormat, wanted: u64) -> io::Result<(u64, u64)> {
-        let (mut offset, mut lines, mut unfinished) = (form.bom as u64, 0, false);
+    fn after_lines(&mut self, format: TextFormat, wanted: u64) -> io::Result<(u64, u64)> {
+        let (mut offset, mut lines, mut unfinished) = (format.bom as u64, 0, false);
         while lines < wanted && offset < self.size {
             let chunk = self.bytes(offset, CHUNK)?;
-            let here = count_lines(form, chunk);
+            let here = count_lines(format, chunk);
             if lines + here >= wanted {
-                let end = line_ends(form, chunk).nth(to_usize(wanted - lines - 1));
+                let end = line_ends(format, chunk).nth(to_usize(wanted - lines - 1));
                 return Ok((offset + end.unwrap_or(chunk.len()) as u64, wanted));
             }
             (offset, lines) = (offset + chunk.len() as u64, lines + here);
-            unfinished = !chunk.ends_with(form.newline());
+            unfinished = !chunk.ends_with(format.newline());
         }
         Ok((offset, lines + u64::from(unfinished)))
     }
 
     /// The offset of the last `wanted` lines.
-    fn last_lines(&mut self, form: TextFormat, mut wanted: u64) -> io::Result<u64> {
-        let (first, unit) = (form.bom as u64, form.newline().len() as u64);
+    fn last_lines(&mut self, format: TextFormat, mut wanted: u64) -> io::Result<u64> {
+        let (first, unit) = (format.bom as u64, format.newline().len() as u64);
         // A newline at the very end starts no line.
         let mut end = self.size.saturating_sub(1) / unit * unit;
         while end > first {
             let start = end.saturating_sub(CHUNK as u64).max(first);
-            for line_end in line_ends(form, self.bytes(start, (end - start) as usize)?).rev() {
+            for line_end in line_ends(format, self.bytes(start, (end - start) as usize)?).rev() {
                 wanted -= 1;
                 if wanted == 0 {
                     return Ok(start + line_end as u64);
@@ -196,18 +203,18 @@ impl<'a> Source<'a> {
     }
 
     /// The start of the first character at or after `offset`, where the encoding lets one tell.
-    fn character_at(&mut self, form: TextFormat, offset: u64) -> io::Result<u64> {
-        let unit = form.newline().len() as u64;
-        let offset = offset.clamp(form.bom as u64, self.size).next_multiple_of(unit).min(self.size);
-        let lead_in = (offset - form.bom as u64).min(MAX_CHARACTER as u64 - unit);
-        if form.encoding != UTF_8 && unit == 1 {
+    fn character_at(&mut self, format: TextFormat, offset: u64) -> io::Result<u64> {
+        let unit = format.newline().len() as u64;
+        let offset =
+            offset.clamp(format.bom as u64, self.size).next_multiple_of(unit).min(self.size);
+        let lead_in = (offset - format.bom as u64).min(MAX_CHARACTER as u64 - unit);
+        if format.encoding != UTF_8 && unit == 1 {
             return Ok(offset);
         }
         let (before, after) =
             self.bytes(offset - lead_in, 2 * MAX_CHARACTER)?.split_at(lead_in as usize);
         let around = [before, after].concat();
-        let is_one_character =
-            |bytes: &[u8]| matches!(form.decode(bytes), (text, false) if text.chars().count() == 1);
+        let is_one_character = |bytes: &[u8]| matches!(format.decode(bytes), (text, false) if text.chars().count() == 1);
         let mut spans = (0..before.len())
             .step_by(unit as usize)
             .flat_map(|from| (1..=after.len()).map(move |rest| (from, rest)));
@@ -217,57 +224,43 @@ impl<'a> Source<'a> {
     }
 
     /// `end`, and the number of lines that end before it.
-    fn numbered(&mut self, form: TextFormat, end: u64) -> io::Result<(u64, Option<u64>)> {
+    fn numbered(&mut self, format: TextFormat, end: u64) -> io::Result<(u64, Option<u64>)> {
         if end > MAX_COUNTED_BYTES {
             return Ok((end, None));
         }
         let mut lines = 0;
-        for offset in (form.bom as u64..end).step_by(CHUNK) {
-            lines += count_lines(form, self.bytes(offset, CHUNK.min(to_usize(end - offset)))?);
+        for offset in (format.bom as u64..end).step_by(CHUNK) {
+            lines += count_lines(format, self.bytes(offset, CHUNK.min(to_usize(end - offset)))?);
         }
         Ok((end, Some(lines)))
     }
 }
 
-/// Reads until `buffer` is full or the input ends.
-pub(super) fn fill(input: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
-    let mut length = 0;
-    while length < buffer.len() {
-        match input.read(&mut buffer[length..]) {
-            Ok(0) => break,
-            Ok(more) => length += more,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(length)
-}
-
 /// The offset after each newline in `bytes`, which start on a code unit.
-fn line_ends(form: TextFormat, bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
-    let newline = form.newline();
+fn line_ends(format: TextFormat, bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+    let newline = format.newline();
     memchr::memchr_iter(b'\n', bytes).filter_map(move |at| {
         let unit = at - at % newline.len();
         bytes[unit..].starts_with(newline).then_some(unit + newline.len())
     })
 }
 
-fn count_lines(form: TextFormat, bytes: &[u8]) -> u64 {
-    match form.newline() {
+fn count_lines(format: TextFormat, bytes: &[u8]) -> u64 {
+    match format.newline() {
         [_] => count_newlines(bytes) as u64,
-        _ => line_ends(form, bytes).count() as u64,
+        _ => line_ends(format, bytes).count() as u64,
     }
 }
 
 /// The last end of a character at or before `length`, or else the end of the first character.
-fn character_end(form: TextFormat, bytes: &[u8], length: usize) -> usize {
+fn character_end(format: TextFormat, bytes: &[u8], length: usize) -> usize {
     let back = (length.saturating_sub(MAX_CHARACTER - 1).max(1)..=length).rev();
     let mut ends = back.chain(length + 1..=MAX_CHARACTER.min(bytes.len()));
-    let unit = form.newline().len();
+    let unit = format.newline().len();
     // A U+FFFD before a cut may be the file's own. Then the two sides still add up to the whole.
     let is_clean = |&end: &usize| {
         let around = &bytes[..bytes.len().min(end + MAX_CHARACTER)];
-        let text = |bytes| form.decode(bytes).0;
+        let text = |bytes| format.decode(bytes).0;
         let before = text(&around[..end]);
         !before.ends_with(char::REPLACEMENT_CHARACTER)
             || end % unit == 0 && before + text(&around[end..]) == text(around)

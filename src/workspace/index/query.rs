@@ -1,0 +1,232 @@
+//! Works out which n-grams a text must hold to match a pattern.
+
+use std::collections::BTreeSet;
+
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use super::format::{ROW_WORDS, Row};
+use super::ngrams::{Ngram, ngrams};
+
+/// The most spellings of one stretch of a pattern that are followed.
+const MAX_SPELLINGS: usize = 16;
+/// No more of a literal than this is looked for in the index.
+const MAX_STRETCH: usize = 64;
+
+/// A condition on a text's n-grams that every match implies.
+#[derive(Debug)]
+pub(in crate::workspace) enum NgramQuery {
+    Ngram(Ngram),
+    All(Vec<NgramQuery>),
+    Any(Vec<NgramQuery>),
+}
+
+impl NgramQuery {
+    /// The pieces that meet it, given those that have each n-gram. It fails if `row` does.
+    pub(super) fn evaluate(&self, row: &impl Fn(Ngram) -> Option<Row>) -> Option<Row> {
+        let (parts, is_all) = match self {
+            Self::Ngram(ngram) => return row(*ngram),
+            Self::All(parts) => (parts, true),
+            Self::Any(parts) => (parts, false),
+        };
+        let mut pieces = [if is_all { u32::MAX } else { 0 }; ROW_WORDS];
+        for part in parts {
+            for (word, other) in pieces.iter_mut().zip(part.evaluate(row)?) {
+                *word = if is_all { *word & other } else { *word | other };
+            }
+            if is_all && pieces == [0; ROW_WORDS] {
+                break;
+            }
+        }
+        Some(pieces)
+    }
+
+    pub(in crate::workspace) fn of(hir: &Hir) -> Self {
+        let mut sequence = Sequence { required: Vec::new(), stretch: nothing() };
+        sequence.push(hir);
+        sequence.end_stretch();
+        Self::All(sequence.required)
+    }
+
+    /// One of `spellings` must be there. What they share is asked for once.
+    fn one_of(spellings: &Spellings) -> Self {
+        let each: Vec<BTreeSet<Ngram>> =
+            spellings.iter().map(|text| ngrams(text).collect()).collect();
+        let shared = |ngram: &Ngram| each.iter().all(|ngrams| ngrams.contains(ngram));
+        let own = |ngrams: &BTreeSet<Ngram>| {
+            Self::All(
+                ngrams.iter().copied().filter(|ngram| !shared(ngram)).map(Self::Ngram).collect(),
+            )
+        };
+        let common = each.iter().take(1).flatten().copied().filter(shared).map(Self::Ngram);
+        Self::All(common.chain([Self::Any(each.iter().map(own).collect())]).collect())
+    }
+}
+
+/// Every text that a piece of a pattern can match, in ASCII lower case.
+type Spellings = BTreeSet<Vec<u8>>;
+
+fn nothing() -> Spellings {
+    [Vec::new()].into()
+}
+
+/// Pieces that follow each other. Those with few spellings are joined into stretches.
+struct Sequence {
+    required: Vec<NgramQuery>,
+    stretch: Spellings,
+}
+
+impl Sequence {
+    fn push(&mut self, hir: &Hir) {
+        if let Some(next) = spellings(hir) {
+            self.stretch = join(&self.stretch, &next).unwrap_or_else(|| {
+                self.end_stretch();
+                next
+            });
+            return;
+        }
+        match hir.kind() {
+            HirKind::Concat(pieces) => pieces.iter().for_each(|piece| self.push(piece)),
+            HirKind::Capture(group) => self.push(&group.sub),
+            // The first round follows what came before; any number of rounds may follow it.
+            HirKind::Repetition(repeated) if repeated.min > 0 => {
+                self.push(&repeated.sub);
+                self.end_stretch();
+            }
+            HirKind::Alternation(choices) => {
+                self.end_stretch();
+                self.required.push(NgramQuery::Any(choices.iter().map(NgramQuery::of).collect()));
+            }
+            _ => self.end_stretch(),
+        }
+    }
+
+    fn end_stretch(&mut self) {
+        let stretch = std::mem::replace(&mut self.stretch, nothing());
+        let starts = stretch.into_iter().map(|text| text.into_iter().take(MAX_STRETCH).collect());
+        self.required.push(NgramQuery::one_of(&starts.collect()));
+    }
+}
+
+/// `None` if there are too many.
+fn spellings(hir: &Hir) -> Option<Spellings> {
+    let few = |texts: &mut dyn Iterator<Item = Vec<u8>>| {
+        let texts: Vec<_> = texts.take(MAX_SPELLINGS + 1).collect();
+        (texts.len() <= MAX_SPELLINGS)
+            .then(|| texts.iter().map(|text| text.to_ascii_lowercase()).collect())
+    };
+    match hir.kind() {
+        HirKind::Empty | HirKind::Look(_) => Some(nothing()),
+        HirKind::Literal(literal) => Some([literal.0.to_ascii_lowercase()].into()),
+        HirKind::Class(Class::Unicode(class)) => few(&mut class
+            .iter()
+            .flat_map(|range| range.start()..=range.end())
+            .map(|c| c.to_string().into_bytes())),
+        HirKind::Class(Class::Bytes(class)) => few(&mut class
+            .iter()
+            .flat_map(|range| range.start()..=range.end())
+            .map(|byte| vec![byte])),
+        HirKind::Capture(group) => spellings(&group.sub),
+        HirKind::Concat(pieces) => {
+            pieces.iter().try_fold(nothing(), |so_far, piece| join(&so_far, &spellings(piece)?))
+        }
+        HirKind::Alternation(choices) => few(&mut choices
+            .iter()
+            .map(spellings)
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .flatten()),
+        HirKind::Repetition(repeated) if (repeated.min, repeated.max) == (0, Some(1)) => {
+            few(&mut spellings(&repeated.sub)?.into_iter().chain(nothing()))
+        }
+        HirKind::Repetition(_) => None,
+    }
+}
+
+fn join(first: &Spellings, second: &Spellings) -> Option<Spellings> {
+    let joined = first.iter().flat_map(|a| second.iter().map(move |b| [&a[..], b].concat()));
+    let fits = first.len() * second.len() <= MAX_SPELLINGS
+        && first.iter().all(|text| text.len() <= MAX_STRETCH);
+    fits.then(|| joined.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    struct Pattern {
+        query: NgramQuery,
+        regex: regex::bytes::Regex,
+    }
+
+    impl Pattern {
+        fn new(regex: &str, ignore_case: bool) -> Self {
+            let regex = format!("(?m{}){regex}", if ignore_case { "i" } else { "" });
+            let hir = regex_syntax::ParserBuilder::new().utf8(false).build().parse(&regex).unwrap();
+            Self { query: NgramQuery::of(&hir), regex: regex::bytes::Regex::new(&regex).unwrap() }
+        }
+    }
+
+    fn may_match(pattern: &Pattern, text: &str) -> bool {
+        let present: BTreeSet<_> = ngrams(text.as_bytes()).collect();
+        let row = |ngram| Some([u32::from(present.contains(&ngram)); ROW_WORDS]);
+        pattern.query.evaluate(&row).unwrap()[0] != 0
+    }
+
+    #[test]
+    fn a_required_literal_rules_files_out() {
+        for regex in [
+            "spin_lock",
+            "(?i)SPIN_LOCK",
+            r"\bspin_\w+\(",
+            "(spin|mutex)_lock",
+            r"^\s*(spin\w+|mutex\d)",
+            "(?:spin)+",
+        ] {
+            let pattern = Pattern::new(regex, false);
+            assert!(may_match(&pattern, "spin_lock(a)"), "{regex}");
+            assert!(!may_match(&pattern, "read_lock(a)"), "{regex}");
+        }
+    }
+
+    #[test]
+    fn folding_case_allows_for_letters_beyond_ascii() {
+        let pattern = Pattern::new("kiss ÉTÉ", true);
+        assert!(may_match(&pattern, "\u{212a}Iſs été"));
+        assert!(!may_match(&pattern, "kiss ete"));
+    }
+
+    fn regexes() -> impl Strategy<Value = String> {
+        let leaf = prop_oneof![4 => "[abkKé]{1,3}", 1 => r"\.|\\w|\\b|\^|\$|\[ab\]|\[\^a\]|\(\?-u:\[ak\]\)|"];
+        leaf.prop_recursive(3, 12, 4, |inner| {
+            prop_oneof![
+                3 => prop::collection::vec(inner.clone(), 2..4).prop_map(|pieces| pieces.concat()),
+                1 => (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("({a}|{b})")),
+                2 => (inner.clone(), r"\?|\*|\+|\{2\}|\{1,2\}|\{0\}").prop_map(|(a, times)| format!("(?:{a}){times}")),
+                1 => inner.prop_map(|a| format!("(?i:{a})")),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 400, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn a_match_always_meets_the_query(
+            regex in regexes(),
+            ignore_case: bool,
+            text in "[abkK\u{212a}éÉ ]{400}",
+        ) {
+            let pattern = Pattern::new(&regex, ignore_case);
+            for found in pattern.regex.find_iter(text.as_bytes()) {
+                if let Ok(found) = str::from_utf8(found.as_bytes()) {
+                    prop_assert!(may_match(&pattern, found), "{}", found);
+                }
+            }
+        }
+    }
+}
