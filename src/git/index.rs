@@ -55,7 +55,7 @@ impl IndexCache {
         let file = private.folder.reserve("index");
         // The copy keeps the mtime, by which git knows which entries are too recent to trust.
         temporary::copy(&real, file.path(), None)
-            .and_then(|()| copy_shared_parts(git_dir, private.folder.path()))
+            .and_then(|()| temporary::copy_shared_indexes(git_dir, private.folder.path()))
             .map_err(temporary::unwritable)?;
         let mut gitlinks = Vec::new();
         let list = private.git(["ls-files", "--stage", "-z"]).env("GIT_INDEX_FILE", file.path());
@@ -113,18 +113,6 @@ impl Index<'_> {
             *cache.lock().unwrap_or_else(PoisonError::into_inner) = Some(copy);
         }
     }
-}
-
-/// A split index keeps most entries in files that git looks for in its own directory.
-fn copy_shared_parts(git_dir: &Path, private: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(git_dir)? {
-        let entry = entry?;
-        let copy = private.join(entry.file_name());
-        if entry.file_name().as_encoded_bytes().starts_with(b"sharedindex.") && !copy.exists() {
-            temporary::copy(&entry.path(), &copy, None)?;
-        }
-    }
-    Ok(())
 }
 
 /// Whether the index may hold a time from a second that had not ended when git `began`.

@@ -6,6 +6,7 @@ use super::process::failure;
 use super::program::Program;
 use crate::base::{Cancel, Code, Result};
 
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Location {
     /// The top of the working tree.
     pub top: PathBuf,

@@ -6,6 +6,7 @@
 
 mod blame;
 mod blobs;
+mod changes;
 mod config;
 mod diff;
 mod index;
@@ -39,6 +40,10 @@ use crate::action::git::{GitQuery, Question};
 use crate::base::{Answer, Cancel, Result};
 use crate::state::StateRoot;
 use crate::workspace::View;
+pub(crate) use changes::{
+    GitBaseline, PinnedObjects, Written, check_change, index_of_workspace_alone, is_change_landed,
+    land_change, staged_change, take_back_change,
+};
 use repositories::Repositories;
 use scope::Scope;
 pub(crate) use survey::{tracked_among, tracked_secrets, version};

@@ -39,11 +39,9 @@ impl PrivateGitDir {
         for (source, name) in copied_files(location) {
             temporary::copy(&source.join(name), &path.join(name), Some(mtime))?;
         }
-        let command = (program.git(&location.top, []).env("GIT_DIR", path))
-            .env("GIT_WORK_TREE", &location.top)
-            .env("GIT_OBJECT_DIRECTORY", location.common_dir.join("objects"))
-            .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env("GIT_CONFIG_NOSYSTEM", "1");
+        let command = program
+            .isolated_git(path, &location.top)
+            .env("GIT_OBJECT_DIRECTORY", location.common_dir.join("objects"));
         Ok(Self { folder, command })
     }
 

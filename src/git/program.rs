@@ -64,6 +64,13 @@ impl Program {
         command.args(["--no-pager", "-c", "core.fsmonitor=", "-c"]).arg(no_hooks).args(args)
     }
 
+    /// git in a git directory that we have made, where it reads no other configuration.
+    pub(super) fn isolated_git(&self, git_dir: &Path, top: &Path) -> GitCommand {
+        (self.git(top, []).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", top))
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+    }
+
     pub(super) fn variable(&self, wanted: &str) -> Option<PathBuf> {
         self.env.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.into())
     }

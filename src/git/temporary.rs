@@ -84,6 +84,18 @@ pub(super) fn copy(from: &Path, to: &Path, modified: Option<SystemTime>) -> io::
     copy.set_modified(modified)
 }
 
+/// A split index keeps most entries in files that git looks for in its own directory.
+pub(super) fn copy_shared_indexes(git_dir: &Path, private: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(git_dir)? {
+        let entry = entry?;
+        let to = private.join(entry.file_name());
+        if entry.file_name().as_encoded_bytes().starts_with(b"sharedindex.") && !to.exists() {
+            copy(&entry.path(), &to, None)?;
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn unwritable(error: io::Error) -> ToolError {
     state::failed("write to", FOLDER)(error)
 }

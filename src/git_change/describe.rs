@@ -1,7 +1,7 @@
 //! Says what a change to one repository does, in git's own words.
 
-use super::repository::{RepositoryChange, is_incidental};
-use super::values::{Commit, Head, IndexEntry, Move};
+use super::repository::{RepositoryChange, is_incidental, is_routine};
+use super::values::{Commit, Head, IndexEntry, Move, Record};
 
 /// The most lines of one kind. The rest are counted.
 const MOST_LISTED: usize = 100;
@@ -24,12 +24,13 @@ pub(super) fn lines(change: &RepositoryChange) -> Vec<String> {
         }
     }
     lines.extend(index(change));
-    let records = change.records.iter().map(|(name, value)| (name, value.after.is_some()));
-    let markers = change.refs.iter().map(|(name, value)| (name, value.after.is_some()));
-    for (name, is_set) in markers.chain(records) {
-        if !name.starts_with("refs/") && !is_incidental(name) {
-            lines.push(format!("{} {name}", if is_set { "Write" } else { "Remove" }));
+    for (name, value) in change.refs.iter().filter(|(name, _)| !name.starts_with("refs/")) {
+        if !is_incidental(name) {
+            lines.push(format!("{} {name}", if value.after.is_some() { "Set" } else { "Remove" }));
         }
+    }
+    for (name, file) in change.records.iter().filter(|(name, _)| !is_incidental(name)) {
+        lines.extend(record(name, file));
     }
     lines
 }
@@ -51,10 +52,29 @@ fn reference(name: &str, Move { before, after }: &Move<Option<String>>) -> Strin
 }
 
 fn place(head: &Head) -> String {
-    match &head.branch {
-        Some(name) => format!("branch {}", name.strip_prefix("refs/heads/").unwrap_or(name)),
-        None => format!("detached HEAD {:.7}", head.commit.as_deref().unwrap_or_default()),
+    match head.branch {
+        Some(_) => format!("branch {}", head.name()),
+        None => format!("detached HEAD {:.7}", head.name()),
     }
+}
+
+/// A file that can steer git is shown with every line that changes.
+fn record(name: &str, Move { before, after }: &Move<Option<Record>>) -> Vec<String> {
+    let mut lines = vec![match after {
+        None => format!("Remove .git/{name}"),
+        Some(Record { executable: true, .. }) => format!("Write .git/{name}, as an executable"),
+        Some(_) => format!("Write .git/{name}"),
+    }];
+    if !is_routine(name) {
+        let text = |side: &Option<Record>| {
+            side.as_ref().map(|file| file.bytes.to_string()).unwrap_or_default()
+        };
+        let (old, new) = (text(before), text(after));
+        let patch =
+            diffy::DiffOptions::new().set_context_len(1).create_patch(&old, &new).to_string();
+        lines.extend(patch.lines().skip(2).map(|line| format!("    {line}")));
+    }
+    lines
 }
 
 fn commit(verb: &str, commit: &Commit) -> Vec<String> {

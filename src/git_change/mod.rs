@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Code, Digest, Result};
 pub(crate) use repository::{RepositoryChange, is_incidental};
-pub(crate) use values::{ByteString, Commit, Head, IndexEntry, Move, StashEntry};
+pub(crate) use values::{ByteString, Commit, Head, IndexEntry, Move, Record, StashEntry};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct GitChange {
@@ -27,15 +27,16 @@ impl GitChange {
         self.repositories.values().all(RepositoryChange::is_empty)
     }
 
-    /// Why this is a control change, if it is: it would hide something from the person's git.
+    /// Why this is a control change, if it is: it would steer the person's git, or hide something from it.
     pub(crate) fn control_reason(&self) -> Option<String> {
         self.repositories.values().find_map(RepositoryChange::control_reason)
     }
 
     /// The objects in the content store that landing it needs, in either direction.
     pub(crate) fn content(&self) -> Vec<Digest> {
-        let packs = self.repositories.values().flat_map(|repository| &repository.packs);
-        packs.map(|(digest, _)| *digest).collect()
+        let stored =
+            self.repositories.values().flat_map(|one| one.packs.iter().chain(&one.lfs_objects));
+        stored.map(|(digest, _)| *digest).collect()
     }
 
     #[must_use]

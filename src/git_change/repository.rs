@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{ByteString, Commit, Head, IndexEntry, Move, StashEntry};
+use super::values::{ByteString, Commit, Head, IndexEntry, Move, Record, StashEntry};
 use crate::base::{Digest, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,10 +17,12 @@ pub(crate) struct RepositoryChange {
     pub stash: Option<Move<Vec<StashEntry>>>,
     /// By path from the top of the repository. A path in conflict has several entries.
     pub index: BTreeMap<ByteString, Move<Vec<IndexEntry>>>,
-    /// git's records of what is under way, such as `MERGE_MSG`.
-    pub records: BTreeMap<String, Move<Option<ByteString>>>,
+    /// Other files, such as `MERGE_MSG` and `config`, named from the shared git directory.
+    pub records: BTreeMap<String, Move<Option<Record>>>,
     /// Packs in the content store, with the objects that either side needs, and their sizes.
     pub packs: Vec<(Digest, u64)>,
+    /// New objects of Git LFS, in the content store.
+    pub lfs_objects: Vec<(Digest, u64)>,
     pub reflog_message: String,
     /// For the description: the newest commits that only that side has.
     pub commits: Move<Vec<Commit>>,
@@ -31,7 +33,19 @@ pub(crate) struct RepositoryChange {
 /// Whether a ref or record is one that any later git command overwrites, so that its value
 /// neither makes a conflict nor is a change by itself.
 pub(crate) fn is_incidental(name: &str) -> bool {
-    matches!(name, "ORIG_HEAD" | "AUTO_MERGE" | "COMMIT_EDITMSG" | "FETCH_HEAD")
+    matches!(in_worktree(name), "ORIG_HEAD" | "AUTO_MERGE" | "COMMIT_EDITMSG" | "FETCH_HEAD")
+}
+
+/// Whether a record is one that git's commands keep about themselves. Any other can steer git.
+pub(super) fn is_routine(name: &str) -> bool {
+    let of_a_merge = ["MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_RR", "SQUASH_MSG"];
+    is_incidental(name) || of_a_merge.contains(&in_worktree(name))
+}
+
+/// A record's name without the folder of the linked worktree that it belongs to.
+fn in_worktree(name: &str) -> &str {
+    let linked = name.strip_prefix("worktrees/").and_then(|rest| rest.split_once('/'));
+    linked.map_or(name, |(_, own)| own)
 }
 
 impl RepositoryChange {
@@ -46,6 +60,9 @@ impl RepositoryChange {
         if let Some(name) = self.refs.keys().find(|name| name.starts_with("refs/replace/")) {
             return Some(format!("{name} makes git show one object in place of another"));
         }
+        if let Some(name) = self.records.keys().find(|name| !is_routine(name)) {
+            return Some(format!(".git/{name} controls what git does"));
+        }
         let is_gitlink = |entries: &[IndexEntry]| entries.iter().any(IndexEntry::is_gitlink);
         let hides = |Move { before, after }: &Move<Vec<IndexEntry>>| {
             after.iter().any(|entry| entry.skip_worktree || entry.assume_unchanged)
@@ -55,7 +72,7 @@ impl RepositoryChange {
         Some(format!("the index entry of {path} hides its changes from git"))
     }
 
-    pub(super) fn reversed(&self) -> Self {
+    pub(crate) fn reversed(&self) -> Self {
         fn each<K: Clone + Ord, T: Clone>(all: &BTreeMap<K, Move<T>>) -> BTreeMap<K, Move<T>> {
             all.iter().map(|(key, one)| (key.clone(), one.reversed())).collect()
         }
@@ -66,6 +83,7 @@ impl RepositoryChange {
             index: each(&self.index),
             records: each(&self.records),
             packs: self.packs.clone(),
+            lfs_objects: self.lfs_objects.clone(),
             reflog_message: match self.reflog_message.strip_prefix("undo: ") {
                 Some(original) => original.to_owned(),
                 None => format!("undo: {}", self.reflog_message),
@@ -91,6 +109,7 @@ impl RepositoryChange {
         append_all(&mut self.records, &later.records, |name| is_incidental(name))?;
         append_all(&mut self.index, &later.index, |_| false)?;
         self.packs.extend(&later.packs);
+        self.lfs_objects.extend(&later.lfs_objects);
         self.reflog_message.clone_from(&later.reflog_message);
         let Move { before, after } = &mut self.commits;
         before.extend(later.commits.before.iter().cloned());

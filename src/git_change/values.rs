@@ -31,6 +31,23 @@ pub(crate) struct Head {
     pub commit: Option<String>,
 }
 
+impl Head {
+    /// The branch's short name, or else the commit.
+    pub(crate) fn name(&self) -> &str {
+        match &self.branch {
+            Some(name) => name.strip_prefix("refs/heads/").unwrap_or(name),
+            None => self.commit.as_deref().unwrap_or_default(),
+        }
+    }
+}
+
+/// A small file in a git directory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub bytes: ByteString,
+    pub executable: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct StashEntry {
     pub id: String,

@@ -1,0 +1,134 @@
+//! Turns two checkpoints into the parts of a change.
+
+use std::collections::BTreeMap;
+
+use super::manifest::{SavedAccess, SavedContent, SavedPath};
+use super::storage::pinned_objects;
+use super::update::{Baseline, Update, workspace_owner};
+use crate::base::{Cancel, Result};
+use crate::change::{CommandChange, CommandRun, Node, PathChange};
+use crate::git_change::GitChange;
+use crate::store::{Content, Hold};
+use crate::sys::replace::Access;
+use crate::workspace::{RelPath, View};
+
+pub(super) fn nothing(run: CommandRun) -> CommandChange {
+    CommandChange {
+        run,
+        entries: Vec::new(),
+        touched: Vec::new(),
+        disposable: Vec::new(),
+        staging: None,
+        not_covered: Vec::new(),
+        git: None,
+    }
+}
+
+pub(super) fn between(
+    run: CommandRun,
+    before: &Baseline,
+    update: &Update,
+    view: &View,
+    hold: &Hold,
+    cancel: &Cancel,
+) -> Result<CommandChange> {
+    let (old, new, pinned) = (&before.manifest, &update.baseline.manifest, pinned_objects(view));
+    let (mut git, not_covered) = pinned.change_between(&old.git, &new.git, view, hold, cancel)?;
+    for repository in git.repositories.values_mut() {
+        repository.reflog_message = format!("{:.200}", run.command);
+    }
+    let mut made =
+        CommandChange { git: Some(git).filter(|git| !git.is_empty()), not_covered, ..nothing(run) };
+    let unreadable = update.unreadable.iter().map(|path| String::from_utf8_lossy(path));
+    made.not_covered.extend(unreadable.map(|path| format!("{path}/: it could not be listed")));
+
+    let mut pairs: Vec<_> =
+        update.paths.iter().map(|path| (path, old.get(path), new.get(path))).collect();
+    pairs.retain(|(_, old, new)| old != new);
+    let blob_of = |saved: &Option<SavedPath>| match saved {
+        Some(SavedPath::File(SavedContent::Blob(id), ..)) => Some(id.clone()),
+        _ => None,
+    };
+    let in_git = pairs.iter().enumerate().filter_map(|(at, (_, old, _))| Some((at, blob_of(old)?)));
+    let (positions, blobs): (Vec<usize>, Vec<String>) = in_git.unzip();
+    pinned.read(&blobs, view, cancel, |at, blob| {
+        if let Some(SavedPath::File(content, ..)) = &mut pairs[positions[at]].1 {
+            *content = SavedContent::Copied(hold.add(blob, cancel)?.digest());
+        }
+        Ok(())
+    })?;
+
+    let owner = workspace_owner(view);
+    for (name, old, new) in pairs {
+        let path = str::from_utf8(name).ok().and_then(|path| RelPath::parse(path).ok());
+        let path = path.filter(|path| path.as_str().as_bytes() == &name[..]);
+        let was_kept = old.as_ref().is_none_or(|old| !old.is_unkept());
+        let why =
+            match (path, node(old, owner, hold)?.filter(|_| was_kept), node(new, owner, hold)?) {
+                (_, Some(before), Some(after)) if before == after => continue,
+                (Some(path), Some(before), Some(after)) => {
+                    let is_file = before.content().is_some();
+                    let secret = is_file && view.guards().is_secret(path.as_str());
+                    made.entries
+                        .push(PathChange { secret, ..PathChange::new(path, before, after) });
+                    continue;
+                }
+                (None, ..) => "its name cannot be recorded",
+                _ => "too large for a checkpoint, or unreadable",
+            };
+        made.not_covered.push(format!("{}: {why}", String::from_utf8_lossy(name)));
+    }
+    Ok(made)
+}
+
+/// `None` if nothing is known of the content.
+fn node(
+    saved: Option<SavedPath>,
+    workspace_owner: Option<(u32, u32)>,
+    hold: &Hold,
+) -> Result<Option<Node>> {
+    let access = |SavedAccess(mode, owner)| Access { mode, owner: owner.or(workspace_owner) };
+    Ok(match saved {
+        None => Some(Node::Absent),
+        Some(SavedPath::Folder(saved)) => Some(Node::Folder(access(saved))),
+        Some(SavedPath::Link(target)) => Some(Node::Link(target.into())),
+        Some(SavedPath::File(content, size, _, saved)) => {
+            let content = match content {
+                SavedContent::Copied(digest) | SavedContent::CopiedIgnored(digest) => {
+                    hold.claim(digest, size)?
+                }
+                SavedContent::Unkept(digest) => digest.map(Content::not_kept),
+                SavedContent::Blob(_) => None,
+            };
+            content.map(|content| Node::File(content, access(saved)))
+        }
+    })
+}
+
+/// Takes out what the changes that were journaled while the command ran have done.
+pub(super) fn subtract(
+    made: &mut CommandChange,
+    files: &BTreeMap<RelPath, Node>,
+    git: &[GitChange],
+) {
+    for entry in &mut made.entries {
+        match files.get(&entry.path) {
+            Some(left) if is_same(left, &entry.after) => entry.before = entry.after.clone(),
+            Some(left) => entry.before = left.clone(),
+            None => {}
+        }
+    }
+    let Some(whole) = made.git.take() else { return };
+    let mut theirs = git.iter().rev().map(GitChange::reversed).chain([whole.clone()]);
+    let own = theirs.try_fold(GitChange::default(), |sum, next| sum.followed_by(&next));
+    made.git = Some(own.unwrap_or(whole)).filter(|own| !own.is_empty());
+}
+
+/// A new file's mode is known only once the umask has narrowed it.
+fn is_same(journaled: &Node, seen: &Node) -> bool {
+    match (journaled, seen) {
+        (Node::File(a, given), Node::File(b, found)) => a == b && given.admits(*found),
+        (Node::Folder(given), Node::Folder(found)) => given.admits(*found),
+        _ => journaled == seen,
+    }
+}

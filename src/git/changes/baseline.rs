@@ -1,0 +1,295 @@
+//! The state of every repository in the workspace before a command, and what has changed since.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::context::{GitContext, label};
+use super::entries::IndexEntries;
+use super::scratch::ScratchGitDir;
+use super::state::{ROOT_REFS, RefState};
+use super::{compare, objects, records};
+use crate::base::{Cancel, Code, Digest, Result};
+use crate::git::location::Location;
+use crate::git_change::{GitChange, Move, Record, RepositoryChange};
+use crate::state::damaged;
+use crate::store::{Content, Hold};
+use crate::sys::files::FileStamp;
+use crate::sys::tree::StampCheck;
+use crate::workspace::View;
+
+/// Refs that say where another repository stands, which no undo here changes.
+const REMOTE_REFS: [&str; 2] = ["refs/remotes/", "refs/prefetch/"];
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct GitBaseline {
+    /// By the workspace folder in which git finds each.
+    pub(super) repositories: BTreeMap<String, RepositoryBaseline>,
+    /// Those that git cannot read, each with a digest of its stamps.
+    unreadable: BTreeMap<String, Digest>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct RepositoryBaseline {
+    pub location: Location,
+    /// A [`SavedState`] in the content store.
+    state: (Digest, u64),
+    /// An index file that lists every entry, in the content store.
+    index: (Digest, u64),
+    /// A time no later than when that index was written.
+    pub index_time: Duration,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedState {
+    pub refs: RefState,
+    pub records: BTreeMap<String, Record>,
+    /// Links and large files among the records, each with a digest of its stamp.
+    unkept: BTreeMap<String, Digest>,
+}
+
+/// What was last read of each repository, by its top, with the stamps that it stands for.
+static CACHE: Mutex<BTreeMap<PathBuf, CachedBaseline>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone)]
+struct CachedBaseline {
+    baseline: RepositoryBaseline,
+    /// `None` if a file had changed too recently for its stamp to be trusted.
+    state_stamps: Option<Stamps>,
+    index_stamps: Option<Stamps>,
+}
+
+type Stamps = Vec<(PathBuf, FileStamp)>;
+
+impl GitBaseline {
+    /// Reads the workspace's repository and those at the workspace-relative `.git` paths in
+    /// `nested`. It starts no process for one whose files are as they were the last time.
+    pub(crate) fn capture(
+        view: &View,
+        nested: &[PathBuf],
+        hold: &Hold,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let (context, mut all) = (GitContext::new(view, cancel), Self::default());
+        let folders =
+            nested.iter().filter_map(|git| records::name_in(Path::new(""), git.parent()?));
+        for folder in folders.filter(|folder| !folder.is_empty()).chain([String::new()]) {
+            let Some(top) = context.top_of(&folder) else { continue };
+            match RepositoryBaseline::capture(&context, &folder, &top, hold) {
+                Ok(baseline) => drop(all.repositories.insert(folder, baseline)),
+                Err(error) if error.code == Code::Cancelled => return Err(error),
+                Err(_) => {
+                    let paths = ["", "index", "logs/HEAD", "refs/heads"];
+                    let stamps = paths.map(|name| FileStamp::at(&top.join(".git").join(name)));
+                    all.unreadable.insert(folder, Digest::of(format!("{stamps:?}")));
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// What it refers to in the content store.
+    pub(crate) fn content(&self) -> impl Iterator<Item = Digest> {
+        self.repositories.values().flat_map(|one| [one.state.0, one.index.0])
+    }
+
+    /// Each repository's own git directory and the one that its worktrees share, by canonical path.
+    pub(crate) fn git_dirs(&self) -> impl Iterator<Item = &Path> {
+        let locations = self.repositories.values().map(|one| &one.location);
+        locations.flat_map(|location| [&*location.git_dir, &*location.common_dir])
+    }
+
+    /// The change from this to `after`, and what that leaves out. `more_objects` gives a folder of
+    /// objects that a repository may have lost since, by whether they are SHA-256 ones.
+    pub(super) fn change_to(
+        &self,
+        after: &Self,
+        context: &GitContext,
+        more_objects: impl Fn(bool) -> PathBuf,
+        hold: &Hold,
+    ) -> Result<(GitChange, Vec<String>)> {
+        let (mut change, mut not_covered) = (GitChange::default(), Vec::new());
+        let every = [self, after]
+            .into_iter()
+            .flat_map(|all| all.repositories.keys().chain(all.unreadable.keys()));
+        for folder in every.collect::<BTreeSet<_>>() {
+            let name = label(folder);
+            let was_unreadable = self.unreadable.get(folder);
+            match (self.repositories.get(folder), after.repositories.get(folder)) {
+                (Some(old), Some(new)) if old == new => {}
+                (Some(old), Some(new)) => {
+                    let more = more_objects(old.location.is_sha256);
+                    match old.change_to(new, context, more, hold, &mut not_covered) {
+                        Ok(one) if one.is_empty() => {}
+                        Ok(one) => drop(change.repositories.insert(folder.clone(), one)),
+                        Err(error) if error.code == Code::Cancelled => return Err(error),
+                        Err(error) => not_covered.push(format!("{name}: {}", error.message)),
+                    }
+                }
+                (Some(_), None) => {
+                    not_covered.push(format!("{name}: the repository was deleted or damaged"))
+                }
+                _ if was_unreadable == after.unreadable.get(folder) && was_unreadable.is_some() => {
+                }
+                _ if was_unreadable.is_some() => {
+                    not_covered.push(format!("{name}: git could not read it"))
+                }
+                _ => not_covered.push(format!("{name}: a new repository, which undo leaves")),
+            }
+        }
+        Ok((change, not_covered))
+    }
+}
+
+impl RepositoryBaseline {
+    fn capture(context: &GitContext, folder: &str, top: &Path, hold: &Hold) -> Result<Self> {
+        let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_kept = |(digest, size)| hold.claim(digest, size).is_ok_and(|found| found.is_some());
+        let cached = cache().get(top).cloned();
+        let check = StampCheck::begin();
+        let trusted = |stamps: Stamps| {
+            Some(stamps).filter(|all| all.iter().all(|(_, s)| check.trusted(*s).is_some()))
+        };
+
+        let (location, state, state_stamps) = match &cached {
+            Some(CachedBaseline { baseline, state_stamps: Some(stamps), .. })
+                if *stamps == state_stamps(&baseline.location) && is_kept(baseline.state) =>
+            {
+                (baseline.location.clone(), baseline.state, Some(stamps.clone()))
+            }
+            _ => {
+                let location = context.locate(folder)?;
+                let stamps = trusted(state_stamps(&location));
+                let state = serde_json::to_vec(&SavedState::read(context, &location)?);
+                let state = keep(&state.expect("a state is JSON"), hold, context.cancel)?;
+                (location, state, stamps)
+            }
+        };
+        let path = location.git_dir.join("index");
+        let stamps = stamps_of([path.clone()]);
+        let index_time = stamps.first().map(|(_, stamp)| stamp.modified()).unwrap_or_default();
+        let index_stamps = trusted(stamps);
+        let index = match cached {
+            Some(old)
+                if index_stamps.is_some()
+                    && old.index_stamps == index_stamps
+                    && is_kept(old.baseline.index) =>
+            {
+                old.baseline.index
+            }
+            _ => {
+                let scratch = || ScratchGitDir::over(context, &location, None);
+                let (_, bytes) = IndexEntries::read(context, &path, location.is_sha256, scratch)?;
+                keep(&bytes, hold, context.cancel)?
+            }
+        };
+        let baseline = Self { location, state, index, index_time };
+        cache().insert(
+            top.to_owned(),
+            CachedBaseline { baseline: baseline.clone(), state_stamps, index_stamps },
+        );
+        Ok(baseline)
+    }
+
+    pub(super) fn state(&self, hold: &Hold) -> Result<SavedState> {
+        serde_json::from_slice(&claim(self.state, hold)?.read()?)
+            .map_err(|error| damaged("A record of git's refs", error))
+    }
+
+    pub(super) fn entries(&self, hold: &Hold) -> Result<IndexEntries> {
+        IndexEntries::of_whole(&claim(self.index, hold)?.read()?, self.location.is_sha256)
+    }
+
+    fn change_to(
+        &self,
+        after: &Self,
+        context: &GitContext,
+        more_objects: PathBuf,
+        hold: &Hold,
+        not_covered: &mut Vec<String>,
+    ) -> Result<RepositoryChange> {
+        let (old, new) = (self.state(hold)?, after.state(hold)?);
+        let unkept = compare::moves(&old.unkept, &new.unkept);
+        not_covered
+            .extend(unkept.keys().map(|name| format!(".git/{name}: a link or a large file")));
+        let mut index = BTreeMap::new();
+        if self.index != after.index {
+            index = self.entries(hold)?.moves_to(&after.entries(hold)?);
+        }
+        let states = Move { before: &old.refs, after: &new.refs };
+        let mut change = compare::between(&states, index);
+        change.refs.retain(|name, _| !REMOTE_REFS.iter().any(|prefix| name.starts_with(prefix)));
+        change.records = compare::moves(&old.records, &new.records);
+        change.records.retain(|name, _| !unkept.contains_key(name));
+        if !change.is_empty() {
+            let scratch = ScratchGitDir::over(context, &after.location, Some(more_objects))?;
+            compare::describe(context, &scratch, &states, &mut change)?;
+            let back =
+                objects::keep_needed(context, &scratch, &change.reversed(), &new.refs, hold)?;
+            let forth = objects::keep_needed(context, &scratch, &change, &old.refs, hold)?;
+            change.packs.extend(back.into_iter().chain(forth));
+        }
+        Ok(change)
+    }
+}
+
+impl SavedState {
+    fn read(context: &GitContext, location: &Location) -> Result<Self> {
+        let refs = RefState::read(&context.real_git(location)?, context.cancel)?;
+        let mut state = Self { refs, records: BTreeMap::new(), unkept: BTreeMap::new() };
+        for path in records::kept_paths(location) {
+            let Some(name) = records::name_in(&location.common_dir, &path) else { continue };
+            match records::read(&path) {
+                Ok(record) => state.records.extend(record.map(|record| (name, record))),
+                Err(_) => {
+                    let stamp = path.symlink_metadata().ok().map(|found| FileStamp::of(&found));
+                    state.unkept.insert(name, Digest::of(format!("{stamp:?}")));
+                }
+            }
+        }
+        Ok(state)
+    }
+}
+
+fn keep(bytes: &[u8], hold: &Hold, cancel: &Cancel) -> Result<(Digest, u64)> {
+    hold.add(bytes, cancel).map(|content| (content.digest(), content.size()))
+}
+
+fn claim((digest, size): (Digest, u64), hold: &Hold) -> Result<Content> {
+    hold.claim(digest, size)?.ok_or_else(|| damaged("A record of git's state", "it is missing"))
+}
+
+/// The stamps of every file that a [`SavedState`] comes from. git replaces a ref by renaming, which
+/// shows in its folder, so tags and remote branches, of which there can be thousands, need no more.
+fn state_stamps(location: &Location) -> Stamps {
+    let Location { top, git_dir, common_dir, .. } = location;
+    let mut paths = records::kept_paths(location);
+    let own = ROOT_REFS.into_iter().chain(["HEAD", "commondir", "reftable/tables.list"]);
+    paths.extend(own.map(|name| git_dir.join(name)));
+    paths.extend(
+        ["packed-refs", "reftable/tables.list", "logs/refs/stash"]
+            .map(|name| common_dir.join(name)),
+    );
+    paths.extend(Some(top.join(".git")).filter(|pointer| !pointer.is_dir()));
+    records::list_files(common_dir.join("refs/heads"), &mut paths);
+    let mut folders = vec![common_dir.join("refs")];
+    if git_dir != common_dir {
+        folders.push(git_dir.join("refs"));
+    }
+    while let Some(folder) = folders.pop() {
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        folders.extend(
+            entries.filter(|e| e.file_type().is_ok_and(|kind| kind.is_dir())).map(|e| e.path()),
+        );
+        paths.push(folder);
+    }
+    stamps_of(paths)
+}
+
+fn stamps_of(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
+    paths.into_iter().filter_map(|path| FileStamp::at(&path).map(|stamp| (path, stamp))).collect()
+}

@@ -1,0 +1,297 @@
+//! Lands a change to repositories. Each thing that moves must be at its old value or already at
+//! its new one, so a landing that was cut short can be repeated, or taken back.
+
+use std::fs::{self, File};
+
+use super::context::{GitContext, failed, label};
+use super::entries::{IndexEntries, IndexMoves};
+use super::lock::{GitLock, remove_if_stale};
+use super::scratch::ScratchGitDir;
+use super::state::{RefState, STASH};
+use super::{index_edit, objects, records};
+use crate::base::{Cancel, Code, Result};
+use crate::git::location::Location;
+use crate::git::process::GitCommand;
+use crate::git_change::{GitChange, Head, Move, RepositoryChange, StashEntry, is_incidental};
+use crate::sys::{files, replace};
+use crate::workspace::View;
+
+/// Fails with a conflict if something else has moved what the change moves.
+pub(crate) fn check_change(change: &GitChange, view: &View) -> Result<()> {
+    let cancel = Cancel::default();
+    let context = GitContext::new(view, &cancel);
+    for (folder, one) in change.repositories.iter().filter(|(_, one)| !one.is_empty()) {
+        Landing::plan(&context, folder, context.locate(folder)?, one)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn is_change_landed(change: &GitChange, view: &View) -> Result<bool> {
+    let cancel = Cancel::default();
+    let context = GitContext::new(view, &cancel);
+    for (folder, one) in &change.repositories {
+        let planned = context.locate(folder).and_then(|location| {
+            remove_if_stale(&location.git_dir.join("index.lock"));
+            remove_if_stale(&location.common_dir.join("config.lock"));
+            Landing::plan(&context, folder, location, one)
+        });
+        match planned {
+            Ok(landing) if landing.remaining.is_empty() => {}
+            Err(error) if error.code != Code::Conflict => return Err(error),
+            _ => return Ok(false),
+        }
+    }
+    Ok(true)
+}
+
+/// Lands it while holding git's lock on each index, which keeps the person's commits and checkouts out.
+pub(crate) fn land_change(change: &GitChange, view: &View) -> Result<()> {
+    let cancel = Cancel::default();
+    let context = GitContext::new(view, &cancel);
+    let (mut landings, mut locks) = (Vec::new(), Vec::new());
+    for (folder, one) in &change.repositories {
+        let location = context.locate(folder)?;
+        if !one.is_empty() {
+            locks.push(GitLock::take(&location.git_dir, "index")?);
+        }
+        if one.records.contains_key("config") {
+            locks.push(GitLock::take(&location.common_dir, "config")?);
+        }
+        landings.push(Landing::plan(&context, folder, location, one)?);
+    }
+    landings.iter().try_for_each(Landing::carry_out)
+}
+
+/// Takes back whatever of it has landed. A repository that has moved on since is left alone.
+pub(crate) fn take_back_change(change: &GitChange, view: &View) -> Result<()> {
+    for (folder, one) in change.reversed().repositories {
+        let back = GitChange { repositories: [(folder, one)].into() };
+        if is_change_landed(&back, view)? {
+            continue;
+        }
+        match land_change(&back, view) {
+            Err(error) if error.code != Code::Conflict => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+struct Landing<'a> {
+    context: &'a GitContext<'a>,
+    location: Location,
+    git: GitCommand,
+    /// What is not yet at its new value, with the present one as `before`.
+    remaining: RepositoryChange,
+    entries: IndexEntries,
+}
+
+impl<'a> Landing<'a> {
+    fn plan(
+        context: &'a GitContext,
+        folder: &str,
+        location: Location,
+        change: &RepositoryChange,
+    ) -> Result<Self> {
+        let git = context.real_git(&location)?;
+        let mut entries = IndexEntries::default();
+        if !change.index.is_empty() {
+            let scratch = || ScratchGitDir::over(context, &location, None);
+            entries = IndexEntries::read(
+                context,
+                &location.git_dir.join("index"),
+                location.is_sha256,
+                scratch,
+            )?
+            .0;
+        }
+        let now = RefState::read(&git, context.cancel)?;
+        let remaining = remaining(change, &now, &entries, &location).map_err(|what| {
+            Code::Conflict.error(format!(
+                "In {}, {what} has changed since, so nothing was changed.",
+                label(folder)
+            ))
+        })?;
+        Ok(Self { context, location, git, remaining, entries })
+    }
+
+    fn carry_out(&self) -> Result<()> {
+        objects::add_to_repository(self.context, &self.location, &self.remaining)?;
+        let next_index = self.location.git_dir.join("index.toolhub");
+        let landed = self.write_index(&next_index).and_then(|()| {
+            self.move_refs()?;
+            self.remaining.stash.iter().try_for_each(|stash| self.move_stash(stash))?;
+            self.remaining.head.iter().try_for_each(|head| self.move_head(head))?;
+            for (name, record) in &self.remaining.records {
+                records::write(&self.location.common_dir, name, record.after.as_ref())
+                    .map_err(failed("write"))?;
+            }
+            if !self.remaining.index.is_empty() {
+                let index = self.location.git_dir.join("index");
+                files::outlasting_readers(|| fs::rename(&next_index, &index))
+                    .map_err(failed("write"))?;
+            }
+            replace::sync_folder_at(&self.location.git_dir).map_err(failed("write"))
+        });
+        landed.inspect_err(|_| drop(fs::remove_file(&next_index)))
+    }
+
+    fn write_index(&self, next: &std::path::Path) -> Result<()> {
+        let (context, moves) = (self.context, &self.remaining.index);
+        if moves.is_empty() {
+            return Ok(());
+        }
+        let scratch = ScratchGitDir::over(context, &self.location, None)?;
+        let _ = fs::remove_file(next.with_added_extension("lock"));
+        index_edit::copy_index(&self.location, next)?;
+        index_edit::set_entries(context, &scratch, next, moves)?;
+        // git passes over a path that it will not have, and drops entries that are in a new one's way.
+        let (written, _) =
+            IndexEntries::read(context, next, self.location.is_sha256, || Ok(&scratch))?;
+        if self.entries.moves_to(&written) != *moves {
+            return Err(Code::Conflict
+                .error("git's index cannot take these entries, so nothing was changed."));
+        }
+        let file = File::options().write(true).open(next);
+        file.and_then(|file| replace::flush(&file)).map_err(failed("write"))
+    }
+
+    fn run<'b>(&self, args: impl IntoIterator<Item = &'b str>) -> Result<()> {
+        self.git.clone().args(args).text(self.context.cancel).map(drop)
+    }
+
+    fn update_refs(&self, message: &str, commands: String) -> Result<()> {
+        if commands.is_empty() {
+            return Ok(());
+        }
+        let update = self.git.clone().args(["update-ref", "--no-deref", "-m", message, "--stdin"]);
+        update.input(commands).text(self.context.cancel).map(drop)
+    }
+
+    fn move_refs(&self) -> Result<()> {
+        let message = Some(self.remaining.reflog_message.as_str()).filter(|m| !m.is_empty());
+        let message = message.unwrap_or("mcp-toolhub");
+        let (mut deletions, mut updates, mut incidental) = Default::default();
+        let mut symbolic = Vec::new();
+        for (name, Move { before, after }) in &self.remaining.refs {
+            let expected = match before.as_deref() {
+                Some(old) if old.starts_with("ref: ") || is_incidental(name) => String::new(),
+                Some(old) => format!(" {old}"),
+                None => String::new(),
+            };
+            let (batch, command): (&mut String, _) = match after.as_deref() {
+                None => (&mut deletions, format!("delete {name}{expected}\n")),
+                Some(new) if new.starts_with("ref: ") => {
+                    symbolic.push((name, &new["ref: ".len()..]));
+                    continue;
+                }
+                Some(new) if before.is_none() => (&mut updates, format!("create {name} {new}\n")),
+                Some(new) => (&mut updates, format!("update {name} {new}{expected}\n")),
+            };
+            if is_incidental(name) { &mut incidental } else { batch }.push_str(&command);
+        }
+        // One transaction cannot both delete `a` and create `a/b`.
+        self.update_refs(message, deletions)?;
+        self.update_refs(message, updates)?;
+        // Their objects are not kept, and may be gone.
+        let _ = self.update_refs(message, incidental);
+        symbolic
+            .into_iter()
+            .try_for_each(|(name, target)| self.run(["symbolic-ref", "--", name, target]))
+    }
+
+    fn move_stash(&self, Move { before, after }: &Move<Vec<StashEntry>>) -> Result<()> {
+        let kept = common_length(before, after);
+        if kept == 0 && !before.is_empty() {
+            self.run(["update-ref", "-d", STASH])?;
+        } else {
+            for _ in kept..before.len() {
+                self.run(["reflog", "delete", "--updateref", "--rewrite", "refs/stash@{0}"])?;
+            }
+        }
+        for StashEntry { id, message } in &after[kept..] {
+            let message = ["-m", message].into_iter().filter(|_| !message.is_empty());
+            self.run(
+                ["update-ref", "--create-reflog"].into_iter().chain(message).chain([STASH, id]),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn move_head(&self, Move { before, after }: &Move<Head>) -> Result<()> {
+        // `git checkout -` goes by these words.
+        let message = format!("checkout: moving from {} to {}", before.name(), after.name());
+        match (&after.branch, &after.commit) {
+            (Some(_), _) if before.branch == after.branch => Ok(()),
+            (Some(branch), _) => self.run(["symbolic-ref", "-m", &message, "HEAD", branch]),
+            (None, commit) => self.update_refs(
+                &message,
+                commit.iter().map(|id| format!("update HEAD {id}\n")).collect(),
+            ),
+        }
+    }
+}
+
+/// The part of `change` that is still to be done. It fails with the name of what is in conflict.
+fn remaining(
+    change: &RepositoryChange,
+    now: &RefState,
+    entries: &IndexEntries,
+    location: &Location,
+) -> Result<RepositoryChange, String> {
+    let mut left = RepositoryChange { head: None, stash: None, ..change.clone() };
+    let moves_own_branch =
+        now.head.branch.as_ref().is_some_and(|name| change.refs.contains_key(name));
+    match &change.head {
+        None if moves_own_branch => return Err("HEAD".into()),
+        None => {}
+        Some(Move { before, after }) => {
+            // Where the branch itself moves, its commit is checked with the other refs.
+            let is_at = |side: &Head| {
+                now.head == *side || moves_own_branch && now.head.branch == side.branch
+            };
+            if !is_at(before) && !is_at(after) {
+                return Err("HEAD".into());
+            }
+            left.head = Some(Move { before: now.head.clone(), after: after.clone() });
+        }
+    }
+    if let Some(Move { before, after }) = &change.stash {
+        let is_on_the_way = now.stash.len() >= common_length(before, after)
+            && (before.starts_with(&now.stash) || after.starts_with(&now.stash));
+        if !is_on_the_way {
+            return Err("the stash".into());
+        }
+        left.stash =
+            Some(Move { before: now.stash.clone(), after: after.clone() }).filter(Move::is_change);
+    }
+    for (name, value) in &mut left.refs {
+        restart(value, now.refs.get(name).cloned(), is_incidental(name)).ok_or(name)?;
+    }
+    for (name, record) in &mut left.records {
+        let found = records::read(&location.common_dir.join(name)).map_err(|_| name)?;
+        restart(record, found, is_incidental(name)).ok_or(name)?;
+    }
+    let index: &mut IndexMoves = &mut left.index;
+    for (path, entry) in index.iter_mut() {
+        restart(entry, entries.at(&path.0), false)
+            .ok_or_else(|| format!("the index entry of {path}"))?;
+    }
+    index.retain(|_, entry| entry.is_change());
+    left.refs.retain(|_, value| value.is_change());
+    left.records.retain(|_, record| record.is_change());
+    Ok(left)
+}
+
+/// Makes `value` start from `now`, unless that is a conflict.
+fn restart<T: PartialEq>(value: &mut Move<T>, now: T, may_differ: bool) -> Option<()> {
+    if now != value.before && now != value.after && !may_differ {
+        return None;
+    }
+    value.before = now;
+    Some(())
+}
+
+fn common_length(one: &[StashEntry], other: &[StashEntry]) -> usize {
+    one.iter().zip(other).take_while(|(a, b)| a == b).count()
+}

@@ -1,0 +1,91 @@
+//! What a staged command wrote under git directories, sorted by what each file is.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::records;
+use super::state::ROOT_REFS;
+use crate::git::location::Location;
+
+/// Every path is the canonical one that the real file has, or would have.
+#[derive(Default)]
+pub(crate) struct Written {
+    /// Files and folders that were deleted. A folder may have been made again, empty.
+    pub removed: Vec<PathBuf>,
+    /// Each file, with the regular file that holds its new content.
+    pub files: BTreeMap<PathBuf, PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum GitFile {
+    LooseObject,
+    Pack,
+    LfsObject,
+    /// `HEAD`, refs and their logs, in either format.
+    RefStorage,
+    Index,
+    SharedIndex,
+    /// Temporary files, and caches that git makes again. They are dropped.
+    Derived,
+    Record,
+}
+
+impl GitFile {
+    /// What the file at `path` is to the repository at `location`, and its name in the git
+    /// directory that holds it. `None` if it is another repository's or worktree's.
+    pub(super) fn at(location: &Location, path: &Path) -> Option<(Self, String)> {
+        let own = records::name_in(&location.git_dir, path);
+        let is_own = own.is_some();
+        let name = own.or_else(|| records::name_in(&location.common_dir, path))?;
+        let is_hex =
+            |text: &str| text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
+        let kind = match name.split('/').collect::<Vec<_>>()[..] {
+            ["" | "modules" | "worktrees", ..] => return None,
+            [.., last] if last.ends_with(".lock") => Self::Derived,
+            ["objects", "info", "alternates" | "http-alternates"] => Self::Record,
+            ["objects", "pack", last] if last.starts_with("pack-") && last.ends_with(".pack") => {
+                Self::Pack
+            }
+            ["objects", start, rest] if start.len() == 2 && is_hex(start) && is_hex(rest) => {
+                Self::LooseObject
+            }
+            ["lfs", "objects", _, _, _] => Self::LfsObject,
+            ["objects" | "lfs", ..] | ["info", "refs"] | ["gc.log" | "gc.pid"] => Self::Derived,
+            ["refs" | "reftable" | "logs", ..] | ["packed-refs"] => Self::RefStorage,
+            [last] if is_own && (last == "HEAD" || ROOT_REFS.contains(&last)) => Self::RefStorage,
+            ["index"] if is_own => Self::Index,
+            [last] if last.starts_with("sharedindex.") => Self::SharedIndex,
+            _ => Self::Record,
+        };
+        Some((kind, name))
+    }
+}
+
+impl Written {
+    /// The files of one kind: each one's real path, name, and new content.
+    pub(super) fn files_of<'a>(
+        &'a self,
+        location: &'a Location,
+        kind: GitFile,
+    ) -> impl Iterator<Item = (&'a Path, String, &'a Path)> {
+        self.files.iter().filter_map(move |(real, new)| match GitFile::at(location, real)? {
+            (found, name) if found == kind => Some((&**real, name, &**new)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn removed_of<'a>(
+        &'a self,
+        location: &'a Location,
+        kind: GitFile,
+    ) -> impl Iterator<Item = &'a Path> {
+        let is_of_kind =
+            move |real: &&Path| GitFile::at(location, real).is_some_and(|(found, _)| found == kind);
+        self.removed.iter().map(PathBuf::as_path).filter(is_of_kind)
+    }
+
+    pub(super) fn touches(&self, location: &Location, kind: GitFile) -> bool {
+        self.files_of(location, kind).next().is_some()
+            || self.removed_of(location, kind).next().is_some()
+    }
+}
