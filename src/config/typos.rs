@@ -31,7 +31,7 @@ pub(super) fn check_program(program: &str) -> Checked {
 pub(super) fn check_argument(item: &str) -> Checked {
     check_characters(item)?;
     for word in item.split(' ') {
-        if word.contains('*') || matches!(word, "…" | "<args>") {
+        if word.contains('*') || matches!(word, "…" | "..." | "<args>") {
             return Err("takes no wildcard: words are literal, and a prefix already covers \
                         whatever follows it"
                 .into());
@@ -75,6 +75,9 @@ pub(crate) fn check_glob(glob: &str) -> Checked {
     if glob.contains(['＊', '／', '？', '，', '．', '∗', '…']) {
         return Err("has full-width or typographic punctuation; retype it in ASCII".into());
     }
+    if glob.ends_with("/...") || (glob.starts_with('[') && glob.ends_with("*]")) {
+        return Err("is not in the form of a glob; write a folder as src/**".into());
+    }
     if glob.starts_with('^') || glob.ends_with('$') {
         return Err("looks like a regular expression; write a glob, such as src/**/*.rs".into());
     }
@@ -96,7 +99,9 @@ fn is_several_globs(text: &str) -> bool {
             || word.ends_with("/*")
             || (!extension.is_empty() && extension.chars().all(|c| c.is_alphabetic() || c == '*'))
     };
-    text.contains(' ') && text.split_whitespace().all(is_whole)
+    text.contains("** ")
+        || text.contains("/ ")
+        || (text.contains(' ') && text.split_whitespace().all(is_whole))
 }
 
 pub(super) const NO_VARIABLES: &str =

@@ -51,6 +51,11 @@ impl RemoteCommand {
         }
     }
 
+    /// How many processes the command left running on a Linux target. The far side kills them.
+    pub(crate) fn leftovers_killed(&self) -> usize {
+        self.reports.leftovers
+    }
+
     /// How the command ended, once `ssh` has and its stdout is drained.
     pub(crate) fn finish(&self) -> Result<Exit> {
         let target = &self.target;
@@ -58,8 +63,8 @@ impl RemoteCommand {
             RemoteState::Exited(code) => return Ok(Exit::Code(code)),
             RemoteState::Connecting => failure::explain(target, &self.ssh, &self.log.text()),
             RemoteState::Running => Code::ConnectionLost.error(format!(
-                "The connection to target {target} was lost while the command was running. Though \
-                 `executed` is false, it may have run in part or in full; check what it did before \
+                "The connection to target {target} was lost while the command was running. It \
+                 may have run in part or in full; check what it did before \
                  running it again."
             )),
             RemoteState::NoDirectory => Code::SpawnFailed.error(format!(
@@ -99,6 +104,7 @@ struct ReportFilter {
     /// The end of the last chunk, which may be the start of a report.
     held: Vec<u8>,
     state: RemoteState,
+    leftovers: usize,
 }
 
 impl ReportFilter {
@@ -107,6 +113,7 @@ impl ReportFilter {
             head: [b"\xFF", id.as_bytes()].concat(),
             held: Vec::new(),
             state: RemoteState::Connecting,
+            leftovers: 0,
         }
     }
 
@@ -132,7 +139,10 @@ impl ReportFilter {
 
     /// The command can read the id, but all that it could gain by it is another exit code.
     fn note(&mut self, body: &[u8]) {
-        let number = String::from_utf8_lossy(&body[1..]).trim().parse();
+        let number = String::from_utf8_lossy(&body[1..]).trim().parse::<i32>();
+        if let (b'L', Ok(count)) = (body[0], &number) {
+            self.leftovers = usize::try_from(*count).unwrap_or_default();
+        }
         self.state = match (self.state, body[0], number) {
             (RemoteState::Connecting, b'D', _) => RemoteState::NoDirectory,
             (RemoteState::Connecting, b'P', _) => RemoteState::NoProgram,

@@ -16,17 +16,24 @@ hub_list_recent() {
     hub_files=
     while [ "$hub_pid" -lt "$hub_last" ]; do
         hub_pid=$((hub_pid + 1))
-        [ ! -e "/proc/$hub_pid" ] || hub_files="$hub_files /proc/$hub_pid/environ"
+        [ "$hub_pid" = "$hub_watcher" ] || [ ! -e "/proc/$hub_pid" ] ||
+            hub_files="$hub_files /proc/$hub_pid/environ"
     done
     read -r _ _ _ _ hub_pid </proc/loadavg && [ "$hub_pid" = "$hub_last" ]
+}
+
+# On Linux, lists the environment files of the processes that carry the marker.
+hub_list_marked() {
+    hub_list_recent || hub_files='/proc/[0-9]*/environ'
+    # shellcheck disable=SC2086 # The list is to be split and expanded.
+    [ -z "$hub_files" ] || hub_files=$(grep -lsF "$hub_marker" $hub_files)
 }
 
 # Signals the command's processes: this shell's group, and on Linux those that left the group but
 # still carry the marker. A server that gave this shell no group of its own has no group -$$.
 hub_signal() {
-    hub_list_recent || hub_files='/proc/[0-9]*/environ'
-    # shellcheck disable=SC2013,SC2086 # The list is to be split and expanded.
-    [ -z "$hub_files" ] || for hub_file in $(grep -lsF "$hub_marker" $hub_files); do
+    hub_list_marked
+    for hub_file in $hub_files; do
         hub_file=${hub_file#/proc/}
         kill -s "$1" "${hub_file%/environ}"
     done
@@ -34,7 +41,6 @@ hub_signal() {
 }
 
 hub_watch() {
-    read -r hub_began _ </proc/uptime
     read -r _
     if kill -s 0 "$$"; then
         hub_signal TERM
@@ -56,10 +62,18 @@ hub_run() {
     # The watcher outlasts its own TERM. This shell outlasts a command that signals its group, and
     # catches where the watcher ignores, so that the command starts with the default actions.
     trap '' HUP INT TERM
+    hub_watcher=
+    { read -r hub_began _ </proc/uptime; } 2>/dev/null
     hub_watch <&3 >/dev/null 2>&1 &
+    hub_watcher=$!
     trap : HUP INT TERM
     hub_report S 0
     (export "${hub_marker?}"; exec "$@" 3<&-)
-    hub_report X "$?"
+    hub_code=$?
+    hub_list_marked 2>/dev/null
+    # shellcheck disable=SC2086 # Counts the files.
+    set -- $hub_files
+    hub_report L "$#"
+    hub_report X "$hub_code"
     exit 0
 }

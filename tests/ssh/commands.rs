@@ -204,3 +204,14 @@ fn a_line_goes_to_bash_and_never_to_an_sh_that_would_misread_it() {
     run("echo a > made; echo {a,b}", Some(&without_bash)).outcome("FAILED").says("no bash");
     assert!(!rack.remote.exists("made"));
 }
+
+#[test]
+fn the_result_says_that_a_remote_daemon_was_ended() {
+    let rack = Rack::new();
+    let mut server = rack.local.serve();
+    let daemon =
+        "setsid sh -c 'echo $$ > pid; exec sleep 999' >&- 2>&- & until [ -s pid ]; do :; done";
+    execute(&mut server, &["sh", "-c", daemon]).outcome("SUCCEEDED").says("left running");
+    wait_until_gone(rack.remote.pid_in("pid"));
+    assert!(!execute(&mut server, &["true"]).to_string().contains("left running"));
+}

@@ -11,6 +11,7 @@ const MAX_OPENERS: usize = 64;
 const OPENERS: [&str; 9] = ["{", "if", "for", "while", "until", "[[", "!", "function", "coproc"];
 /// Each nested `case` doubles the parser's work.
 const MAX_CASES: usize = 4;
+const MAX_SUBSCRIPTS: usize = 6;
 
 pub(super) fn options() -> ParserOptions {
     ParserOptions {
@@ -57,11 +58,19 @@ fn check(tokens: &[Token]) -> Result<(), Unreadable> {
         || count(&OPENERS) + count(&["("]) > MAX_OPENERS
         || count(&["case"]) > MAX_CASES
         || has_regex
+        || tokens.iter().any(has_nested_subscripts)
         || tokens.windows(2).any(is_hard)
     {
         return Err(Unreadable::Unsupported);
     }
     Ok(())
+}
+
+/// The parser tries each word as an assignment, and recurses on `a[b[c[…`.
+fn has_nested_subscripts(token: &Token) -> bool {
+    let after_name =
+        token.to_str().trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    after_name.starts_with('[') && after_name.matches('[').count() > MAX_SUBSCRIPTS
 }
 
 fn is_operator(token: &Token, wanted: &str) -> bool {

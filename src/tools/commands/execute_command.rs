@@ -47,21 +47,21 @@ struct Arguments {
     server: Option<String>,
     /// Default: the workspace's root.
     working_directory: Option<String>,
-    /// The command is ended after this long. Default: 30 minutes.
+    /// Default: 30 minutes.
     timeout_ms: Option<u64>,
     /// Variables to set. Unusual ones may ask a person.
     #[serde(default)]
     env: BTreeMap<String, String>,
-    /// Show only this many first lines, and tailLines last ones.
+    /// Show this many first lines.
     head_lines: Option<u64>,
-    /// Show only this many last lines, and headLines first ones.
+    /// Show this many last lines.
     tail_lines: Option<u64>,
     /// Most characters of output to show; 0 allows 1 MiB.
     max_chars: Option<u64>,
     /// Return at once and leave it running.
     #[serde(default)]
     background: bool,
-    /// false runs it outside the sandbox, with the network, and always asks a person.
+    /// false leaves the sandbox, and always asks a person.
     sandboxed: Option<bool>,
     /// Write to the real workspace, not a staged copy. May ask a person.
     #[serde(default)]
