@@ -6,8 +6,8 @@ use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
 use super::flatten::{MAX_NESTING, Unreadable};
 
 const MAX_TOKENS: usize = 8192;
-/// The parser recurses once for each of these words at most.
-const MAX_OPENERS: usize = 64;
+/// The parser recurses at most once for each of these words, on frames of up to 30 KiB.
+const MAX_OPENERS: usize = 24;
 const OPENERS: [&str; 9] = ["{", "if", "for", "while", "until", "[[", "!", "function", "coproc"];
 /// Each nested `case` doubles the parser's work.
 const MAX_CASES: usize = 4;
