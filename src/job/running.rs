@@ -268,7 +268,10 @@ impl Job {
         // A failure of `ssh` is told from one of the command.
         match (self.output.session.take(), self.stopped) {
             (Some(remote), None) if self.error.is_none() => match remote.finish() {
-                Ok(exit) => self.exit = Some(exit),
+                Ok(exit) => {
+                    self.exit = Some(exit);
+                    self.leftovers_killed = remote.leftovers_killed();
+                }
                 Err(error) => self.error = Some(error),
             },
             (Some(remote), Some(StopReason::Timeout)) => self.error = remote.never_began(),
@@ -401,13 +404,13 @@ impl Job {
     /// The sandbox has hints of its own.
     fn hints(&self, view: &View) -> Vec<String> {
         let mut hints = Vec::new();
-        if self.is_sandboxed() || self.permitted.run.target.is_remote() {
+        if self.is_sandboxed() {
             return hints;
         }
         if self.stopped.is_none() {
             hints.extend(hints::leftovers(self.leftovers_killed));
         }
-        if self.has_failed() {
+        if self.has_failed() && !self.permitted.run.target.is_remote() {
             hints.extend(hints::withheld_variable(
                 &self.output_tail(),
                 &self.permitted.run.environment(&view.settings),

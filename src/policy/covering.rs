@@ -37,26 +37,6 @@ impl Breadth {
 }
 
 impl Grant {
-    /// `covering` replaces this once the console passes its view.
-    pub(crate) fn like(action: &Action, duration: Duration) -> Vec<Self> {
-        let scopes = match action {
-            Action::Change(change) => {
-                path_scopes(&change.paths(), &Guards::built_in(), Breadth::Usual)
-            }
-            Action::Run(run) if run.shell_line.is_some() => Vec::new(),
-            Action::Run(run) => {
-                let mut words = run.parts()[0].argv();
-                words.truncate(kept_words(&words, run.risk, Breadth::Usual));
-                let off_path =
-                    run.executable.as_ref().filter(|file| file.origin != ExecutableSource::Path);
-                let server = Some(run.target.name.clone()).filter(|_| run.target.is_remote());
-                let path = off_path.map(|file| file.found.clone());
-                vec![Scope::Command { program: words.remove(0), args: words, path, server }]
-            }
-        };
-        scopes.into_iter().map(|scope| Self::lasting(scope, Some(duration))).collect()
-    }
-
     /// There are none for the parts of a line that are allowed already, nor for what always needs
     /// a person: a control file, or a part that cannot be known before it runs.
     pub(crate) fn covering(
