@@ -1,6 +1,7 @@
 //! The two ends of a stream and its true size, in bounded memory, and the excerpt made from them.
 //! Whatever an excerpt leaves out, it counts in place.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -42,7 +43,9 @@ pub(super) struct Capture {
     pub chars: u64,
     newlines: u64,
     /// What an excerpt masks.
-    pub secrets: Secrets,
+    secrets: Secrets,
+    /// The masked ends and the count of their secrets, since a result may take several excerpts.
+    masked_ends: OnceCell<(Ends, usize)>,
 }
 
 /// How much of a stream to show.
@@ -63,6 +66,7 @@ pub(super) struct Excerpt {
 }
 
 /// Text with a hole in it, or whole if `end` is `None`.
+#[derive(Clone)]
 struct Ends {
     start: String,
     end: Option<String>,
@@ -78,10 +82,19 @@ impl Capture {
             chars: 0,
             newlines: 0,
             secrets: Secrets::default(),
+            masked_ends: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn use_secrets(&mut self, secrets: &Secrets) {
+        if !self.secrets.is_same_set(secrets) {
+            self.secrets = secrets.clone();
+            self.masked_ends.take();
         }
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.masked_ends.take();
         self.bytes += bytes.len() as u64;
         self.chars += text::characters(bytes);
         self.newlines += count_newlines(bytes) as u64;
@@ -97,7 +110,7 @@ impl Capture {
 
     /// Masks secrets before anything is cut, so that no cut leaves part of one.
     pub(super) fn excerpt(&self, shape: Shape) -> Excerpt {
-        let (ends, secrets) = self.ends();
+        let (ends, secrets) = self.masked_ends.get_or_init(|| self.ends()).clone();
         let (text, truncated) = self.cut(ends, shape);
         Excerpt { masked: text::masked_count(&text, secrets), text, truncated }
     }

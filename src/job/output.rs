@@ -38,7 +38,8 @@ impl Output {
     /// Masks these from now on, in what has been taken in too.
     pub(super) fn use_secrets(&mut self, secrets: Secrets) {
         self.log.use_secrets(&secrets);
-        (self.stdout.secrets, self.stderr.secrets) = (secrets.clone(), secrets.clone());
+        self.stdout.use_secrets(&secrets);
+        self.stderr.use_secrets(&secrets);
         if let Some(feed) = &mut self.feed {
             feed.use_secrets(&secrets);
         }

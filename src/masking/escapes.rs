@@ -31,13 +31,15 @@ pub(super) struct Visible<'a> {
 impl<'a> Visible<'a> {
     pub(super) fn of(raw: &'a [u8]) -> Self {
         let (mut bytes, mut runs, mut from) = (Vec::new(), Vec::new(), 0);
-        for at in memchr::memchr2_iter(ESCAPE, 0, raw) {
-            if at >= from {
-                bytes.extend_from_slice(&raw[from..at]);
-                from = at + if raw[at] == 0 { 1 } else { sequence_length(&raw[at..]) };
-                runs.pop_if(|(start, _)| *start == bytes.len());
-                runs.push((bytes.len(), from));
-            }
+        let mut searched = 0;
+        while let Some(found) = memchr::memchr2(ESCAPE, 0, &raw[searched..]) {
+            let at = searched + found;
+            let nuls = raw[at..].iter().take_while(|&&byte| byte == 0).count();
+            bytes.extend_from_slice(&raw[from..at]);
+            from = at + if nuls > 0 { nuls } else { sequence_length(&raw[at..]) };
+            searched = from.max(at + 1);
+            runs.pop_if(|(start, _)| *start == bytes.len());
+            runs.push((bytes.len(), from));
         }
         if runs.is_empty() {
             return Self { bytes: raw.into(), runs };

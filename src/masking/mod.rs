@@ -2,6 +2,7 @@
 //! values that are known, and private keys and tokens are recognised by their form.
 
 mod answer;
+mod bits;
 mod escapes;
 mod keys;
 mod names;

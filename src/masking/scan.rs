@@ -5,12 +5,16 @@ use std::ops::Range;
 
 use super::escapes::{Visible, before_unfinished_escape};
 use super::placeholder::MARKER;
-use super::values::Secrets;
+use super::values::{LONGEST_PIECE, Secrets};
 use super::{keys, tokens};
 
 /// How much on either side of some output must be searched with it, to find every secret that
 /// reaches into it.
 pub(crate) const CONTEXT_BYTES: usize = 16 << 10;
+
+/// How far from the end of a stream an unfinished secret is looked for: the longest piece of a
+/// value, with room for colour codes.
+const UNFINISHED_BYTES: usize = 4 * LONGEST_PIECE;
 
 /// The places of the secrets in one text, in order and apart from each other.
 #[derive(Debug, Default)]
@@ -34,7 +38,7 @@ impl Secrets {
 
     /// How much of a stream that goes on can be shown now. What follows may be the start of a secret.
     pub(crate) fn finished_length(&self, raw: &[u8]) -> usize {
-        let floor = raw.len().saturating_sub(CONTEXT_BYTES);
+        let floor = raw.len().saturating_sub(UNFINISHED_BYTES);
         let start =
             memchr::memrchr2(b'\n', b'\r', &raw[floor..]).map_or(floor, |at| floor + at + 1);
         let line = &raw[start..start + before_unfinished_escape(&raw[start..])];

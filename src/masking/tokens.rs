@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::bits::{BitSet, first_pair};
+
 /// What follows a token's prefix.
 #[derive(Clone, Copy)]
 enum Body {
@@ -28,61 +30,68 @@ const SHAPES: &[(&str, Body)] = &[
     ("eyJ", Body::Jwt),
 ];
 
-type Shape = (&'static [u8], Body);
+/// The first two bytes of each prefix.
+static FIRST_PAIRS: LazyLock<BitSet> = LazyLock::new(|| {
+    let mut pairs = BitSet::default();
+    PREFIXES.iter().for_each(|(prefix, _)| pairs.insert(first_pair(prefix)));
+    pairs
+});
 
-/// The shapes by the first byte of their prefix.
-static BY_FIRST_BYTE: LazyLock<Vec<Vec<Shape>>> = LazyLock::new(|| {
-    let mut table = vec![Vec::new(); 256];
-    for (prefixes, body) in SHAPES {
-        for prefix in prefixes.split(' ').map(str::as_bytes) {
-            table[usize::from(prefix[0])].push((prefix, *body));
-        }
-    }
-    table
+static PREFIXES: LazyLock<Vec<(&[u8], Body)>> = LazyLock::new(|| {
+    let each = |&(prefixes, body): &(&'static str, Body)| {
+        prefixes.split(' ').map(move |prefix| (prefix.as_bytes(), body))
+    };
+    SHAPES.iter().flat_map(each).collect()
 });
 
 pub(super) fn find(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut done = 0;
-    candidates(text).filter_map(move |(at, shapes)| {
+    candidates(text).filter_map(move |at| {
         let rest = text.get(at..).filter(|_| at >= done)?;
-        let length = shapes.iter().find_map(|(prefix, body)| {
-            Some(prefix.len() + body.length(rest.strip_prefix(*prefix)?)?)
-        })?;
-        done = at + length;
+        let (prefix, body) = prefix_of(rest)?;
+        done = at + prefix.len() + body.length(&rest[prefix.len()..])?;
         Some(at..done)
     })
 }
 
 /// The length of the well-known prefix that `text` starts with, whatever follows it.
 pub(crate) fn token_prefix_length(text: &str) -> Option<usize> {
-    let shapes = &BY_FIRST_BYTE[usize::from(*text.as_bytes().first()?)];
-    let found = shapes.iter().find(|(prefix, _)| text.as_bytes().starts_with(prefix));
-    found.map(|(prefix, _)| prefix.len())
+    prefix_of(text.as_bytes()).map(|(prefix, _)| prefix.len())
 }
 
 /// Where a token starts that more bytes after `text` could complete or lengthen.
 pub(super) fn unfinished(text: &[u8]) -> Option<usize> {
     let is_inside = |byte: &u8| is_dashed(byte) || matches!(byte, b'.' | b'/');
     let word = text.len() - text.iter().rev().take_while(|byte| is_inside(byte)).count();
-    let found = candidates(&text[word..]).find(|(at, shapes)| {
-        let rest = &text[word + at..];
-        shapes.iter().any(|(prefix, _)| rest.starts_with(prefix) || prefix.starts_with(rest))
-    });
-    found.map(|(at, _)| word + at)
+    let last = text.len().checked_sub(1).filter(|&last| starts_word(text, last));
+    candidates(&text[word..]).map(|at| word + at).chain(last).find(|&at| {
+        let rest = &text[at..];
+        PREFIXES.iter().any(|(prefix, _)| rest.starts_with(prefix) || prefix.starts_with(rest))
+    })
 }
 
-/// The starts of words, each with the shapes that begin with its byte.
-fn candidates(text: &[u8]) -> impl Iterator<Item = (usize, &'static [Shape])> {
-    let table = &*BY_FIRST_BYTE;
-    text.iter().enumerate().filter_map(move |(at, byte)| {
-        let shapes = &table[usize::from(*byte)][..];
-        let starts_word = || match text[..at] {
-            // After an escape in JSON or in a URL.
-            [] | [.., b'\\', b'n' | b't'] | [.., b'%', _, _] => true,
-            [.., previous] => !previous.is_ascii_alphanumeric(),
-        };
-        (!shapes.is_empty() && starts_word()).then_some((at, shapes))
-    })
+fn prefix_of(text: &[u8]) -> Option<(&'static [u8], Body)> {
+    PREFIXES
+        .iter()
+        .copied()
+        .find(|(prefix, _)| text.first() == prefix.first() && text.starts_with(prefix))
+}
+
+/// The starts of words that begin as some prefix does.
+fn candidates(text: &[u8]) -> impl Iterator<Item = usize> {
+    let pairs = &*FIRST_PAIRS;
+    let places = text.windows(2).enumerate();
+    places
+        .filter(move |(at, pair)| pairs.contains(first_pair(pair)) && starts_word(text, *at))
+        .map(|(at, _)| at)
+}
+
+fn starts_word(text: &[u8], at: usize) -> bool {
+    match text[..at] {
+        // After an escape in JSON or in a URL.
+        [] | [.., b'\\', b'n' | b't'] | [.., b'%', _, _] => true,
+        [.., previous] => !previous.is_ascii_alphanumeric(),
+    }
 }
 
 impl Body {

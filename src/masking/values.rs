@@ -3,11 +3,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use sha2::{Digest, Sha256};
+
+use super::bits::{BitSet, first_pair};
 
 /// Anything shorter cannot be told from ordinary text.
 pub(crate) const SHORTEST_VALUE: usize = 6;
@@ -55,8 +57,15 @@ impl Fingerprint {
 }
 
 /// The known values. A clone is cheap.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Secrets(Arc<Index>);
+
+impl Default for Secrets {
+    fn default() -> Self {
+        static EMPTY: LazyLock<Arc<Index>> = LazyLock::new(Arc::default);
+        Self(EMPTY.clone())
+    }
+}
 
 #[derive(Clone, Default)]
 struct Index {
@@ -65,10 +74,12 @@ struct Index {
     has_credentials: bool,
     /// The lengths of the pieces, by the hash of their start.
     lengths: HashMap<u16, HashSet<u16>>,
-    /// One bit for each key of `lengths`.
-    start_hashes: Vec<u64>,
+    /// The keys of `lengths`.
+    start_hashes: BitSet,
     /// By the first bytes of pieces: the longest of them, and whether one holds a space.
     starts: BTreeMap<[u8; COMPARED_START], (usize, bool)>,
+    /// The first two bytes of each of those.
+    first_pairs: BitSet,
 }
 
 impl Secrets {
@@ -82,6 +93,7 @@ impl Secrets {
             for spelling in spellings(&value.text) {
                 for piece in pieces(&spelling) {
                     index.insert(Fingerprint::of(piece), value.is_credential);
+                    index.first_pairs.insert(first_pair(piece));
                     let start =
                         index.starts.entry(std::array::from_fn(|at| piece[at])).or_default();
                     *start = (start.0.max(piece.len()), start.1 || has_space(piece));
@@ -118,10 +130,12 @@ impl Secrets {
     /// Every occurrence of a value, or only of a credential. They may overlap.
     pub(super) fn find_values(&self, text: &[u8], only_credentials: bool) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        let Some(bits) = self.0.start_hashes.first_chunk::<1024>() else { return found };
+        if self.0.lengths.is_empty() {
+            return found;
+        }
         for (at, start) in text.windows(SHORTEST_VALUE).enumerate() {
             let hash = start_hash(start);
-            if bits[usize::from(hash / 64)] & (1 << (hash % 64)) == 0 {
+            if !self.0.start_hashes.contains(hash) {
                 continue;
             }
             let ranges = self.0.lengths[&hash].iter().map(|&length| at..at + usize::from(length));
@@ -141,6 +155,9 @@ impl Secrets {
         }
         (line.len().saturating_sub(LONGEST_PIECE)..line.len()).find(|&at| {
             let rest = &line[at..];
+            if rest.len() > 1 && !self.0.first_pairs.contains(first_pair(rest)) {
+                return false;
+            }
             let padded = |pad| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(pad));
             self.0
                 .starts
@@ -156,8 +173,7 @@ impl Index {
         *self.fingerprints.entry(fingerprint).or_default() |= is_credential;
         self.has_credentials |= is_credential;
         self.lengths.entry(start_hash).or_default().insert(length);
-        self.start_hashes.resize(1024, 0);
-        self.start_hashes[usize::from(start_hash / 64)] |= 1 << (start_hash % 64);
+        self.start_hashes.insert(start_hash);
     }
 }
 

@@ -62,9 +62,12 @@ impl Format {
 
 /// The start of a regular file, if it can be read.
 pub(super) fn read(path: &Path) -> Option<Vec<u8>> {
-    // This way of opening does not wait, should a FIFO have taken the file's place.
+    // A password manager may serve `.env` as a FIFO, and would prompt if it were opened.
+    if !path.is_file() {
+        return None;
+    }
+    // This way of opening does not wait, should a FIFO have just taken the file's place.
     let file = files::open_executable(path).ok()?;
-    file.metadata().ok().filter(|about| about.is_file())?;
     let mut bytes = Vec::new();
     file.take(LARGEST_FILE as u64).read_to_end(&mut bytes).ok()?;
     Some(bytes)
@@ -86,6 +89,12 @@ pub(super) fn decode(bytes: &[u8]) -> Option<String> {
             Some(encoding_rs::mem::decode_latin1(body).into_owned())
         }
         (text, _) => Some(text.into_owned()),
+    }
+}
+
+pub(super) fn collect_file(path: &Path, content: &[u8], found: &mut Collector) {
+    if let Some(text) = decode(content) {
+        collect(Format::of(path), &text, found);
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, fs};
 
 use super::classify::{Collector, Selection};
-use super::formats::{self, Format};
+use super::formats;
 use crate::base::{Cancel, Result};
 use crate::config::Settings;
 use crate::masking::{SecretValue, Secrets};
@@ -45,28 +45,26 @@ pub(crate) fn known_values_in(
     snapshot: &Snapshot,
     cancel: &Cancel,
 ) -> Result<Secrets> {
-    for path in snapshot.guarded(cancel)?.secrets {
-        cancel.check()?;
-        learn_file(view, &view.workspace.root().join(path), u64::MAX);
-    }
-    Ok(with_known(view, |known| known.secrets.clone()))
+    let guarded = snapshot.guarded(cancel)?;
+    // What a dependency ships, such as the keys of its tests, is nobody's secret.
+    let is_own =
+        |path: &&PathBuf| !guarded.disposable.iter().any(|folder| path.starts_with(folder));
+    let paths = guarded.secrets.iter().filter(is_own).map(|path| view.workspace.root().join(path));
+    let secrets = learn_files(view, paths.take_while(|_| !cancel.is_set()), u64::MAX);
+    cancel.check()?;
+    Ok(secrets)
 }
 
 /// As [`known_values`] but quick enough for the loop: it looks only at the top folder's small files.
 pub(crate) fn at_hand(view: &View) -> Secrets {
-    for path in top_folder_files(view) {
-        learn_file(view, &path, QUICK_BYTES);
-    }
-    with_known(view, |known| known.secrets.clone())
+    learn_files(view, top_folder_files(view), QUICK_BYTES)
 }
 
 /// Adds the values of a secret file that is not in the workspace yet, such as a staged one.
 pub(crate) fn learn_content(view: &View, path: &Path, content: &[u8]) {
     let mut found = Collector::default();
-    if let Some(text) = formats::decode(content) {
-        formats::collect(Format::of(path), &text, &mut found);
-    }
-    with_known(view, |known| known.learn(found));
+    formats::collect_file(path, content, &mut found);
+    learn(view, found);
 }
 
 fn top_folder_files(view: &View) -> Vec<PathBuf> {
@@ -86,15 +84,41 @@ fn top_folder_files(view: &View) -> Vec<PathBuf> {
     files
 }
 
-fn learn_file(view: &View, path: &Path, max_bytes: u64) {
-    let check = StampCheck::begin();
-    let Some(stamp) = FileStamp::at(path).filter(|stamp| stamp.size <= max_bytes) else { return };
-    if with_known(view, |known| known.read.get(path) == Some(&stamp)) {
-        return;
+fn learn_files(view: &View, paths: impl IntoIterator<Item = PathBuf>, max_bytes: u64) -> Secrets {
+    let (check, mut found, mut read) = (StampCheck::begin(), Collector::default(), Vec::new());
+    for path in paths {
+        if let Some(stamp) = FileStamp::at(&path).filter(|stamp| stamp.size <= max_bytes)
+            && with_known(view, |known| known.read.get(&path) != Some(&stamp))
+            && let Some(content) = formats::read(&path)
+        {
+            formats::collect_file(&path, &content, &mut found);
+            read.extend(check.trusted(stamp).map(|stamp| (path, stamp)));
+        }
     }
-    learn_content(view, path, &formats::read(path).unwrap_or_default());
-    if let Some(stamp) = check.trusted(stamp) {
-        with_known(view, |known| known.read.insert(path.to_owned(), stamp));
+    learn(view, found);
+    with_known(view, |known| {
+        known.read.extend(read);
+        known.secrets.clone()
+    })
+}
+
+/// Indexes the values with the lock released, and again if another thread has added some meanwhile.
+fn learn(view: &View, Collector(mut found): Collector) {
+    while !found.is_empty() {
+        let before = with_known(view, |known| {
+            found.retain(|value| !known.values.contains(value));
+            known.secrets.clone()
+        });
+        if found.is_empty() {
+            return;
+        }
+        let after = before.with_values(&found);
+        with_known(view, |known| {
+            if known.secrets.is_same_set(&before) {
+                known.secrets = after;
+                known.values.extend(found.drain());
+            }
+        });
     }
 }
 
@@ -102,8 +126,10 @@ fn with_known<T>(view: &View, action: impl FnOnce(&mut Known) -> T) -> T {
     let mut all = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let known = all.entry(view.workspace.root().to_owned()).or_default();
     if !known.settings.as_ref().is_some_and(|earlier| selects_alike(earlier, &view.settings)) {
-        *known = Known { settings: Some(view.settings.clone()), ..Known::default() };
-        known.learn(in_environment(&view.settings));
+        let Collector(values) = in_environment(&view.settings);
+        let secrets = Secrets::default().with_values(&values);
+        *known =
+            Known { settings: Some(view.settings.clone()), values, secrets, ..Known::default() };
     }
     action(known)
 }
@@ -131,14 +157,4 @@ fn in_environment(settings: &Settings) -> Collector {
         }
     }
     found
-}
-
-impl Known {
-    fn learn(&mut self, Collector(mut found): Collector) {
-        found.retain(|value| !self.values.contains(value));
-        if !found.is_empty() {
-            self.secrets = self.secrets.with_values(&found);
-            self.values.extend(found);
-        }
-    }
 }

@@ -37,9 +37,11 @@ pub(crate) fn stand_in(path: &Path) -> Option<Vec<u8>> {
                 ]);
             }
             SettingsLine::Other(line) => {
-                let line = line.trim();
+                let line = line.trim_end();
+                let is_switch = line.contains('-')
+                    && line.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
                 let is_heading = line.starts_with('[') && line.ends_with(']');
-                if format == Format::Ini && is_heading && !holds_secret(line) {
+                if format == Format::Ini && (is_heading || is_switch) && !holds_secret(line) {
                     shown.extend([line, "\n"]);
                 }
             }

@@ -4,17 +4,13 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::classify::Collector;
-use super::formats::{self, Format};
+use super::formats;
 use super::stand_in;
 use crate::masking::{HIDDEN_FILE, PLACEHOLDER};
 
 fn values(name: &str, content: impl AsRef<[u8]>) -> String {
     let mut found = Collector::default();
-    formats::collect(
-        Format::of(name.as_ref()),
-        &formats::decode(content.as_ref()).unwrap(),
-        &mut found,
-    );
+    formats::collect_file(name.as_ref(), content.as_ref(), &mut found);
     let mut texts: Vec<String> = found.0.into_iter().map(|value| value.text).collect();
     texts.sort();
     texts.dedup();
@@ -75,8 +71,8 @@ fn a_stand_in_keeps_keys_and_plain_settings() {
         ),
         (
             ".npmrc",
-            "legacy-peer-deps=true\n@a:registry=https://r.example/\n//r.example/:_authToken=fake\n_auth=${A}\n",
-            "legacy-peer-deps=true\n@a:registry=https://r.example/\n//r.example/:_authToken=#\n_auth=${A}\n",
+            "save-exact\nlegacy-peer-deps=true\n@a:registry=https://r.example/\n//r.example/:_authToken=fake\n_auth=${A}\n",
+            "save-exact\nlegacy-peer-deps=true\n@a:registry=https://r.example/\n//r.example/:_authToken=#\n_auth=${A}\n",
         ),
     ] {
         let path = folder.path().join(name);
