@@ -16,13 +16,13 @@ const CHECK_DIGITS: usize = 16;
 
 /// How a line hangs on the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Link {
+pub(super) struct ChainLink {
     pub prev: Digest,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torn: Option<Digest>,
 }
 
-impl Link {
+impl ChainLink {
     pub(super) fn to(line: &[u8]) -> Self {
         Self { prev: Digest::of(line), torn: None }
     }
@@ -34,8 +34,8 @@ impl Link {
 }
 
 /// What a stored line turns out to be.
-pub(super) enum Kind {
-    Chained(Link),
+pub(super) enum LineKind {
+    Chained(ChainLink),
     /// It has our form, but not the bytes that were written.
     Altered,
     /// A Python ToolHub's line, a fragment, or anything else.
@@ -44,20 +44,20 @@ pub(super) enum Kind {
 }
 
 /// Appends the line for `event`, without a newline.
-pub(super) fn encode(out: &mut Vec<u8>, event: &Event, link: Link) -> serde_json::Result<()> {
+pub(super) fn encode(out: &mut Vec<u8>, event: &Event, link: ChainLink) -> serde_json::Result<()> {
     #[derive(Serialize)]
-    struct Stored<'a> {
+    struct WrittenLine<'a> {
         timestamp: Timestamp,
         #[serde(flatten)]
         event: &'a Event,
         v: u32,
         #[serde(flatten)]
-        link: Link,
+        link: ChainLink,
     }
     let start = out.len();
     serde_json::to_writer(
         &mut *out,
-        &Stored { timestamp: Timestamp::now(), event, v: VERSION, link },
+        &WrittenLine { timestamp: Timestamp::now(), event, v: VERSION, link },
     )?;
     out.pop();
     let check = check(&out[start..]);
@@ -67,20 +67,20 @@ pub(super) fn encode(out: &mut Vec<u8>, event: &Event, link: Link) -> serde_json
     Ok(())
 }
 
-pub(super) fn decode(line: &[u8]) -> Kind {
+pub(super) fn decode(line: &[u8]) -> LineKind {
     #[derive(Deserialize)]
-    struct Stored {
+    struct ChainFields {
         v: u32,
         prev: Option<Digest>,
         torn: Option<Digest>,
     }
     match serde_json::from_slice(line) {
-        Ok(Stored { v, .. }) if v > VERSION => Kind::Newer(v),
-        Ok(Stored { prev: Some(prev), torn, .. }) if is_intact(line) => {
-            Kind::Chained(Link { prev, torn })
+        Ok(ChainFields { v, .. }) if v > VERSION => LineKind::Newer(v),
+        Ok(ChainFields { prev: Some(prev), torn, .. }) if is_intact(line) => {
+            LineKind::Chained(ChainLink { prev, torn })
         }
-        Ok(_) => Kind::Altered,
-        Err(_) => Kind::Unchained,
+        Ok(_) => LineKind::Altered,
+        Err(_) => LineKind::Unchained,
     }
 }
 

@@ -48,21 +48,21 @@ pub(super) fn opaque_words(text: &str) -> String {
 
 /// Masks a shell line or a message.
 pub(super) fn text(text: &str) -> String {
-    let mut masker = Masker::default();
+    let mut masker = CommandMasker::default();
     masker.scan(text, false)
 }
 
 /// Masks the words of one command in order, remembering when the next is an option's value.
 #[derive(Default)]
-pub(super) struct Masker {
-    next: Next,
+pub(super) struct CommandMasker {
+    next: NextWord,
     /// The program that has [`SECRET_OPTIONS`], if this command's has, and those options.
     program: Option<(&'static str, &'static str)>,
 }
 
 /// What the previous word says about this one.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Next {
+enum NextWord {
     #[default]
     Anything,
     Secret,
@@ -74,10 +74,10 @@ enum Next {
     Script,
 }
 
-impl Masker {
+impl CommandMasker {
     /// Masks one element of an argv, in which a space ends nothing.
     pub(super) fn word(&mut self, word: &str) -> String {
-        let whole = self.next != Next::Script;
+        let whole = self.next != NextWord::Script;
         self.scan(word, whole)
     }
 
@@ -92,13 +92,13 @@ impl Masker {
             let gap =
                 if rest.starts_with("\\\n") { 2 } else { span(rest, |c| c == ' ' || c == '\t') };
             let (keep, hide) = match self.next {
-                Next::Secret | Next::Login if gap > 0 && !whole => (gap, 0),
-                Next::Secret if !rest.starts_with("--") => {
-                    self.next = Next::Anything;
+                NextWord::Secret | NextWord::Login if gap > 0 && !whole => (gap, 0),
+                NextWord::Secret if !rest.starts_with("--") => {
+                    self.next = NextWord::Anything;
                     (0, value(rest))
                 }
-                Next::Login if !rest.starts_with('-') => {
-                    self.next = Next::Anything;
+                NextWord::Login if !rest.starts_with('-') => {
+                    self.next = NextWord::Anything;
                     let login = &rest[..value(rest)];
                     match login.split_once(':') {
                         Some((name, password)) if !password.starts_with("//") => {
@@ -144,7 +144,7 @@ impl Masker {
             let closing_quote =
                 usize::from(before.ends_with(QUOTES) && attached.starts_with(QUOTES));
             if attached[closing_quote..].is_empty() || attached[closing_quote..].starts_with(' ') {
-                self.next = Next::Secret;
+                self.next = NextWord::Secret;
                 return (length + closing_quote, 0);
             }
             let equals = usize::from(attached.starts_with('='));
@@ -162,7 +162,7 @@ impl Masker {
             if operator.starts_with('=') && !operator.starts_with("==") {
                 // In `'NAME=a b&c'` the value runs to the closing quote, unless that is a script's.
                 let quote =
-                    quote.filter(|_| previous != Next::Script && !after.starts_with(QUOTES));
+                    quote.filter(|_| previous != NextWord::Script && !after.starts_with(QUOTES));
                 let quoted = quote.and_then(|quote| given.find(quote)).unwrap_or(0);
                 return (keep, value(given).max(quoted));
             }
@@ -174,28 +174,30 @@ impl Masker {
             }
         }
         if name.starts_with("-u") && after.starts_with(':') {
-            self.next = Next::Login;
+            self.next = NextWord::Login;
             return ("-u".len(), 0);
         }
         let after = quote.and_then(|quote| after.strip_prefix(quote)).unwrap_or(after);
         let keep = text.len() - after.len();
         let ends_in_u = name.starts_with('-') && !name.starts_with("--") && name.ends_with('u');
         if ends_in_u || matches!(name, "--user" | "--proxy-user") {
-            self.next = Next::Login;
+            self.next = NextWord::Login;
             return (keep + usize::from(after.starts_with('=')), 0);
         }
         if after.is_empty() || after.starts_with([' ', '\t']) {
             self.next = match name {
-                "-c" | "-lc" | "-ec" => Next::Script,
-                "set" | "config" => Next::Setting,
-                "Bearer" => Next::Secret,
+                "-c" | "-lc" | "-ec" => NextWord::Script,
+                "set" | "config" => NextWord::Setting,
+                "Bearer" => NextWord::Secret,
                 // In SQL.
-                "PASSWORD" | "password" | "BY" if after.starts_with(" '") => Next::Secret,
-                _ if secret && (name.starts_with('-') || previous == Next::Setting) => Next::Secret,
-                _ if name.starts_with('-') && previous == Next::Setting => previous,
-                _ => Next::Anything,
+                "PASSWORD" | "password" | "BY" if after.starts_with(" '") => NextWord::Secret,
+                _ if secret && (name.starts_with('-') || previous == NextWord::Setting) => {
+                    NextWord::Secret
+                }
+                _ if name.starts_with('-') && previous == NextWord::Setting => previous,
+                _ => NextWord::Anything,
             };
-        } else if previous == Next::Setting {
+        } else if previous == NextWord::Setting {
             self.next = previous;
         }
         let named = SECRET_OPTIONS.iter().find_map(|(programs, options)| {
@@ -295,7 +297,7 @@ mod tests {
     use super::*;
 
     fn argv(words: &[&str]) -> Vec<String> {
-        let mut masker = Masker::default();
+        let mut masker = CommandMasker::default();
         words.iter().map(|word| masker.word(word)).collect()
     }
 

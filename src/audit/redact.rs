@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use super::event::{Audited, Event};
-use super::mask::{self, MASK, Masker};
+use super::mask::{self, CommandMasker, MASK};
 use crate::masking::{MARKER, Secrets, sounds_secret};
 
 const TEXT_BYTES: usize = 1024;
@@ -81,7 +81,9 @@ impl Redactor<'_> {
                 self.dropped_text = true;
                 "<nested>".into()
             }
-            (Value::Array(items), _) => self.array(name, items, depth + 1, Masker::default()),
+            (Value::Array(items), _) => {
+                self.array(name, items, depth + 1, CommandMasker::default())
+            }
             (Value::Object(fields), declared) => {
                 self.object(matches!(declared, Some(Audited::Environment(_))), fields, depth + 1)
             }
@@ -89,7 +91,13 @@ impl Redactor<'_> {
         }
     }
 
-    fn array(&mut self, name: &str, items: &[Value], depth: usize, mut masker: Masker) -> Value {
+    fn array(
+        &mut self,
+        name: &str,
+        items: &[Value],
+        depth: usize,
+        mut masker: CommandMasker,
+    ) -> Value {
         let mut kept = Vec::new();
         for item in items {
             if !self.has_room(kept.len()) {
@@ -131,8 +139,8 @@ impl Redactor<'_> {
 
     /// A masker that has seen the program among `fields`, on which it depends which options take a
     /// password.
-    fn after_program(&self, fields: &Map<String, Value>) -> Masker {
-        let mut masker = Masker::default();
+    fn after_program(&self, fields: &Map<String, Value>) -> CommandMasker {
+        let mut masker = CommandMasker::default();
         for (name, value) in fields {
             if let (Some(Audited::Program(_)), Some(program)) =
                 (self.declared(name), value.as_str())

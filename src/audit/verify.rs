@@ -1,6 +1,6 @@
 //! Checks the hash chain from the oldest line to the newest, in constant memory.
 
-use super::chain::{self, Kind, Link};
+use super::chain::{self, ChainLink, LineKind};
 use super::reader::Log;
 use crate::base::{Digest, Result};
 
@@ -38,7 +38,7 @@ pub(crate) fn verify(log: &Log, trust_oldest: bool) -> Result<ChainReport> {
         report.breaks += 1;
         report.first_break.get_or_insert_with(|| Break { file: log.name(file), line, cause });
     };
-    let (mut last, mut second_last) = (Link::first().prev, Link::first().prev);
+    let (mut last, mut second_last) = (ChainLink::first().prev, ChainLink::first().prev);
     let mut here = (0, 0);
     // Where lines outside the chain began. Only a line that owns up to a torn write excuses them.
     let mut stray = None;
@@ -54,23 +54,23 @@ pub(crate) fn verify(log: &Log, trust_oldest: bool) -> Result<ChainReport> {
         let is_oldest = report.head.is_none();
         let kind = chain::decode(&line.bytes);
         match kind {
-            Kind::Newer(version) => return Err(chain::too_new(&log.name(here.0), version)),
-            Kind::Unchained if !line.is_whole => {
+            LineKind::Newer(version) => return Err(chain::too_new(&log.name(here.0), version)),
+            LineKind::Unchained if !line.is_whole => {
                 // Either still being written, or left for the next writer to own up to.
                 report.torn += 1;
                 break;
             }
-            Kind::Unchained if has_begun => stray = stray.or(Some(here)),
-            Kind::Unchained => report.unchained += 1,
-            Kind::Altered => {
+            LineKind::Unchained if has_begun => stray = stray.or(Some(here)),
+            LineKind::Unchained => report.unchained += 1,
+            LineKind::Altered => {
                 if let Some(place) = stray.take() {
                     note(&mut report, place, FOREIGN);
                 }
                 note(&mut report, here, ALTERED);
             }
-            Kind::Chained(link) => {
-                let after_tear = link == Link { prev: second_last, torn: Some(last) };
-                let follows = link == Link { prev: last, torn: None };
+            LineKind::Chained(link) => {
+                let after_tear = link == ChainLink { prev: second_last, torn: Some(last) };
+                let follows = link == ChainLink { prev: last, torn: None };
                 if after_tear && !has_begun {
                     report.unchained = report.unchained.saturating_sub(1);
                 }
@@ -83,8 +83,8 @@ pub(crate) fn verify(log: &Log, trust_oldest: bool) -> Result<ChainReport> {
                 report.chained += 1;
             }
         }
-        was_altered = matches!(kind, Kind::Altered);
-        has_begun |= !matches!(kind, Kind::Unchained);
+        was_altered = matches!(kind, LineKind::Altered);
+        has_begun |= !matches!(kind, LineKind::Unchained);
         (second_last, last) = (last, Digest::of(&line.bytes));
         report.head = Some(last);
     }

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::chain::{self, Kind, Link};
+use super::chain::{self, ChainLink, LineKind};
 use super::event::{AuditAction, Event};
 use super::reader::{LIVE, Log, Position, rotated_name};
 use super::redact;
@@ -31,7 +31,7 @@ pub(crate) struct Audit {
     secrets: Secrets,
     pub(super) rotate_bytes: u64,
     lock_file: Option<LockFile>,
-    tip: Option<Tip>,
+    chain_end: Option<ChainEnd>,
     /// Redacted events that wait for the lock, oldest first, and since when each has.
     queue: VecDeque<(Event, Instant, QueuedEvent)>,
     /// Whether the latest line may be missing.
@@ -50,10 +50,10 @@ impl QueuedEvent {
 }
 
 /// The live file as this process last saw it, and the link that the next line needs.
-struct Tip {
+struct ChainEnd {
     file: File,
     stamp: FileStamp,
-    link: Link,
+    link: ChainLink,
 }
 
 impl Audit {
@@ -63,7 +63,7 @@ impl Audit {
             secrets: Secrets::default(),
             rotate_bytes: ROTATE_BYTES,
             lock_file: None,
-            tip: None,
+            chain_end: None,
             queue: VecDeque::new(),
             failing: false,
         }
@@ -91,9 +91,9 @@ impl Audit {
     /// Writes some of the queued events, if the lock is free. It never waits.
     pub(crate) fn write_queued(&mut self) {
         for _ in 0..self.queue.len().min(EVENTS_AT_ONCE) {
-            let Some(locked) = self.try_lock_tip().transpose() else { return };
+            let Some(locked) = self.try_lock_end().transpose() else { return };
             let Some((event, _, queued)) = self.queue.pop_front() else { return };
-            let written = locked.and_then(|(_lock, tip)| self.write(&event, tip));
+            let written = locked.and_then(|(_lock, chain_end)| self.write(&event, chain_end));
             self.failing = written.is_err();
             queued.0.get_or_init(|| written);
         }
@@ -135,7 +135,7 @@ impl Audit {
     /// The work of [`Self::sync`], for a worker thread. A file that is rotated meanwhile is flushed
     /// by whoever rotates it.
     pub(crate) fn sync_later(&self) -> BackgroundWork<()> {
-        let file = self.tip.as_ref().map(|tip| tip.file.try_clone()).transpose();
+        let file = self.chain_end.as_ref().map(|chain_end| chain_end.file.try_clone()).transpose();
         Box::new(move |_| {
             let synced = file.and_then(|file| file.as_ref().map_or(Ok(()), flush_data));
             synced.map_err(failed("write", LIVE))
@@ -158,13 +158,13 @@ impl Audit {
         if self.queue.front().is_some_and(|(_, since, _)| since.elapsed() > APPEND_TIMEOUT) {
             return Err(lock_is_held());
         }
-        if let Some((_lock, tip)) = self.try_lock_tip()? {
-            self.tip = Some(tip);
+        if let Some((_lock, chain_end)) = self.try_lock_end()? {
+            self.chain_end = Some(chain_end);
         }
         Ok(())
     }
 
-    fn write(&mut self, event: &Event, Tip { mut file, link, .. }: Tip) -> Result<()> {
+    fn write(&mut self, event: &Event, ChainEnd { mut file, link, .. }: ChainEnd) -> Result<()> {
         let mut bytes = Vec::with_capacity(1024);
         if link.torn.is_some() {
             bytes.push(b'\n');
@@ -172,40 +172,42 @@ impl Audit {
         let start = bytes.len();
         chain::encode(&mut bytes, event, link)
             .map_err(|error| failed("write", LIVE)(error.into()))?;
-        let link = Link::to(&bytes[start..]);
+        let link = ChainLink::to(&bytes[start..]);
         bytes.push(b'\n');
         file.write_all(&bytes).map_err(failed("write", LIVE))?;
-        self.tip = Some(Tip::new(file, link)?);
+        self.chain_end = Some(ChainEnd::new(file, link)?);
         Ok(())
     }
 
     /// The lock and the place for the next line, unless another process holds the lock.
-    fn try_lock_tip(&mut self) -> Result<Option<(Lock, Tip)>> {
+    fn try_lock_end(&mut self) -> Result<Option<(Lock, ChainEnd)>> {
         let try_lock = |file: &LockFile| file.try_lock().map_err(failed("lock", LOCK));
-        if let (Some(_), Some(file)) = (&self.tip, &self.lock_file) {
+        if let (Some(_), Some(file)) = (&self.chain_end, &self.lock_file) {
             let Some(lock) = try_lock(file)? else { return Ok(None) };
-            if let Some(tip) = self.tip.take_if(|tip| self.state.stamp(LIVE) == Some(tip.stamp)) {
-                return Ok(Some((lock, self.rotated_if_full(tip)?)));
+            if let Some(chain_end) =
+                self.chain_end.take_if(|chain_end| self.state.stamp(LIVE) == Some(chain_end.stamp))
+            {
+                return Ok(Some((lock, self.rotated_if_full(chain_end)?)));
             }
         }
         // Whoever touched the log may have replaced the lock's file too.
         let Some(lock) = try_lock(self.lock_file.insert(self.state.lock_file(LOCK)?))? else {
             return Ok(None);
         };
-        self.tip = None;
-        Ok(Some((lock, self.rotated_if_full(self.read_tip()?)?)))
+        self.chain_end = None;
+        Ok(Some((lock, self.rotated_if_full(self.read_end()?)?)))
     }
 
-    fn rotated_if_full(&self, tip: Tip) -> Result<Tip> {
-        if tip.stamp.size < self.rotate_bytes || tip.link.torn.is_some() {
-            return Ok(tip);
+    fn rotated_if_full(&self, chain_end: ChainEnd) -> Result<ChainEnd> {
+        if chain_end.stamp.size < self.rotate_bytes || chain_end.link.torn.is_some() {
+            return Ok(chain_end);
         }
-        let Tip { file, link, .. } = tip;
+        let ChainEnd { file, link, .. } = chain_end;
         flush_data(&file).map_err(failed("write", LIVE))?;
         drop(file);
         let number = *Log::new(self.state.clone()).files()?.end();
         self.state.rename(LIVE, &rotated_name(number))?;
-        Tip::new(self.open()?, link)
+        ChainEnd::new(self.open()?, link)
     }
 
     fn open(&self) -> Result<File> {
@@ -217,28 +219,28 @@ impl Audit {
         Ok(file)
     }
 
-    fn read_tip(&self) -> Result<Tip> {
-        let mut tip = Tip::new(self.open()?, Link::first())?;
+    fn read_end(&self) -> Result<ChainEnd> {
+        let mut chain_end = ChainEnd::new(self.open()?, ChainLink::first())?;
         let log = Log::new(self.state.clone());
-        let end = Position { file: *log.files()?.end(), offset: tip.stamp.size };
+        let end = Position { file: *log.files()?.end(), offset: chain_end.stamp.size };
         for line in log.before(end) {
             let line = line?;
-            if let Kind::Newer(version) = chain::decode(&line.bytes) {
+            if let LineKind::Newer(version) = chain::decode(&line.bytes) {
                 return Err(chain::too_new(LIVE, version));
             }
             let hash = Digest::of(&line.bytes);
             if line.is_whole || line.start.file != end.file {
-                tip.link.prev = hash;
+                chain_end.link.prev = hash;
                 break;
             }
-            tip.link.torn = Some(hash);
+            chain_end.link.torn = Some(hash);
         }
-        Ok(tip)
+        Ok(chain_end)
     }
 }
 
-impl Tip {
-    fn new(file: File, link: Link) -> Result<Self> {
+impl ChainEnd {
+    fn new(file: File, link: ChainLink) -> Result<Self> {
         let stamp = FileStamp::of(&file.metadata().map_err(failed("read", LIVE))?);
         Ok(Self { file, stamp, link })
     }

@@ -151,9 +151,11 @@ impl Log {
         self.write(&overflow[start..]);
         match &self.failure {
             Some(error) => Some(format!("The stored log is incomplete: {error}.")),
-            None => (lost > 0).then(|| {
-                format!("The log holds only the first {} MiB and the last 1 MiB.", LOG_BYTES / MIB)
-            }),
+            None if lost == 0 => None,
+            None => Some(format!(
+                "The log holds only the first {} MiB and the last 1 MiB.",
+                LOG_BYTES / MIB
+            )),
         }
     }
 

@@ -50,7 +50,7 @@ pub(crate) fn page(
     let secrets = log::with_secrets_of_run(secrets::known_values(view, cancel)?, state, id)?;
     let max_bytes =
         bulk_budget(view.settings.tools.max_result_bytes, status_bytes + OTHER_FIELDS_BYTES);
-    let pager = Pager::new(query, max_bytes, secrets)?;
+    let pager = LogPager::new(query, max_bytes, secrets)?;
     let page = pager.read(&mut file, size, is_running, cancel).map_err(failed("read", &name))?;
     cancel.check()?;
     let after_last = page.total_lines + 1 - u64::from(page.open_line);
@@ -66,7 +66,7 @@ pub(crate) fn page(
     }))
 }
 
-struct Pager {
+struct LogPager {
     start_line: i64,
     max_lines: u64,
     /// Of the page as a JSON string.
@@ -78,7 +78,7 @@ struct Pager {
 }
 
 #[derive(Debug, Default)]
-struct Page {
+struct LogPage {
     text: String,
     json_bytes: usize,
     lines: u64,
@@ -92,7 +92,7 @@ struct Page {
     secrets: usize,
 }
 
-impl Pager {
+impl LogPager {
     fn new(query: &OutputQuery, max_bytes: usize, secrets: Secrets) -> Result<Self> {
         let compile = |pattern: &str| {
             RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| {
@@ -118,7 +118,7 @@ impl Pager {
         size: u64,
         growing: bool,
         cancel: &Cancel,
-    ) -> io::Result<Page> {
+    ) -> io::Result<LogPage> {
         let mut start_line = self.start_line.max(1) as u64;
         if self.start_line < 0 {
             let total = self.page_from(u64::MAX, log.take(size), growing, cancel)?.total_lines;
@@ -134,8 +134,8 @@ impl Pager {
         mut log: impl Read,
         growing: bool,
         cancel: &Cancel,
-    ) -> io::Result<Page> {
-        let mut page = Page { start_line, ..Page::default() };
+    ) -> io::Result<LogPage> {
+        let mut page = LogPage { start_line, ..LogPage::default() };
         // A byte takes up to six in JSON, and a match is preceded by its number.
         let longest = (self.max_bytes.saturating_sub(23) / 6).max(4);
         // The buffer keeps some context on both sides of the next block, which starts at `start`.
@@ -176,14 +176,14 @@ impl Pager {
     }
 
     /// Whether a block, which has been counted, may have lines for the page.
-    fn may_be_wanted(&self, block: &[u8], page: &Page) -> bool {
+    fn may_be_wanted(&self, block: &[u8], page: &LogPage) -> bool {
         page.next_line.is_none()
             && page.total_lines >= page.start_line
             && self.needles.as_ref().is_none_or(|needles| needles.is_match(&text::clean(block)))
     }
 
     /// Takes in masked whole lines, or one piece of a long one.
-    fn add(&self, block: &str, first_line: u64, page: &mut Page) {
+    fn add(&self, block: &str, first_line: u64, page: &mut LogPage) {
         if self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(block)) {
             return;
         }
@@ -229,13 +229,13 @@ mod tests {
 
     use super::*;
 
-    fn page(log: &[u8], start_line: i64, pattern: Option<&str>, max_bytes: usize) -> Page {
+    fn page(log: &[u8], start_line: i64, pattern: Option<&str>, max_bytes: usize) -> LogPage {
         let query = OutputQuery {
             start_line: Some(start_line),
             pattern: pattern.map(Into::into),
             ..OutputQuery::default()
         };
-        let pager = Pager::new(&query, max_bytes, Secrets::default()).unwrap();
+        let pager = LogPager::new(&query, max_bytes, Secrets::default()).unwrap();
         pager.read(&mut io::Cursor::new(log), log.len() as u64, false, &Cancel::default()).unwrap()
     }
 

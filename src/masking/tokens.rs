@@ -7,7 +7,7 @@ use super::bits::{BitSet, first_pair};
 
 /// What follows a token's prefix.
 #[derive(Clone, Copy)]
-enum Body {
+enum TokenBody {
     /// At least this many letters and digits.
     Plain(usize),
     /// At least this many letters, digits, `-` and `_`, that do not read as lower-case words.
@@ -19,15 +19,18 @@ enum Body {
 }
 
 /// Prefixes, separated by spaces, and their body.
-const SHAPES: &[(&str, Body)] = &[
-    ("ghp_ gho_ ghu_ ghs_ ghr_ npm_ hf_ gsk_ dop_v1_ shpat_ shpss_ lin_api_", Body::Plain(20)),
-    ("sk_live_ sk_test_ rk_live_ rk_test_ whsec_ AGE-SECRET-KEY-1", Body::Plain(16)),
-    ("github_pat_ glpat- gldt- glrt- dckr_pat_ GOCSPX- AIza pypi-Ag hvs. sk-", Body::Dashed(20)),
-    ("xoxa- xoxb- xoxp- xoxr- xoxs- xapp-", Body::Dashed(16)),
-    ("ya29. SG.", Body::Parts(b'.', 40)),
-    ("hooks.slack.com/services/ discord.com/api/webhooks/", Body::Parts(b'/', 24)),
-    ("AKIA ASIA", Body::AwsKeyId),
-    ("eyJ", Body::Jwt),
+const SHAPES: &[(&str, TokenBody)] = &[
+    ("ghp_ gho_ ghu_ ghs_ ghr_ npm_ hf_ gsk_ dop_v1_ shpat_ shpss_ lin_api_", TokenBody::Plain(20)),
+    ("sk_live_ sk_test_ rk_live_ rk_test_ whsec_ AGE-SECRET-KEY-1", TokenBody::Plain(16)),
+    (
+        "github_pat_ glpat- gldt- glrt- dckr_pat_ GOCSPX- AIza pypi-Ag hvs. sk-",
+        TokenBody::Dashed(20),
+    ),
+    ("xoxa- xoxb- xoxp- xoxr- xoxs- xapp-", TokenBody::Dashed(16)),
+    ("ya29. SG.", TokenBody::Parts(b'.', 40)),
+    ("hooks.slack.com/services/ discord.com/api/webhooks/", TokenBody::Parts(b'/', 24)),
+    ("AKIA ASIA", TokenBody::AwsKeyId),
+    ("eyJ", TokenBody::Jwt),
 ];
 
 /// The first two bytes of each prefix.
@@ -37,8 +40,8 @@ static FIRST_PAIRS: LazyLock<BitSet> = LazyLock::new(|| {
     pairs
 });
 
-static PREFIXES: LazyLock<Vec<(&[u8], Body)>> = LazyLock::new(|| {
-    let each = |&(prefixes, body): &(&'static str, Body)| {
+static PREFIXES: LazyLock<Vec<(&[u8], TokenBody)>> = LazyLock::new(|| {
+    let each = |&(prefixes, body): &(&'static str, TokenBody)| {
         prefixes.split(' ').map(move |prefix| (prefix.as_bytes(), body))
     };
     SHAPES.iter().flat_map(each).collect()
@@ -70,7 +73,7 @@ pub(super) fn unfinished(text: &[u8]) -> Option<usize> {
     })
 }
 
-fn prefix_of(text: &[u8]) -> Option<(&'static [u8], Body)> {
+fn prefix_of(text: &[u8]) -> Option<(&'static [u8], TokenBody)> {
     PREFIXES
         .iter()
         .copied()
@@ -94,7 +97,7 @@ fn starts_word(text: &[u8], at: usize) -> bool {
     }
 }
 
-impl Body {
+impl TokenBody {
     fn length(self, text: &[u8]) -> Option<usize> {
         let run = |passes: &dyn Fn(&u8) -> bool| {
             &text[..text.iter().take(16 << 10).take_while(|byte| passes(byte)).count()]

@@ -58,17 +58,17 @@ impl Fingerprint {
 
 /// The known values. A clone is cheap.
 #[derive(Clone)]
-pub(crate) struct Secrets(Arc<Index>);
+pub(crate) struct Secrets(Arc<ValueIndex>);
 
 impl Default for Secrets {
     fn default() -> Self {
-        static EMPTY: LazyLock<Arc<Index>> = LazyLock::new(Arc::default);
+        static EMPTY: LazyLock<Arc<ValueIndex>> = LazyLock::new(Arc::default);
         Self(EMPTY.clone())
     }
 }
 
 #[derive(Clone, Default)]
-struct Index {
+struct ValueIndex {
     /// Whether each is a credential's.
     fingerprints: HashMap<Fingerprint, bool>,
     has_credentials: bool,
@@ -88,7 +88,7 @@ impl Secrets {
         &self,
         values: impl IntoIterator<Item = &'a SecretValue>,
     ) -> Self {
-        let mut index = Index::clone(&self.0);
+        let mut index = ValueIndex::clone(&self.0);
         for value in values {
             for spelling in spellings(&value.text) {
                 for piece in pieces(&spelling) {
@@ -104,7 +104,7 @@ impl Secrets {
     }
 
     pub(crate) fn with_fingerprints(&self, more: impl IntoIterator<Item = Fingerprint>) -> Self {
-        let mut index = Index::clone(&self.0);
+        let mut index = ValueIndex::clone(&self.0);
         for fingerprint in more {
             if usize::from(fingerprint.length) >= SHORTEST_VALUE {
                 index.insert(fingerprint, false);
@@ -167,7 +167,7 @@ impl Secrets {
     }
 }
 
-impl Index {
+impl ValueIndex {
     fn insert(&mut self, fingerprint: Fingerprint, is_credential: bool) {
         let Fingerprint { start_hash, length, .. } = fingerprint;
         *self.fingerprints.entry(fingerprint).or_default() |= is_credential;

@@ -31,9 +31,9 @@ pub(super) enum Selection {
 }
 
 #[derive(Default)]
-pub(super) struct Collector(pub HashSet<SecretValue>);
+pub(super) struct FoundValues(pub HashSet<SecretValue>);
 
-impl Collector {
+impl FoundValues {
     pub(super) fn add_entry(&mut self, key: &str, value: &str, selection: Selection) {
         if is_secret(key, value, selection) {
             self.add(value, is_secret_key(key));

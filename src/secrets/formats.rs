@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::assignments::{self, SettingsLine};
-use super::classify::{Collector, Selection, is_secret_key};
+use super::classify::{FoundValues, Selection, is_secret_key};
 use super::structured;
 use crate::base::limits::MIB;
 use crate::sys::files;
@@ -19,7 +19,7 @@ const LARGEST_FILE: usize = 64 * MIB;
 const LARGEST_DOCUMENT: usize = 4 * MIB;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Format {
+pub(super) enum SecretFormat {
     Dotenv,
     Ini,
     Netrc,
@@ -33,7 +33,7 @@ pub(super) enum Format {
     Unknown,
 }
 
-impl Format {
+impl SecretFormat {
     pub(super) fn of(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let parts = name.trim_end_matches('~').rsplit('.');
@@ -92,25 +92,25 @@ pub(super) fn decode(bytes: &[u8]) -> Option<String> {
     }
 }
 
-pub(super) fn collect_file(path: &Path, content: &[u8], found: &mut Collector) {
+pub(super) fn collect_file(path: &Path, content: &[u8], found: &mut FoundValues) {
     if let Some(text) = decode(content) {
-        collect(Format::of(path), &text, found);
+        collect(SecretFormat::of(path), &text, found);
     }
 }
 
-pub(super) fn collect(format: Format, text: &str, found: &mut Collector) {
+pub(super) fn collect(format: SecretFormat, text: &str, found: &mut FoundValues) {
     if let Some(documents) = parse(format, text) {
         documents.iter().for_each(|document| structured::collect(document, found));
         // A parser passes over comments, and respells numbers and escapes.
         return collect_assignments(text, Selection::Named, found);
     }
     match format {
-        Format::Dotenv => collect_assignments(text, Selection::AllButSettings, found),
-        Format::Ini => collect_assignments(text, Selection::NamedOrOpaque, found),
-        Format::Toml | Format::Yaml | Format::OtherStructured => {
+        SecretFormat::Dotenv => collect_assignments(text, Selection::AllButSettings, found),
+        SecretFormat::Ini => collect_assignments(text, Selection::NamedOrOpaque, found),
+        SecretFormat::Toml | SecretFormat::Yaml | SecretFormat::OtherStructured => {
             collect_assignments(text, Selection::Named, found);
         }
-        Format::Netrc => {
+        SecretFormat::Netrc => {
             let words = shlex::split(text).unwrap_or_default();
             let quoted: Vec<&str> = words.iter().map(|word| word.trim()).collect();
             let bare: Vec<&str> = text.split_whitespace().collect();
@@ -120,32 +120,32 @@ pub(super) fn collect(format: Format, text: &str, found: &mut Collector) {
                 }
             }
         }
-        Format::Colons(index) => {
+        SecretFormat::Colons(index) => {
             for password in text.lines().filter_map(|line| line.splitn(index + 1, ':').nth(index)) {
                 found.add(password, true);
                 found.add(&password.replace("\\:", ":").replace("\\\\", "\\"), true);
             }
         }
-        Format::History => found.add_embedded(text),
-        Format::Unknown if text.contains("-----BEGIN ") => found.add_embedded(text),
-        Format::Unknown => collect_assignments(text, Selection::AllButSettings, found),
+        SecretFormat::History => found.add_embedded(text),
+        SecretFormat::Unknown if text.contains("-----BEGIN ") => found.add_embedded(text),
+        SecretFormat::Unknown => collect_assignments(text, Selection::AllButSettings, found),
     }
 }
 
-fn parse(format: Format, text: &str) -> Option<Vec<Value>> {
+fn parse(format: SecretFormat, text: &str) -> Option<Vec<Value>> {
     match format {
         _ if text.len() > LARGEST_DOCUMENT => None,
         _ if text.trim_start().starts_with('{') => {
             serde_json::from_str(text).ok().map(|one| vec![one])
         }
-        Format::OtherStructured => serde_json::from_str(text).ok().map(|one| vec![one]),
-        Format::Toml => toml_edit::de::from_str(text).ok().map(|one| vec![one]),
-        Format::Yaml => serde_saphyr::from_multiple(text).ok(),
+        SecretFormat::OtherStructured => serde_json::from_str(text).ok().map(|one| vec![one]),
+        SecretFormat::Toml => toml_edit::de::from_str(text).ok().map(|one| vec![one]),
+        SecretFormat::Yaml => serde_saphyr::from_multiple(text).ok(),
         _ => None,
     }
 }
 
-fn collect_assignments(text: &str, selection: Selection, found: &mut Collector) {
+fn collect_assignments(text: &str, selection: Selection, found: &mut FoundValues) {
     if text.contains("PRIVATE KEY") {
         found.add_embedded(text);
     }
@@ -175,7 +175,7 @@ fn collect_assignments(text: &str, selection: Selection, found: &mut Collector) 
 }
 
 /// Reads a comment, which may hold a value that was set aside, or a line that assigns nothing.
-fn collect_other(line: &str, selection: Selection, found: &mut Collector) {
+fn collect_other(line: &str, selection: Selection, found: &mut FoundValues) {
     let line = line.trim();
     let uncommented = line.trim_start_matches(['#', ';', ' ', '\t']);
     if let Some(SettingsLine::Assignment(old)) = assignments::lines(uncommented).next()
@@ -197,7 +197,7 @@ fn collect_other(line: &str, selection: Selection, found: &mut Collector) {
 }
 
 /// Reads the `"key": "value"` pairs of JSON that is on one line and could not be parsed.
-fn collect_quoted_pairs(line: &str, found: &mut Collector) {
+fn collect_quoted_pairs(line: &str, found: &mut FoundValues) {
     let parts: Vec<&str> = line.split('"').collect();
     for window in parts.windows(3).filter(|window| matches!(window[1].trim(), ":" | "=")) {
         found.add_entry(window[0], window[2], Selection::Named);

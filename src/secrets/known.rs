@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, fs};
 
-use super::classify::{Collector, Selection};
+use super::classify::{FoundValues, Selection};
 use super::formats;
 use crate::base::{Cancel, Result};
 use crate::config::Settings;
@@ -20,10 +20,10 @@ const QUICK_BYTES: u64 = 64 << 10;
 const QUICK_ENTRIES: usize = 1000;
 
 /// By the workspace's root. It is never locked while a file is read.
-static KNOWN: Mutex<BTreeMap<PathBuf, Known>> = Mutex::new(BTreeMap::new());
+static KNOWN: Mutex<BTreeMap<PathBuf, KnownValues>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
-struct Known {
+struct KnownValues {
     /// What the rest was worked out under.
     settings: Option<Arc<Settings>>,
     values: HashSet<SecretValue>,
@@ -62,7 +62,7 @@ pub(crate) fn at_hand(view: &View) -> Secrets {
 
 /// Adds the values of a secret file that is not in the workspace yet, such as a staged one.
 pub(crate) fn learn_content(view: &View, path: &Path, content: &[u8]) {
-    let mut found = Collector::default();
+    let mut found = FoundValues::default();
     formats::collect_file(path, content, &mut found);
     learn(view, found);
 }
@@ -85,7 +85,7 @@ fn top_folder_files(view: &View) -> Vec<PathBuf> {
 }
 
 fn learn_files(view: &View, paths: impl IntoIterator<Item = PathBuf>, max_bytes: u64) -> Secrets {
-    let (check, mut found, mut read) = (StampCheck::begin(), Collector::default(), Vec::new());
+    let (check, mut found, mut read) = (StampCheck::begin(), FoundValues::default(), Vec::new());
     for path in paths {
         if let Some(stamp) = FileStamp::at(&path).filter(|stamp| stamp.size <= max_bytes)
             && with_known(view, |known| known.read.get(&path) != Some(&stamp))
@@ -103,7 +103,7 @@ fn learn_files(view: &View, paths: impl IntoIterator<Item = PathBuf>, max_bytes:
 }
 
 /// Indexes the values with the lock released, and again if another thread has added some meanwhile.
-fn learn(view: &View, Collector(mut found): Collector) {
+fn learn(view: &View, FoundValues(mut found): FoundValues) {
     while !found.is_empty() {
         let before = with_known(view, |known| {
             found.retain(|value| !known.values.contains(value));
@@ -122,14 +122,18 @@ fn learn(view: &View, Collector(mut found): Collector) {
     }
 }
 
-fn with_known<T>(view: &View, action: impl FnOnce(&mut Known) -> T) -> T {
+fn with_known<T>(view: &View, action: impl FnOnce(&mut KnownValues) -> T) -> T {
     let mut all = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let known = all.entry(view.workspace.root().to_owned()).or_default();
     if !known.settings.as_ref().is_some_and(|earlier| selects_alike(earlier, &view.settings)) {
-        let Collector(values) = in_environment(&view.settings);
+        let FoundValues(values) = in_environment(&view.settings);
         let secrets = Secrets::default().with_values(&values);
-        *known =
-            Known { settings: Some(view.settings.clone()), values, secrets, ..Known::default() };
+        *known = KnownValues {
+            settings: Some(view.settings.clone()),
+            values,
+            secrets,
+            ..KnownValues::default()
+        };
     }
     action(known)
 }
@@ -149,8 +153,8 @@ fn variables(settings: &Settings) -> impl Iterator<Item = (&str, &str)> {
     passed.chain(passwords.map(|name| (name, "password")))
 }
 
-fn in_environment(settings: &Settings) -> Collector {
-    let mut found = Collector::default();
+fn in_environment(settings: &Settings) -> FoundValues {
+    let mut found = FoundValues::default();
     for (name, key) in variables(settings) {
         if let Some(value) = env::var_os(name) {
             found.add_entry(key, &value.to_string_lossy(), Selection::AllButSettings);

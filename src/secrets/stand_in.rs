@@ -3,21 +3,21 @@
 use std::path::Path;
 
 use super::assignments::{self, SettingsLine};
-use super::classify::{Collector, Selection, is_secret};
-use super::formats::{self, Format};
+use super::classify::{FoundValues, Selection, is_secret};
+use super::formats::{self, SecretFormat};
 use crate::masking::{HIDDEN_FILE, PLACEHOLDER, Secrets, is_opaque};
 
 /// The file's keys and plain settings, with the placeholder for every other value and no comments.
 /// `None` for a file of another format, which is to be hidden whole.
 pub(crate) fn stand_in(path: &Path) -> Option<Vec<u8>> {
-    let format = Format::of(path);
+    let format = SecretFormat::of(path);
     let selection = match format {
-        Format::Dotenv => Selection::AllButSettings,
-        Format::Ini => Selection::NamedOrOpaque,
+        SecretFormat::Dotenv => Selection::AllButSettings,
+        SecretFormat::Ini => Selection::NamedOrOpaque,
         _ => return None,
     };
     let text = formats::decode(&formats::read(path)?)?;
-    let mut found = Collector::default();
+    let mut found = FoundValues::default();
     formats::collect(format, &text, &mut found);
     let secrets = Secrets::default().with_values(&found.0);
     // A value may be repeated under a harmless key, and a key may be a URL with a token in it.
@@ -41,7 +41,7 @@ pub(crate) fn stand_in(path: &Path) -> Option<Vec<u8>> {
                 let is_switch = line.contains('-')
                     && line.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
                 let is_heading = line.starts_with('[') && line.ends_with(']');
-                if format == Format::Ini && (is_heading || is_switch) && !holds_secret(line) {
+                if format == SecretFormat::Ini && (is_heading || is_switch) && !holds_secret(line) {
                     shown.extend([line, "\n"]);
                 }
             }

@@ -4,19 +4,19 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
 
-use super::classify::{Collector, Selection, is_secret_key};
+use super::classify::{FoundValues, Selection, is_secret_key};
 
 /// Keys that say nothing themselves, so that what is around them decides.
 const NEUTRAL_KEYS: [&str; 6] = ["value", "result", "content", "data", "default", "plaintext"];
 /// A key that sounds secret, for values that something else shows to be so.
 const SECRET_KEY: &str = "secret";
 
-pub(super) fn collect(document: &Value, found: &mut Collector) {
+pub(super) fn collect(document: &Value, found: &mut FoundValues) {
     visit(document, "", false, found);
 }
 
 /// `is_marked` says whether something around `value` calls it secret.
-fn visit(value: &Value, key: &str, is_marked: bool, found: &mut Collector) {
+fn visit(value: &Value, key: &str, is_marked: bool, found: &mut FoundValues) {
     match value {
         Value::Object(fields) => visit_object(fields, key, is_marked, found),
         Value::Array(items) => items.iter().for_each(|item| visit(item, key, is_marked, found)),
@@ -34,7 +34,7 @@ fn visit(value: &Value, key: &str, is_marked: bool, found: &mut Collector) {
     }
 }
 
-fn visit_object(fields: &Map<String, Value>, key: &str, is_marked: bool, found: &mut Collector) {
+fn visit_object(fields: &Map<String, Value>, key: &str, is_marked: bool, found: &mut FoundValues) {
     let text = |name| fields.get(name).and_then(Value::as_str).unwrap_or_default();
     let is_marked = is_secret_key(key)
         || fields.get("sensitive") == Some(&Value::Bool(true))
@@ -66,7 +66,7 @@ fn visit_object(fields: &Map<String, Value>, key: &str, is_marked: bool, found: 
 }
 
 /// Kubernetes stores values in base64, and Docker and npm `user:password`.
-pub(super) fn add_decoded(encoded: &str, found: &mut Collector) {
+pub(super) fn add_decoded(encoded: &str, found: &mut FoundValues) {
     let decoded = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     if let Some(text) = decoded.filter(|text| !text.contains(|c: char| c < '\t')) {
         found.add(text.split_once(':').map_or(&*text, |(_, password)| password), true);

@@ -3,13 +3,13 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::classify::Collector;
+use super::classify::FoundValues;
 use super::formats;
 use super::stand_in;
 use crate::masking::{HIDDEN_FILE, PLACEHOLDER};
 
 fn values(name: &str, content: impl AsRef<[u8]>) -> String {
-    let mut found = Collector::default();
+    let mut found = FoundValues::default();
     formats::collect_file(name.as_ref(), content.as_ref(), &mut found);
     let mut texts: Vec<String> = found.0.into_iter().map(|value| value.text).collect();
     texts.sort();
