@@ -58,7 +58,7 @@ pub(crate) struct ExecutableNote {
     pub sha256: Digest,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum AuditAction {
     // A tool's.
@@ -88,12 +88,6 @@ pub(crate) enum AuditAction {
 }
 
 display_as_serialised!(AuditAction);
-
-impl From<&str> for AuditAction {
-    fn from(name: &str) -> Self {
-        serde_json::from_value(name.into()).expect("the admin program names its own actions")
-    }
-}
 
 /// An argument whose text the log keeps, masked, by its name at any depth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

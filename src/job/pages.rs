@@ -8,7 +8,8 @@ use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::Extractor;
 use serde::Serialize;
 
-use super::{log, text};
+use super::log;
+use super::text::{self, LineCutter};
 use crate::action::follow::OutputQuery;
 use crate::base::{Answer, Cancel, Code, Result, bulk_budget, json_size};
 use crate::masking::{self, CONTEXT_BYTES, Secrets};
@@ -48,9 +49,9 @@ pub(crate) fn page(
     let size = file.metadata().map_err(failed("read", &name))?.len();
     // After the size, so that they cover all that is read.
     let secrets = log::with_secrets_of_run(secrets::known_values(view, cancel)?, state, id)?;
-    let max_bytes =
-        bulk_budget(view.settings.tools.max_result_bytes, status_bytes + OTHER_FIELDS_BYTES);
-    let pager = LogPager::new(query, max_bytes, secrets)?;
+    let limit = view.settings.tools.max_result_bytes;
+    let max_bytes = bulk_budget(limit, status_bytes + OTHER_FIELDS_BYTES);
+    let pager = LogPager::new(query, max_bytes, LineCutter::new(limit), secrets)?;
     let page = pager.read(&mut file, size, is_running, cancel).map_err(failed("read", &name))?;
     cancel.check()?;
     let after_last = page.total_lines + 1 - u64::from(page.open_line);
@@ -71,6 +72,7 @@ struct LogPager {
     max_lines: u64,
     /// Of the page as a JSON string.
     max_bytes: usize,
+    cutter: LineCutter,
     pattern: Option<Regex>,
     /// Lets a search pass over a block without masking it.
     needles: Option<Regex>,
@@ -93,7 +95,12 @@ struct LogPage {
 }
 
 impl LogPager {
-    fn new(query: &OutputQuery, max_bytes: usize, secrets: Secrets) -> Result<Self> {
+    fn new(
+        query: &OutputQuery,
+        max_bytes: usize,
+        cutter: LineCutter,
+        secrets: Secrets,
+    ) -> Result<Self> {
         let compile = |pattern: &str| {
             RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| {
                 let error = error.to_string();
@@ -106,6 +113,7 @@ impl LogPager {
             start_line: query.start_line.unwrap_or(1),
             max_lines: query.max_lines.unwrap_or(u64::MAX),
             max_bytes,
+            cutter,
             pattern: query.pattern.as_deref().map(compile).transpose()?,
             needles: query.pattern.as_deref().and_then(needles),
             secrets,
@@ -136,8 +144,7 @@ impl LogPager {
         cancel: &Cancel,
     ) -> io::Result<LogPage> {
         let mut page = LogPage { start_line, ..LogPage::default() };
-        // A byte takes up to six in JSON, and a match is preceded by its number.
-        let longest = (self.max_bytes.saturating_sub(23) / 6).max(4);
+        let longest = self.cutter.longest;
         // The buffer keeps some context on both sides of the next block, which starts at `start`.
         let (mut buffer, mut start) = (Vec::new(), 0);
         while !cancel.is_set() {
@@ -146,15 +153,11 @@ impl LogPager {
             let matches = OnceCell::new();
             while buffer.len() - start >= if at_end { 1 } else { longest + CONTEXT_BYTES } {
                 let window = &buffer[start..buffer.len().min(start + longest)];
-                let length = match memchr::memrchr(b'\n', window) {
-                    Some(at) => at + 1,
-                    None if window.len() == longest || growing => text::whole_characters(window),
-                    None => window.len(),
-                };
+                let (length, is_open) = self.cutter.next_block(window, growing);
                 if length == 0 {
                     break;
                 }
-                page.open_line = window.len() < longest && window[length - 1] != b'\n';
+                page.open_line = is_open;
                 let (block, first_line) = (start..start + length, page.total_lines + 1);
                 page.total_lines += count_newlines(&window[..length]).max(1) as u64;
                 start = block.end;
@@ -235,7 +238,9 @@ mod tests {
             pattern: pattern.map(Into::into),
             ..OutputQuery::default()
         };
-        let pager = LogPager::new(&query, max_bytes, Secrets::default()).unwrap();
+        let pager =
+            LogPager::new(&query, max_bytes, LineCutter::new(max_bytes), Secrets::default())
+                .unwrap();
         pager.read(&mut io::Cursor::new(log), log.len() as u64, false, &Cancel::default()).unwrap()
     }
 
@@ -255,6 +260,15 @@ mod tests {
             1000,
         );
         assert_eq!((found.text.as_str(), found.total_lines), ("2:bad thing\r\n3:\n", 4));
+    }
+
+    #[test]
+    fn a_long_line_is_cut_where_it_would_outgrow_a_page() {
+        for (byte, lines) in [(b'a', 3), (b'"', 3), (0xff, 4), (1, 8)] {
+            let first = page(&[byte; 39_000], 1, None, 40_000);
+            assert_eq!(first.total_lines, lines, "{byte}");
+            assert!(json_size(&first.text) <= 40_000);
+        }
     }
 
     proptest! {

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::base::{json_prefix, json_size};
 use crate::masking::{MARKER, Matches, without_escapes};
 
 /// The text of `range` in `raw`, whose secrets are `matches`.
@@ -27,6 +28,57 @@ pub(crate) fn clean(raw: &[u8]) -> Cow<'_, str> {
         text = kept.into();
     }
     text
+}
+
+/// Cuts a log into blocks of whole lines, and a long line into pieces that each fit a page. The cuts
+/// depend on nothing but the log and the setting, since they decide the line numbers.
+pub(super) struct LineCutter {
+    /// The most bytes in a block.
+    pub longest: usize,
+    /// The most that a block may take as a JSON string.
+    max_json_bytes: usize,
+}
+
+impl LineCutter {
+    pub(super) fn new(max_result_bytes: usize) -> Self {
+        // A match is preceded by its number, and a result has other fields.
+        let room = max_result_bytes.saturating_sub(21);
+        Self { longest: (room / 3).max(4), max_json_bytes: (room / 4 * 3).max(24) }
+    }
+
+    /// The length of the block that starts `window`, and whether it is a last line with no newline
+    /// yet. The window has [`Self::longest`] bytes, or else ends the log.
+    pub(super) fn next_block(&self, window: &[u8], is_growing: bool) -> (usize, bool) {
+        // A byte takes at most six in JSON.
+        let surely_fits = &window[..window.len().min(self.max_json_bytes / 6)];
+        if let Some(at) = memchr::memrchr(b'\n', surely_fits) {
+            return (at + 1, false);
+        }
+        let line = memchr::memchr(b'\n', window).map_or(window, |at| &window[..=at]);
+        let piece = &line[..self.fitting_length(line)];
+        let is_last = piece.len() == window.len() && window.len() < self.longest;
+        match piece.last() {
+            Some(b'\n') => (piece.len(), false),
+            _ if is_last && !is_growing => (piece.len(), true),
+            _ => (whole_characters(piece), is_last),
+        }
+    }
+
+    fn fitting_length(&self, line: &[u8]) -> usize {
+        let (mut length, mut room) = (0, self.max_json_bytes);
+        for chunk in line.utf8_chunks() {
+            let fitting = json_prefix(chunk.valid(), room);
+            length += fitting.len();
+            room -= json_size(fitting);
+            let replacement = if chunk.invalid().is_empty() { 0 } else { '\u{fffd}'.len_utf8() };
+            if fitting.len() < chunk.valid().len() || room < replacement {
+                break;
+            }
+            length += chunk.invalid().len();
+            room -= replacement;
+        }
+        length
+    }
 }
 
 /// The length of `bytes` without a last character that more bytes could complete.

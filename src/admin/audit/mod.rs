@@ -76,8 +76,8 @@ pub(super) fn run(
 
 impl Context {
     /// Durably records what the person has done. It is done either way, so a failure is a warning.
-    pub(super) fn audit(&self, action: impl Into<AuditAction>, mut event: Event) {
-        (event.tool, event.action) = ("admin".to_owned(), action.into());
+    pub(super) fn audit(&self, action: AuditAction, mut event: Event) {
+        (event.tool, event.action) = ("admin".to_owned(), action);
         event.audited = event::ADMIN_ARGUMENTS;
         event.success = Some(event.error.is_none());
         if event.trace_id.is_empty() {
