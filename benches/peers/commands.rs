@@ -16,7 +16,25 @@ type Attempt = fn(&mut Client) -> Duration;
 
 pub fn run(bench: &Bench) {
     spawns(bench, &bench.small_tree());
+    judging(bench);
     floods(bench);
+}
+
+/// Both commands are refused, so that nothing but the judging differs.
+fn judging(bench: &Bench) {
+    let config = "execution: {default-action: allow, commands: [{command: rm, action: deny}]}";
+    let [mut lines, mut plain] = [(); 2].map(|()| bench.hub(&bench.folder(), config).start());
+    let refused = |ours: &mut Client, command| {
+        let refusal = ours.call("execute_command", json!({"command": command}));
+        assert_eq!(refusal.result["structuredContent"]["error"]["code"], "POLICY_DENIED");
+        refusal.took
+    };
+    let line = "CI=1 timeout 60 git status 2>&1 | grep -v clean && echo $(ls *.rs) | xargs rm";
+    Case::new("Judging a line of five commands", 500, Goal::OverFloorMs(0.1))
+        .ours(|_| refused(&mut lines, line))
+        .floor("one command", |_| refused(&mut plain, "rm a"))
+        .measure()
+        .print();
 }
 
 /// Twenty secret values.

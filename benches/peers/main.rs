@@ -10,6 +10,7 @@ mod console;
 mod gate;
 mod git;
 mod indexed_peers;
+mod network;
 mod protocol;
 mod reading;
 mod responsiveness;
@@ -37,6 +38,7 @@ const GROUPS: &[Group] = &[
     ("responsiveness", responsiveness::run),
     ("staging", staging::run),
     ("checkpoints", checkpoints::run),
+    ("network", network::run),
     ("ssh", ssh::run),
     ("gate", gate::run),
     ("console", console::run),

@@ -27,6 +27,26 @@ pub fn run(bench: &Bench) {
     formatter(bench);
     cargo_build(bench);
     npm_ci(bench);
+    commit(bench);
+}
+
+fn commit(bench: &Bench) {
+    let linux = bench.supplies.linux();
+    let root = bench.folder();
+    // A linked worktree would share the corpus's branches, so this is a clone.
+    natively(
+        &root,
+        &format!("git clone -q --shared '{}' . && sleep 1 && git status", linux.display()),
+    );
+    let mut ours = bench.hub(&root, &format!("{STAGED}git: {{changes: allow}}")).start();
+    let line = "echo >>README && git -c user.name=a -c user.email=a@example.invalid \
+                -c maintenance.auto=false commit -qam edit";
+    Case::new("`git commit -a` of one edit, Linux tree", 5, Goal::WithinFloor(1.5))
+        .ours(|_| run_line(&mut ours, line, "staged"))
+        .floor("native", |_| natively(&root, line))
+        .measure()
+        .print();
+    natively(&root, "test $(git rev-list --count HEAD) = 13");
 }
 
 /// Runs a shell line, which must succeed in this mode.

@@ -27,6 +27,8 @@ pub enum Goal {
     Faster(f64),
     /// At most so many times the floor.
     WithinFloor(f64),
+    /// At most so much longer than the floor.
+    OverFloorMs(f64),
     UnderMs(f64),
 }
 
@@ -166,6 +168,10 @@ impl Row {
             Goal::WithinFloor(times) => {
                 (format!("{times}× floor"), of_floor.expect("a floor") <= times)
             }
+            Goal::OverFloorMs(ms) => (
+                format!("floor + {ms} ms"),
+                self.ours <= self.floor.as_ref().expect("a floor").1 + ms,
+            ),
             Goal::UnderMs(ms) => (format!("{ms} ms"), self.ours <= ms),
         };
         let goals: Vec<&str> =
