@@ -108,14 +108,18 @@ fn node(
 /// Takes out what the changes that were journaled while the command ran have done.
 pub(super) fn subtract(
     made: &mut CommandChange,
-    files: &BTreeMap<RelPath, Node>,
+    files: &BTreeMap<RelPath, (Node, Node)>,
     git: &[GitChange],
 ) {
     for entry in &mut made.entries {
-        match files.get(&entry.path) {
-            Some(left) if is_same(left, &entry.after) => entry.before = entry.after.clone(),
-            Some(left) => entry.before = left.clone(),
-            None => {}
+        let Some((found, left)) = files.get(&entry.path) else { continue };
+        let is_kept = |node: &Node| node.content().is_none_or(Content::is_kept);
+        match (is_same(found, &entry.before), is_same(left, &entry.after)) {
+            (true, true) => entry.before = entry.after.clone(),
+            // The command wrote only after them, or only before them.
+            (true, false) if is_kept(left) => entry.before = left.clone(),
+            (false, true) => entry.after = found.clone(),
+            _ => {}
         }
     }
     let Some(whole) = made.git.take() else { return };

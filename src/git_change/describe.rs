@@ -1,7 +1,7 @@
 //! Says what a change to one repository does, in git's own words.
 
-use super::repository::{RepositoryChange, is_incidental, is_routine};
-use super::values::{Commit, Head, IndexEntry, Move, Record};
+use super::repository::{RepositoryChange, is_incidental, is_link, is_routine};
+use super::values::{Commit, Head, IndexEntry, Move, Record, RecordKind};
 
 /// The most lines of one kind. The rest are counted.
 const MOST_LISTED: usize = 100;
@@ -29,7 +29,9 @@ pub(super) fn lines(change: &RepositoryChange) -> Vec<String> {
             lines.push(format!("{} {name}", if value.after.is_some() { "Set" } else { "Remove" }));
         }
     }
-    for (name, file) in change.records.iter().filter(|(name, _)| !is_incidental(name)) {
+    for (name, file) in
+        change.records.iter().filter(|(name, file)| !is_incidental(name) || is_link(&file.after))
+    {
         lines.extend(record(name, file));
     }
     lines
@@ -62,10 +64,15 @@ fn place(head: &Head) -> String {
 fn record(name: &str, Move { before, after }: &Move<Option<Record>>) -> Vec<String> {
     let mut lines = vec![match after {
         None => format!("Remove .git/{name}"),
-        Some(Record { executable: true, .. }) => format!("Write .git/{name}, as an executable"),
+        Some(Record { kind: RecordKind::Executable, .. }) => {
+            format!("Write .git/{name}, as an executable")
+        }
+        Some(Record { kind: RecordKind::Link, bytes }) => {
+            format!("Make .git/{name} a link to {bytes}")
+        }
         Some(_) => format!("Write .git/{name}"),
     }];
-    if !is_routine(name) {
+    if !is_routine(name) && !is_link(after) {
         let text = |side: &Option<Record>| {
             side.as_ref().map(|file| file.bytes.to_string()).unwrap_or_default()
         };

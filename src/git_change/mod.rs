@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Code, Digest, Result};
 pub(crate) use repository::{RepositoryChange, is_incidental};
-pub(crate) use values::{ByteString, Commit, Head, IndexEntry, Move, Record, StashEntry};
+pub(crate) use values::{
+    ByteString, Commit, Head, IndexEntry, Move, Record, RecordKind, StashEntry,
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct GitChange {

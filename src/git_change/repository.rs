@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{ByteString, Commit, Head, IndexEntry, Move, Record, StashEntry};
+use super::values::{ByteString, Commit, Head, IndexEntry, Move, Record, RecordKind, StashEntry};
 use crate::base::{Digest, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,6 +42,10 @@ pub(super) fn is_routine(name: &str) -> bool {
     is_incidental(name) || of_a_merge.contains(&in_worktree(name))
 }
 
+pub(super) fn is_link(record: &Option<Record>) -> bool {
+    record.as_ref().is_some_and(|record| record.kind == RecordKind::Link)
+}
+
 /// A record's name without the folder of the linked worktree that it belongs to.
 fn in_worktree(name: &str) -> &str {
     let linked = name.strip_prefix("worktrees/").and_then(|rest| rest.split_once('/'));
@@ -53,14 +57,23 @@ impl RepositoryChange {
         self.head.as_ref().is_none_or(|head| !head.is_change())
             && self.stash.is_none()
             && self.index.is_empty()
-            && self.refs.keys().chain(self.records.keys()).all(|name| is_incidental(name))
+            && self.refs.keys().all(|name| is_incidental(name))
+            && self
+                .records
+                .iter()
+                .all(|(name, record)| is_incidental(name) && !is_link(&record.after))
     }
 
     pub(super) fn control_reason(&self) -> Option<String> {
         if let Some(name) = self.refs.keys().find(|name| name.starts_with("refs/replace/")) {
             return Some(format!("{name} makes git show one object in place of another"));
         }
-        if let Some(name) = self.records.keys().find(|name| !is_routine(name)) {
+        if let Some(name) = self
+            .records
+            .iter()
+            .find(|(name, record)| !is_routine(name) || is_link(&record.after))
+            .map(|(name, _)| name)
+        {
             return Some(format!(".git/{name} controls what git does"));
         }
         let is_gitlink = |entries: &[IndexEntry]| entries.iter().any(IndexEntry::is_gitlink);

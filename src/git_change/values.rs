@@ -41,11 +41,20 @@ impl Head {
     }
 }
 
-/// A small file in a git directory.
+/// A small file or a link in a git directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
+    /// The content, or the link's target.
     pub bytes: ByteString,
-    pub executable: bool,
+    pub kind: RecordKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum RecordKind {
+    File,
+    Executable,
+    Link,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::time::SystemTime;
 
 use super::credentials;
 use super::layout::{Layer, Layout};
+use crate::base::Cancel;
 use crate::git;
 use crate::state::StateRoot;
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileCache;
 use crate::workspace::View;
 
 /// How deep to look for the repositories of submodules, whose names may hold slashes.
@@ -19,15 +18,6 @@ const MODULE_DEPTH: usize = 8;
 /// A `.git` file can name any folder, so that folder has to name the workspace in return. One that
 /// lies in the workspace is guarded as a `.git` is.
 pub(super) fn reveal_shared(layout: &mut Layout, root: &Path) {
-    let named = |folder: &Path, file: &str, prefix: &str| {
-        let file = Some(folder.join(file)).filter(|file| file.is_file())?;
-        let text = fs::read_to_string(file).ok()?;
-        let path = text.lines().find_map(|line| line.trim().strip_prefix(prefix))?;
-        Some(folder.join(path.trim()))
-    };
-    let is = |path: Option<PathBuf>, wanted: &Path| {
-        path.and_then(|path| fs::canonicalize(path).ok()).is_some_and(|real| real == wanted)
-    };
     let Some(own) = named(root, ".git", "gitdir:") else {
         return;
     };
@@ -42,9 +32,7 @@ pub(super) fn reveal_shared(layout: &mut Layout, root: &Path) {
     if layout.above(&real).any(|(_, layer)| *layer == Layer::Writable) {
         return;
     }
-    if is(named(&own, "gitdir", ""), &root.join(".git"))
-        || is(named(&own, "config", "worktree ="), root)
-    {
+    if is_named_in_return(&own, root) {
         for folder in named(&own, "commondir", "").iter().chain([&own]) {
             layout.reveal(folder);
             if let Ok(real) = fs::canonicalize(folder) {
@@ -54,17 +42,84 @@ pub(super) fn reveal_shared(layout: &mut Layout, root: &Path) {
     }
 }
 
-/// If the workspace is a subfolder of a repository that can be seen, treats that one's `.git` as
-/// the workspace's own would be. A hidden one stays so, since it holds far more than the workspace.
+/// The path that a line of one of git's small files gives.
+fn named(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
+    let file = Some(folder.join(file)).filter(|file| file.is_file())?;
+    let text = fs::read_to_string(file).ok()?;
+    let path = text.lines().find_map(|line| line.trim().strip_prefix(prefix))?;
+    Some(folder.join(path.trim()))
+}
+
+fn is_named_in_return(git_dir: &Path, top: &Path) -> bool {
+    let is = |path: Option<PathBuf>, wanted: &Path| {
+        path.and_then(|path| fs::canonicalize(path).ok()).is_some_and(|real| real == wanted)
+    };
+    is(named(git_dir, "gitdir", ""), &top.join(".git"))
+        || is(named(git_dir, "config", "worktree ="), top)
+}
+
+/// The top of the repository that holds the workspace.
+pub(super) fn top_of(root: &Path) -> Option<&Path> {
+    root.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// The git directory that the worktrees of the repository at `top` share, if it is truly that one's.
+pub(super) fn common_dir_of(top: &Path) -> Option<PathBuf> {
+    if top.join(".git").symlink_metadata().ok()?.is_dir() {
+        return Some(top.join(".git"));
+    }
+    let own = named(top, ".git", "gitdir:").filter(|own| is_named_in_return(own, top))?;
+    fs::canonicalize(named(&own, "commondir", "").unwrap_or(own)).ok()
+}
+
+/// If the workspace is a subfolder of a repository, treats that one's `.git` as the workspace's own
+/// would be. Where the rest of the working tree is hidden it stays so, and git is told not to miss it.
+pub(super) fn show_enclosing(layout: &mut Layout, view: &View) {
+    let root = view.workspace.root();
+    let Some(top) = top_of(root).filter(|&top| top != root) else { return };
+    let mut index = None;
+    if !layout.shows(top) {
+        // A repository of dotfiles holds what hiding HOME is for.
+        let holds_home = dirs::home_dir()
+            .and_then(|home| fs::canonicalize(home).ok())
+            .is_none_or(|home| home.starts_with(top));
+        if holds_home || common_dir_of(top).is_none() {
+            return;
+        }
+        index = index_of_workspace_alone(top, view);
+        if index.is_none() {
+            return;
+        }
+        layout.reveal(&top.join(".git"));
+    }
+    if let Ok(real) = fs::canonicalize(top.join(".git")) {
+        layout.protect(&real);
+        reveal_shared(layout, top);
+        hide_credentials(layout, &real);
+    }
+    if let Some((path, bytes)) = index.filter(|(path, _)| layout.shows(path) && path.is_file()) {
+        layout.set(path, Layer::Text(bytes));
+    }
+}
+
 pub(super) fn guard_enclosing(layout: &mut Layout, root: &Path) {
-    let top = root.ancestors().find(|folder| folder.join(".git").exists());
-    if let Some(top) = top.filter(|&top| top != root && layout.shows(top))
+    if let Some(top) = top_of(root).filter(|&top| top != root && layout.shows(top))
         && let Ok(real) = fs::canonicalize(top.join(".git"))
     {
         layout.protect(&real);
         reveal_shared(layout, top);
         hide_credentials(layout, &real);
     }
+}
+
+/// The path of the index, and what is to stand in for it. `None` if git will not use the repository.
+fn index_of_workspace_alone(top: &Path, view: &View) -> Option<(PathBuf, Vec<u8>)> {
+    static LAST: FileCache<Option<Vec<u8>>> = FileCache::new();
+    let git_dir = named(top, ".git", "gitdir:").unwrap_or_else(|| top.join(".git"));
+    let index = fs::canonicalize(git_dir).ok()?.join("index");
+    let bytes =
+        LAST.get(&[&index], || git::index_of_workspace_alone(view, &Cancel::default()).ok())?;
+    Some((index, bytes))
 }
 
 /// Takes the credentials out of the settings of a repository and its submodules.
@@ -118,21 +173,15 @@ fn tracked(
     view: &View,
     state: &StateRoot,
 ) -> Vec<String> {
-    type Question = (Vec<String>, Vec<FileStamp>);
-    static LAST: Mutex<Option<(Question, Vec<String>)>> = Mutex::new(None);
-
-    let (root, now) = (view.workspace.root(), SystemTime::now());
-    // The index of a repository above the workspace, or behind a `.git` file, is not watched.
-    let indexes = repositories.iter().map(PathBuf::as_path).chain([Path::new(".git")]);
-    let stamps = indexes.map(|path| {
-        FileStamp::at(&root.join(path).join("index")).filter(|stamp| stamp.is_reliable(now))
-    });
-    let question = stamps.collect::<Option<Vec<FileStamp>>>().map(|stamps| (names.clone(), stamps));
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, answer)) = last.as_ref().filter(|(asked, _)| Some(asked) == question.as_ref()) {
-        return answer.clone();
-    }
-    let answer = git::tracked_among(state, view, &names).ok();
-    *last = question.zip(answer.clone());
-    answer.unwrap_or_default()
+    static LAST: FileCache<Option<Vec<String>>> = FileCache::new();
+    let root = view.workspace.root();
+    let tops = repositories.iter().filter_map(|git| Some(root.join(git.parent()?)));
+    let git_dir = |top: PathBuf| named(&top, ".git", "gitdir:").unwrap_or_else(|| top.join(".git"));
+    let mut paths: Vec<PathBuf> = tops
+        .chain(top_of(root).map(Path::to_owned))
+        .map(|top| git_dir(top).join("index"))
+        .collect();
+    // The names are part of the key. Their stamps only make git be asked again.
+    paths.extend(names.iter().map(|name| root.join(name)));
+    LAST.get(&paths, || git::tracked_among(state, view, &names).ok()).unwrap_or_default()
 }

@@ -48,7 +48,7 @@ pub(super) struct RepositoryBaseline {
 pub(super) struct SavedState {
     pub refs: RefState,
     pub records: BTreeMap<String, Record>,
-    /// Links and large files among the records, each with a digest of its stamp.
+    /// Large files among the records, each with a digest of its stamp.
     unkept: BTreeMap<String, Digest>,
 }
 
@@ -103,6 +103,34 @@ impl GitBaseline {
         locations.flat_map(|location| [&*location.git_dir, &*location.common_dir])
     }
 
+    /// Worktrees of one repository each see what happens to the refs and files that they share. This
+    /// leaves each such move to one of them: a branch to the one that has it checked out.
+    pub(super) fn assign_shared(&self, change: &mut GitChange) {
+        let common_dir =
+            |folder: &String| self.repositories.get(folder).map(|one| &one.location.common_dir);
+        let mut assigned: BTreeMap<String, RepositoryChange> = BTreeMap::new();
+        for (folder, mut later) in std::mem::take(&mut change.repositories) {
+            for (_, earlier) in
+                assigned.iter_mut().filter(|(other, _)| common_dir(other) == common_dir(&folder))
+            {
+                let own =
+                    later.head.iter().flat_map(|head| [&head.before.branch, &head.after.branch]);
+                for name in own.flatten().filter(|name| later.refs.contains_key(*name)) {
+                    earlier.refs.remove(name);
+                }
+                later.refs.retain(|name, value| {
+                    !name.starts_with("refs/") || earlier.refs.get(name) != Some(value)
+                });
+                later.records.retain(|name, _| !earlier.records.contains_key(name));
+                later.stash.take_if(|_| earlier.stash.is_some());
+                later.commits.after.retain(|commit| !earlier.commits.after.contains(commit));
+                later.commits.before.retain(|commit| !earlier.commits.before.contains(commit));
+            }
+            assigned.insert(folder, later);
+        }
+        change.repositories = assigned;
+    }
+
     /// The change from this to `after`, and what that leaves out. `more_objects` gives a folder of
     /// objects that a repository may have lost since, by whether they are SHA-256 ones.
     pub(super) fn change_to(
@@ -141,6 +169,7 @@ impl GitBaseline {
                 _ => not_covered.push(format!("{name}: a new repository, which undo leaves")),
             }
         }
+        self.assign_shared(&mut change);
         Ok((change, not_covered))
     }
 }
@@ -214,8 +243,7 @@ impl RepositoryBaseline {
     ) -> Result<RepositoryChange> {
         let (old, new) = (self.state(hold)?, after.state(hold)?);
         let unkept = compare::moves(&old.unkept, &new.unkept);
-        not_covered
-            .extend(unkept.keys().map(|name| format!(".git/{name}: a link or a large file")));
+        not_covered.extend(unkept.keys().map(|name| format!(".git/{name}: too large")));
         let mut index = BTreeMap::new();
         if self.index != after.index {
             index = self.entries(hold)?.moves_to(&after.entries(hold)?);

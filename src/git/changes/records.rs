@@ -9,8 +9,9 @@ use cap_std::fs::{Dir, Metadata};
 
 use crate::base::limits::MIB;
 use crate::git::location::Location;
-use crate::git_change::{ByteString, Record};
+use crate::git_change::{ByteString, Record, RecordKind};
 use crate::sys::replace::{self, Access};
+use crate::sys::tree;
 
 pub(super) const MOST_BYTES: usize = MIB;
 
@@ -76,12 +77,16 @@ pub(super) fn name_in(folder: &Path, path: &Path) -> Option<String> {
     Some(steps.collect::<Option<Vec<_>>>()?.join("/"))
 }
 
-/// `None` if nothing is there. A link, or a file that is too large, is an error.
+/// `None` if nothing is there. A file that is too large is an error.
 pub(super) fn read(path: &Path) -> io::Result<Option<Record>> {
     let found = match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         found => found?,
     };
+    if found.is_symlink() {
+        let target = fs::read_link(path)?.into_os_string().into_encoded_bytes();
+        return Ok(Some(Record { bytes: ByteString(target), kind: RecordKind::Link }));
+    }
     if !found.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
@@ -90,7 +95,8 @@ pub(super) fn read(path: &Path) -> io::Result<Option<Record>> {
     if file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)? > MOST_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    Ok(Some(Record { bytes: ByteString(bytes), executable }))
+    let kind = if executable { RecordKind::Executable } else { RecordKind::File };
+    Ok(Some(Record { bytes: ByteString(bytes), kind }))
 }
 
 /// Replaces or removes the file `name`, durably. A folder that this empties goes too, since git
@@ -106,10 +112,15 @@ pub(super) fn write(common_dir: &Path, name: &str, record: Option<&Record>) -> i
     if let Some(folder) = folders.clone().next() {
         top.create_dir_all(folder)?;
     }
-    let access = top.symlink_metadata(name).map_or(Access::NEW_FILE, |old| Access::of(&old));
-    let access = access.executable(record.executable);
     let temporary = format!("{name}.toolhub");
     let _ = top.remove_file(&temporary);
+    if record.kind == RecordKind::Link {
+        replace::create_link(&top, &temporary, tree::to_path(&record.bytes.0).as_os_str())?;
+        return top.rename(&temporary, &top, name);
+    }
+    let old = top.symlink_metadata(name).ok().filter(Metadata::is_file);
+    let access = old.map_or(Access::NEW_FILE, |old| Access::of(&old));
+    let access = access.executable(record.kind == RecordKind::Executable);
     let mut file = replace::create_file(&top, &temporary, access)?;
     file.write_all(&record.bytes.0)?;
     replace::set_mode(&file, access)?;

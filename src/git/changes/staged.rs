@@ -49,6 +49,7 @@ pub(crate) fn staged_change(
         })?;
         change.repositories.extend(one.map(|one| (folder.clone(), one)));
     }
+    baseline.assign_shared(&mut change);
     Ok(change)
 }
 
@@ -74,6 +75,13 @@ impl StagedRepository<'_> {
         let touches = |kinds: &[GitFile]| kinds.iter().any(|kind| written.touches(location, *kind));
         if !touches(&[Index, LfsObject, LooseObject, Pack, Record, RefStorage]) {
             return Ok(None);
+        }
+        for (real, _) in written.files.iter().filter(|(_, new)| new.is_symlink()) {
+            if let Some((_, name)) = GitFile::at(location, real)
+                .filter(|(kind, name)| *kind != Record || name == "shallow")
+            {
+                return Err(unsound(Code::GitFailed.error(format!("{name} is a symbolic link."))));
+            }
         }
         let scratch = ScratchGitDir::over(context, location, None)?;
         if let Some(shallow) = written.files.get(&location.common_dir.join("shallow")) {

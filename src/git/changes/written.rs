@@ -7,12 +7,32 @@ use super::records;
 use super::state::ROOT_REFS;
 use crate::git::location::Location;
 
+/// What the worktrees of a repository share. Anything else beside these is the main worktree's.
+const SHARED: [&str; 16] = [
+    "branches",
+    "common",
+    "config",
+    "config.lock",
+    "gc.log",
+    "gc.pid",
+    "hooks",
+    "info",
+    "lfs",
+    "logs",
+    "objects",
+    "packed-refs",
+    "refs",
+    "reftable",
+    "rr-cache",
+    "shallow",
+];
+
 /// Every path is the canonical one that the real file has, or would have.
 #[derive(Default)]
 pub(crate) struct Written {
     /// Files and folders that were deleted. A folder may have been made again, empty.
     pub removed: Vec<PathBuf>,
-    /// Each file, with the regular file that holds its new content.
+    /// Each file, with the regular file or link that takes its place.
     pub files: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -41,6 +61,7 @@ impl GitFile {
             |text: &str| text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
         let kind = match name.split('/').collect::<Vec<_>>()[..] {
             ["" | "modules" | "worktrees", ..] => return None,
+            [first, ..] if !is_own && !SHARED.contains(&first) => return None,
             [.., last] if last.ends_with(".lock") => Self::Derived,
             ["objects", "info", "alternates" | "http-alternates"] => Self::Record,
             ["objects", "pack", last] if last.starts_with("pack-") && last.ends_with(".pack") => {

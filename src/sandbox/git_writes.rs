@@ -1,0 +1,173 @@
+//! Lets a staged command write to its repositories, and reads what it wrote there as a change to git.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use cap_std::fs::Dir;
+
+use super::layout::{Layer, Layout};
+use super::{overlays, probe, repository};
+use crate::base::{Cancel, Code, Result, ToolError, new_id};
+use crate::git::{self, GitBaseline, Written};
+use crate::git_change::GitChange;
+use crate::masking::{self, HIDDEN_FILE};
+use crate::store::Hold;
+use crate::sys::confine::{Overlay, folders};
+use crate::workspace::{Guarded, View};
+
+/// Each level holds a descriptor open.
+const DEEPEST: usize = 60;
+
+pub(super) struct GitWrites {
+    baseline: GitBaseline,
+    root: PathBuf,
+    /// The workspace's git directory, if that lies outside it and has an overlay of its own.
+    outside: Option<PathBuf>,
+    /// Whether the workspace is a folder of a repository whose other files are hidden.
+    is_rest_hidden: bool,
+    /// What the command sees in place of a file in a git directory, by its real path.
+    stand_ins: BTreeMap<PathBuf, Vec<u8>>,
+}
+
+impl GitWrites {
+    /// Lifts the guards from the git directories in `layout`. The workspace has yet to be made an
+    /// overlay there, with the upper folder `upper` in `hold`.
+    pub(super) fn open(layout: &mut Layout, found: &Guarded, hold: &Hold, view: &View, cancel: &Cancel) -> Result<Self> {
+        let root = view.workspace.root();
+        let baseline = GitBaseline::capture(view, &found.git, hold, cancel)?;
+        let marked = found.git.iter().map(|path| root.join(path));
+        for path in marked.chain(baseline.git_dirs().map(Path::to_owned)) {
+            if path.starts_with(root) && *layout.at(&path) == Layer::ReadOnly {
+                layout.set(path, Layer::Writable);
+            }
+        }
+        layout.simplify(root);
+        let in_git_dir = |path: &Path| baseline.git_dirs().any(|folder| path.starts_with(folder));
+        let stand_ins = layout.layers().filter_map(|(path, layer)| match layer {
+            Layer::Text(bytes) if in_git_dir(path) && !path.ends_with("index") => Some((path.to_owned(), bytes.clone())),
+            _ => None,
+        });
+        let stand_ins = stand_ins.collect();
+        let top = repository::top_of(root);
+        let is_rest_hidden = top.is_some_and(|top| !layout.shows(top));
+        let outside = top.and_then(repository::common_dir_of).filter(|folder| {
+            let can_overlay = |installed| overlays::check(&installed, folder, view.workspace.state()).is_ok();
+            !folder.starts_with(root)
+                && !root.starts_with(folder)
+                && baseline.git_dirs().any(|known| known == folder)
+                && *layout.at(folder) == Layer::ReadOnly
+                && probe::installed(view).is_ok_and(can_overlay)
+        });
+        if let Some(folder) = &outside {
+            let overlay = make_overlay(folder, layout.take_stand_ins(folder), hold).map_err(unreadable)?;
+            layout.set(folder, Layer::Overlay(overlay));
+        }
+        Ok(Self { baseline, root: root.to_owned(), outside, is_rest_hidden, stand_ins })
+    }
+
+    /// Whether [`Self::change`] accounts for this workspace path, unless a folder above it has been
+    /// replaced.
+    pub(super) fn covers(&self, path: &Path) -> bool {
+        self.baseline.covers(&self.root.join(path))
+    }
+
+    pub(super) fn change(&self, hold: &Hold, view: &View, cancel: &Cancel) -> Result<Option<GitChange>> {
+        let mut written = Written::default();
+        let top = Dir::open_ambient_dir(hold.folder(), cap_std::ambient_authority()).map_err(unreadable)?;
+        let outside = self.outside.iter().map(|folder| ("git-upper", folder));
+        for (name, real) in outside.chain([("upper", &self.root)]) {
+            let upper = folders::open_by_force(&top, name.as_ref()).map_err(unreadable)?;
+            self.read_folder(&upper, &hold.folder().join(name), real, 0, &mut written)?;
+        }
+        for (real, shown) in &self.stand_ins {
+            if let Some(new) = written.files.get_mut(real) {
+                *new = with_credentials(real, shown, new, hold)?;
+            }
+        }
+        let change = git::staged_change(&self.baseline, &written, self.is_rest_hidden, view, hold, cancel)?;
+        Ok(Some(change).filter(|change| !change.repositories.is_empty()))
+    }
+
+    /// It goes only into git directories, and the folders on the way to them.
+    fn read_folder(&self, folder: &Dir, upper: &Path, real: &Path, depth: usize, written: &mut Written) -> Result<()> {
+        for (name, is_folder) in folders::list(folder).map_err(unreadable)? {
+            let (upper, real) = (upper.join(&name), real.join(&name));
+            let is_covered = self.baseline.covers(&real);
+            let leads_to_git = is_folder && self.baseline.git_dirs().any(|dir| dir.starts_with(&real));
+            let refusal = |why| Code::GitFailed.error(format!("`{}` in the git directory {why}.", name.display()));
+            if !is_covered && !leads_to_git {
+                if real.starts_with(&self.root) {
+                    continue;
+                }
+                return Err(refusal("is not this worktree's, so only a command outside the sandbox can change it"));
+            }
+            let was_folder = real.symlink_metadata().map(|found| found.is_dir()).ok();
+            if is_folder {
+                let inner = folders::open_by_force(folder, &name).map_err(unreadable)?;
+                if folders::is_opaque(&inner) || was_folder == Some(false) {
+                    match (is_covered, real.starts_with(&self.root)) {
+                        (true, _) => written.removed.push(real.clone()),
+                        (false, true) => continue,
+                        (false, false) => return Err(refusal("cannot be replaced")),
+                    }
+                }
+                if depth > DEEPEST {
+                    return Err(refusal("lies too deep"));
+                }
+                self.read_folder(&inner, &upper, &real, depth + usize::from(is_covered), written)?;
+                continue;
+            }
+            let about = folder.symlink_metadata(&name).map_err(unreadable)?;
+            if folders::is_whiteout(&about) || was_folder == Some(true) {
+                written.removed.push(real.clone());
+            }
+            if about.is_file() || about.is_symlink() {
+                written.files.insert(real, upper);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn make_overlay(lower: &Path, stand_ins: BTreeMap<PathBuf, Vec<u8>>, hold: &Hold) -> io::Result<Overlay> {
+    let [upper, work, masks] = ["git-upper", "git-work", "git-masks"].map(|name| hold.folder().join(name));
+    for folder in [&upper, &work, &masks] {
+        fs::create_dir(folder)?;
+    }
+    for (path, bytes) in stand_ins {
+        fs::create_dir_all(masks.join(path.parent().unwrap_or(&path)))?;
+        fs::write(masks.join(path), bytes)?;
+    }
+    Ok(Overlay { lower: lower.into(), masks: Some(masks.into()), upper: upper.into(), work: work.into() })
+}
+
+/// The command saw the settings at `real` without their credentials, as `shown`, and left the file
+/// `new`. This gives a file that has both its edits and the credentials.
+fn with_credentials(real: &Path, shown: &[u8], new: &Path, hold: &Hold) -> Result<PathBuf> {
+    let refusal = || masking::placeholder_refusal("git's configuration");
+    let is_small = new.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 20);
+    let edited = Some(new).filter(|_| is_small).and_then(|new| fs::read_to_string(new).ok()).ok_or_else(refusal)?;
+    let without_note = |text: &str| text.replacen(&format!("\n{HIDDEN_FILE}"), "", 1);
+    let (base, real) = (without_note(&String::from_utf8_lossy(shown)), fs::read_to_string(real).map_err(unreadable)?);
+    let merged = diffy::merge(&base, &real, &without_note(&edited)).map_err(|_| refusal())?;
+    let path = hold.folder().join(new_id("config"));
+    fs::write(&path, merged).map(|()| path).map_err(unreadable)
+}
+
+/// Turns off the housekeeping that git starts by itself, all of whose work would be dropped.
+pub(super) fn adapt_environment(env: &mut Vec<(OsString, OsString)>) {
+    let given = env.iter().rfind(|(name, _)| name == "GIT_CONFIG_COUNT");
+    let given: u16 = given.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
+    let settings = [("gc.auto", "0"), ("maintenance.auto", "false")];
+    for (number, (key, value)) in (usize::from(given)..).zip(settings) {
+        env.push((format!("GIT_CONFIG_KEY_{number}").into(), key.into()));
+        env.push((format!("GIT_CONFIG_VALUE_{number}").into(), value.into()));
+    }
+    env.push(("GIT_CONFIG_COUNT".into(), (usize::from(given) + settings.len()).to_string().into()));
+}
+
+fn unreadable(error: io::Error) -> ToolError {
+    ToolError::io("Cannot stage the git directory", &error)
+}
