@@ -6,3 +6,4 @@ mod frames;
 mod notifications;
 mod slips;
 mod starting;
+mod text_form;

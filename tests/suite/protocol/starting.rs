@@ -70,7 +70,7 @@ fn state_root_serves_one_workspace_for_good() {
     scratch.serve().ping();
     let binding: serde_json::Value =
         serde_json::from_str(&scratch.read(scratch.state.join("workspace-binding.json"))).unwrap();
-    assert_eq!(binding, json!({"canonical_workspace": scratch.workspace, "schema_version": 1}));
+    assert_eq!(binding, json!({"canonical_workspace": scratch.workspace, "schema_version": 2}));
     let other = scratch.mkdir(scratch.root.join("other"));
     refused(scratch.hub_command(&["serve", "--workspace"]).arg(other)).says("different workspace");
 }
