@@ -49,10 +49,10 @@ mod gate;
 mod spawn;
 
 #[allow(clippy::disallowed_methods)]
-mod apply;
+mod git;
 
 #[allow(clippy::disallowed_methods)]
-mod git;
+mod apply;
 
 #[allow(clippy::disallowed_methods)]
 mod checkpoint;

@@ -49,13 +49,6 @@ impl Answer {
         self
     }
 
-    /// Sets one field, moving rather than copying bulk text.
-    #[must_use]
-    pub(crate) fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.fields.insert(name.to_owned(), value.into());
-        self
-    }
-
     /// Adds a list of items that are JSON text, which is several times quicker than building values.
     #[must_use]
     pub(crate) fn with_list(mut self, name: &'static str, items: &[impl Borrow<str>]) -> Self {

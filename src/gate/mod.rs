@@ -14,5 +14,5 @@ pub(crate) use permit::{Authorization, Operator, Permit};
 pub(crate) use proposal::Proposal;
 pub(crate) use record::CallRecord;
 pub(crate) use requests::{
-    SpentRequest, Withdrawal, ask, close_duplicate, require_live, spend, withdraw,
+    Question, SpentRequest, Withdrawal, ask, close_duplicate, require_live, spend, withdraw,
 };

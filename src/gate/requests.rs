@@ -10,7 +10,7 @@ use crate::approvals::{
 };
 use crate::base::{Code, Result, ToolError};
 use crate::command::ChangesMode;
-use crate::policy::{Controls, Verdict};
+use crate::policy::Verdict;
 use crate::workspace::{RelPath, View};
 
 /// An action for which the gate wants a person's decision.
@@ -20,10 +20,14 @@ pub(crate) struct Question {
     pub(super) tool: String,
     pub(super) trace_id: String,
     /// Why undo would not cover a direct command.
-    pub not_covered: Option<String>,
+    pub(super) not_covered: Option<String>,
 }
 
 impl Question {
+    pub(crate) fn warning_that(self, not_covered: Option<String>) -> Self {
+        Self { not_covered, ..self }
+    }
+
     /// Whether it is about a command that would work on the real workspace, between two checkpoints.
     pub(crate) fn is_for_a_direct_command(&self) -> bool {
         self.verdict.changes.as_ref().is_some_and(|plan| plan.mode == ChangesMode::Direct)
@@ -132,7 +136,7 @@ fn delay_while_control_path_is_exposed(
     let Ok(Action::Change(change)) = approvals.action(request) else {
         return Ok(());
     };
-    let controls = Controls::of(view);
+    let controls = view.control_paths();
     let is_exposed = |path: &&str| {
         let folders = || path.match_indices('/').map(|(end, _)| &path[..end]);
         let guards =

@@ -33,7 +33,15 @@ impl Safeguards {
         if let Some(Ok(Finished { staged: Some(Ok(change)), .. })) = &sandbox {
             learn_staged_secrets(change, view);
         }
-        let recorded = None;
+        let recorded = self.checkpoint.map(|checkpoint| {
+            let mut journal = Journal::new(view.workspace.state().clone());
+            match checkpoint.finish(view, &mut journal, tool, cancel) {
+                Ok(recorded) => CommandChanges::recorded(&recorded.change, recorded.change_id),
+                Err(error) => CommandChanges::not_covered(format!(
+                    "What it changed has not been recorded for undo yet. {error}"
+                )),
+            }
+        });
         Aftermath {
             sandbox: sandbox.unwrap_or_else(|| Ok(Finished::default())),
             recorded,

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::base::{Cancel, Result};
 use crate::change::CommandRun;
+use crate::checkpoint::Checkpoint;
 use crate::command::{ChangesMode, Run};
 use crate::gate::Authorization;
-use crate::git::Git;
 use crate::masking::Secrets;
 use crate::sandbox::SandboxedRun;
 use crate::sys::Launch;
@@ -39,10 +39,11 @@ pub(super) enum Start {
 #[derive(Default)]
 pub(super) struct Safeguards {
     pub sandbox: Option<SandboxedRun>,
+    pub checkpoint: Option<Checkpoint>,
 }
 
 impl PermittedRun {
-    pub(super) fn prepare(&self, view: &View, git: &Git, cancel: &Cancel) -> Result<Preparation> {
+    pub(super) fn prepare(&self, view: &View, cancel: &Cancel) -> Result<Preparation> {
         let secrets = secrets::known_values(view, cancel)?;
         let mut safeguards = Safeguards::default();
         let start = match (self.run.builtin_output(), &self.authorization.changes) {
@@ -55,7 +56,7 @@ impl PermittedRun {
                     settles_confirm: plan.settles_confirm,
                 };
                 if plan.mode == ChangesMode::Direct {
-                    let _ = git;
+                    safeguards.checkpoint = Some(Checkpoint::take(view, command.clone(), cancel)?);
                 }
                 Start::Local(if self.authorization.sandboxed {
                     let (launch, sandbox) =

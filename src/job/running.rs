@@ -18,7 +18,6 @@ use crate::base::{Cancel, Outcome, Result, ToolError};
 use crate::change::Change;
 use crate::command::{ChangesMode, Run};
 use crate::gate::Permit;
-use crate::git::Git;
 use crate::sandbox::{CommandEnding, Finished};
 use crate::ssh::Connections;
 use crate::sys::{Exit, Process, WaitSet};
@@ -135,10 +134,9 @@ impl Job {
     pub(crate) fn prepare(
         &self,
         view: &View,
-        git: &Git,
     ) -> impl FnOnce(&Cancel) -> Result<Preparation> + use<> {
-        let (permitted, view, git) = (self.permitted.clone(), view.clone(), git.clone());
-        move |cancel| permitted.prepare(&view, &git, cancel)
+        let (permitted, view) = (self.permitted.clone(), view.clone());
+        move |cancel| permitted.prepare(&view, cancel)
     }
 
     /// Starts the process, unless the command has been stopped meanwhile.

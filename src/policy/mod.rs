@@ -2,7 +2,6 @@
 //! With no rule and no grant, everything needs a person.
 
 mod command;
-mod controls;
 mod covering;
 mod files;
 mod grants;
@@ -15,7 +14,6 @@ mod unasked;
 mod verdict;
 
 pub(crate) use self::command::{Capabilities, judge_command};
-pub(crate) use self::controls::Controls;
 pub(crate) use self::covering::Breadth;
 pub(crate) use self::files::{judge_change, judge_paths};
 pub(crate) use self::grants::{Grant, Grants, Scope};

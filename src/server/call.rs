@@ -13,7 +13,7 @@ use crate::approvals::Request;
 use crate::base::{Answer, Cancel, Code, Result, ToolError};
 use crate::change::Change;
 use crate::command::Run;
-use crate::gate::{CallRecord, Permit, Proposal, SpentRequest};
+use crate::gate::{CallRecord, Permit, Proposal, Question, SpentRequest};
 use crate::job::{Aftermath, Job, Preparation, RunResult};
 use crate::mcp::Audience;
 use crate::state::Lock;
@@ -70,6 +70,8 @@ pub(super) enum Step {
     /// Act on what the handler returned.
     Route(Described),
     Judge(Box<Proposal>),
+    /// Store a request for a person.
+    Ask(Box<Question>),
     /// A request has been stored, or found to be there already.
     Asked {
         request: Box<Request>,
@@ -155,6 +157,7 @@ impl Step {
             Self::Describe
                 | Self::Route(_)
                 | Self::Judge(_)
+                | Self::Ask(_)
                 | Self::CheckRequest
                 | Self::StartCommand(_)
         )

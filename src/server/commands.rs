@@ -39,7 +39,7 @@ impl Server {
         if call.audience.wants(Level::Info) {
             job.enable_live_output();
         }
-        let prepare = job.prepare(&self.view, &self.git);
+        let prepare = job.prepare(&self.view);
         Ok(Step::task(Queue::Acting, Abandon::OnInterruption, move |cancel| {
             Ok(Step::Launch(prepare(cancel).map(Box::new)))
         }))

@@ -12,7 +12,7 @@ use crate::action::follow::Resume;
 use crate::apply;
 use crate::approvals::{Request, Status};
 use crate::base::{Code, Result, ToolError};
-use crate::gate::{self, SpentRequest, Withdrawal};
+use crate::gate::{self, Question, SpentRequest, Withdrawal};
 use crate::task::Queue;
 use crate::tools::ToolKind;
 
@@ -59,6 +59,15 @@ impl Server {
         call.answer_running_at = call.answer_running_at.map(|at| at.max(until));
         call.decision_wait = DecisionWait { until, needs_console: resume.wait.is_none() };
         Ok(Step::CheckRequest)
+    }
+
+    pub(super) fn ask(&self, call: &Call, question: Box<Question>) -> Step {
+        let (view, lock) = (self.view.clone(), call.changes_lock.clone());
+        Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
+            let _lock = lock;
+            let (request, is_new) = gate::ask(&question, &view)?;
+            Ok(Step::Asked { request: request.into(), is_new })
+        })
     }
 
     pub(super) fn on_asked(

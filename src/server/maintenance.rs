@@ -7,12 +7,11 @@ use std::time::Instant;
 use super::notifier::Notifier;
 use crate::apply::{self, SetAside};
 use crate::base::{Cancel, Result, warn};
-use crate::git::Git;
 use crate::journal::Journal;
 use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
 use crate::workspace::View;
-use crate::{job, sandbox};
+use crate::{checkpoint, job, sandbox};
 
 pub(super) struct Maintenance {
     recovery: Option<Task<Recovered>>,
@@ -30,9 +29,9 @@ struct Recovered {
 
 impl Maintenance {
     /// Starts recovery.
-    pub(super) fn start(view: &View, git: &Git) -> Self {
-        let (view, git) = (view.clone(), git.clone());
-        let recovery = Task::start(Queue::Acting, move |cancel| recover(&view, &git, cancel));
+    pub(super) fn start(view: &View) -> Self {
+        let view = view.clone();
+        let recovery = Task::start(Queue::Acting, move |cancel| recover(&view, cancel));
         Self {
             recovery: Some(recovery),
             finished_runs: Vec::new(),
@@ -89,7 +88,7 @@ impl Maintenance {
     }
 }
 
-fn recover(view: &View, git: &Git, cancel: &Cancel) -> Result<Recovered> {
+fn recover(view: &View, cancel: &Cancel) -> Result<Recovered> {
     let state = view.workspace.state();
     let interrupted_runs = job::record::release_dead_claims(state);
     let mut journal = Journal::new(state.clone());
@@ -98,7 +97,7 @@ fn recover(view: &View, git: &Git, cancel: &Cancel) -> Result<Recovered> {
         apply::recover(view, &mut journal)?;
     }
     let set_aside = sandbox::recover(view)?;
-    let _ = (git, cancel);
+    checkpoint::recover(view, &mut journal, cancel)?;
     Ok(Recovered { interrupted_runs, set_aside })
 }
 

@@ -74,9 +74,9 @@ impl Server {
         })?;
         let state = || roots.state.clone();
         let view = View::new(Arc::new(workspace), config.settings().clone());
-        let git = Git::new(state());
+
         Ok(Self {
-            maintenance: Maintenance::start(&view, &git),
+            maintenance: Maintenance::start(&view),
             view,
             catalog: Catalog::new(config.settings()),
             config,
@@ -86,7 +86,7 @@ impl Server {
             replies: Replies::default(),
             gate: Gate::new(state()),
             audit: Audit::new(state()),
-            git,
+            git: Git::new(state()),
             ssh_connections: Connections::new(state()),
             notifier: Notifier::default(),
             calls: Vec::new(),

@@ -13,7 +13,7 @@ use crate::journal::Journal;
 use crate::task::{Queue, surviving_panic};
 use crate::tools::{Described, ToolKind};
 use crate::workspace::View;
-use crate::{apply, gate, sandbox, secrets};
+use crate::{apply, checkpoint, gate, sandbox, secrets};
 
 /// Just under the minute after which clients give up.
 pub(super) const LONGEST_TASK: Duration = Duration::from_secs(50);
@@ -39,6 +39,7 @@ impl Server {
             Step::Describe => self.describe(call),
             Step::Route(described) => self.route(call, described),
             Step::Judge(proposal) => self.judge(call, *proposal),
+            Step::Ask(question) => Ok(self.ask(call, question)),
             Step::Asked { request, is_new } => self.on_asked(call, *request, is_new),
             Step::CheckRequest => self.check_request(call),
             Step::Spent(spent) => self.on_spent(call, *spent),
@@ -115,17 +116,13 @@ impl Server {
             GateOutcome::Run(permit) => {
                 when_ready(permit.map(Step::StartCommand), Queue::Acting, Abandon::OnInterruption)
             }
-            GateOutcome::Ask(mut question) => {
-                let lock = call.changes_lock.clone();
-                Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
-                    let _lock = lock;
-                    if question.is_for_a_direct_command() {
-                        question.not_covered = None;
-                    }
-                    let (request, is_new) = gate::ask(&question, &view)?;
-                    Ok(Step::Asked { request: request.into(), is_new })
+            GateOutcome::Ask(question) if question.is_for_a_direct_command() => {
+                Step::task(Queue::Acting, Abandon::After(LONGEST_TASK), move |cancel| {
+                    let not_covered = checkpoint::not_covered(&view, cancel)?;
+                    Ok(Step::Ask(question.warning_that(not_covered).into()))
                 })
             }
+            GateOutcome::Ask(question) => Step::Ask(question),
             GateOutcome::AlreadyApproved => Step::CheckRequest,
             GateOutcome::CloseDuplicate(request_id, proposal) => {
                 Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
