@@ -29,7 +29,7 @@ impl Safeguards {
         view: &View,
         cancel: &Cancel,
     ) -> Aftermath {
-        let sandbox = self.sandbox.map(|run| run.finish(ending, view));
+        let sandbox = self.sandbox.map(|run| run.finish(ending, cancel));
         if let Some(Ok(Finished { staged: Some(Ok(change)), .. })) = &sandbox {
             learn_staged_secrets(change, view);
         }

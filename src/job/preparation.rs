@@ -60,7 +60,7 @@ impl PermittedRun {
                 }
                 Start::Local(if self.authorization.sandboxed {
                     let (launch, sandbox) =
-                        SandboxedRun::prepare(&self.run, &command.execution_id, view, cancel)?;
+                        SandboxedRun::prepare(&self.run, plan, command.clone(), view, cancel)?;
                     safeguards.sandbox = Some(sandbox);
                     Launch { dies_with_parent: true, ..launch }
                 } else {

@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::layout::{Layer, Layout};
 use crate::masking::HIDDEN_FILE;
@@ -29,6 +30,8 @@ pub(super) struct Bubblewrap<'a> {
     pub network: bool,
     /// A file that holds [`HIDDEN_FILE`].
     pub mask: &'a Path,
+    /// The command starts only once a changed file gets a later ctime than this.
+    pub not_before: Option<SystemTime>,
 }
 
 #[derive(Default)]
@@ -43,6 +46,7 @@ impl Bubblewrap<'_> {
     /// The launch that runs `command` inside, or with none only tries the sandbox.
     pub(super) fn wrap(&self, command: Option<Launch>) -> io::Result<(Launch, Receipt)> {
         let mut line = CommandLine::default();
+        line.restrictions.not_before = self.not_before;
         line.words("--unshare-user --unshare-pid --unshare-ipc --new-session --die-with-parent");
         line.words("--cap-drop ALL");
         if !self.network {
@@ -91,18 +95,23 @@ impl Bubblewrap<'_> {
                 Layer::Hidden | Layer::Scratch => MountSource::EmptyFolder,
                 Layer::Masked => MountSource::Bytes(HIDDEN_FILE.into()),
                 Layer::Text(bytes) => MountSource::Bytes(bytes.clone()),
-                Layer::Link(_) => return None,
+                Layer::Link(_) | Layer::Overlay(_) => return None,
             };
             Some(WorkspaceMount { path: relative(path)?, source })
         });
+        let overlays = self.layout.layers().filter_map(|(_, layer)| match layer {
+            Layer::Overlay(overlay) => Some(overlay.clone()),
+            _ => None,
+        });
         let setup = LauncherSetup {
-            overlays: Vec::new(),
+            overlays: overlays.collect(),
             workspace: self.workspace.into(),
             mounts: mounts.collect(),
             pinned: self.launcher_pins().into_iter().filter_map(relative).collect(),
             scratch_folder: LAUNCHER_FOLDER.into(),
         };
-        Some(setup).filter(|setup| self.has_launcher && !setup.mounts.is_empty())
+        let has_work = !setup.mounts.is_empty() || !setup.overlays.is_empty();
+        Some(setup).filter(|_| self.has_launcher && has_work)
     }
 
     fn launcher_pins(&self) -> BTreeSet<&Path> {
@@ -114,11 +123,26 @@ impl Bubblewrap<'_> {
         let (pins, mut sealed) = (self.layout.pins(), Vec::new());
         for (path, layer) in self.layout.layers() {
             let parent = path.parent().unwrap_or(path);
-            if *layer == Layer::Writable {
+            if matches!(layer, Layer::Writable | Layer::Overlay(_)) {
                 line.restrictions.writable.push(path.into());
             }
             match layer {
                 _ if self.is_left_to_launcher(path) => {}
+                Layer::Overlay(overlay) => {
+                    if self.has_launcher {
+                        line.option("--bind", [path, path]);
+                    } else {
+                        for source in [&overlay.lower].into_iter().chain(&overlay.masks) {
+                            line.option("--overlay-src", [source]);
+                        }
+                        line.option(
+                            "--overlay",
+                            [&*overlay.upper, &overlay.work, path.as_os_str()],
+                        );
+                    }
+                    let inside = path.to_owned();
+                    line.expected.push(ExpectedMount { inside, outside: None, read_only: false });
+                }
                 _ if self.has_launcher && path == self.workspace => {
                     if !self.launcher_pins().is_empty() {
                         line.option("--bind", [&*Path::new(LAUNCHER_FOLDER).join("pins"), path]);

@@ -3,17 +3,43 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::layout::Layout;
+use super::layout::{Layer, Layout};
 use super::{credentials, repository};
+use crate::command::ChangesMode;
 use crate::workspace::{Guarded, View};
 
 /// Adds the workspace's read-only and masked paths to `layout`, and returns the masked ones,
-/// relative to the workspace.
-pub(super) fn guard(layout: &mut Layout, found: &Guarded, view: &View) -> Vec<PathBuf> {
+/// relative to the workspace. `restricted` are those that the file rules protect.
+pub(super) fn guard(
+    layout: &mut Layout,
+    mode: ChangesMode,
+    found: &Guarded,
+    restricted: &[PathBuf],
+    view: &View,
+) -> Vec<PathBuf> {
     let root = view.workspace.root();
     // A link counts as what it leads to, and is never a reason to show anything.
     let real = |path: &Path| fs::canonicalize(root.join(path)).ok();
-    for path in found.control.iter().chain(&found.git).filter_map(|path| real(path)) {
+    if mode == ChangesMode::ReadOnly {
+        layout.set(root, Layer::ReadOnly);
+        found.disposable.iter().for_each(|folder| layout.set(root.join(folder), Layer::Writable));
+    }
+    let secrets = found.secrets.iter().filter(|path| !is_part_of_a_package(path, found));
+    let secrets: Vec<PathBuf> = secrets
+        .filter_map(|path| real(path))
+        .filter(|path| path.is_file() && !credentials::is_certificate_bundle(path))
+        .collect();
+    for path in found.control.iter().filter_map(|path| real(path)).chain(secrets.clone()) {
+        // A staged change to one is judged afterwards.
+        if mode != ChangesMode::Staged || !path.starts_with(root) {
+            layout.protect(&path);
+        }
+    }
+    // A restricted link takes no mount, and what it leads to has rules of its own.
+    for path in restricted.iter().map(|path| root.join(path)).filter(|path| !path.is_symlink()) {
+        layout.protect(&path);
+    }
+    for path in found.git.iter().filter_map(|path| real(path)) {
         layout.protect(&path);
     }
     repository::reveal_shared(layout, root);
@@ -21,14 +47,8 @@ pub(super) fn guard(layout: &mut Layout, found: &Guarded, view: &View) -> Vec<Pa
     for path in found.git.iter().filter_map(|path| real(path)) {
         repository::hide_credentials(layout, &path);
     }
-    let secrets = found
-        .secrets
-        .iter()
-        .filter(|path| !is_part_of_a_package(path, found))
-        .filter_map(|path| real(path))
-        .filter(|path| path.is_file() && !credentials::is_certificate_bundle(path));
     let mut masked = Vec::new();
-    for path in repository::untracked(secrets.collect(), &found.git, view, view.workspace.state()) {
+    for path in repository::untracked(secrets, &found.git, view, view.workspace.state()) {
         credentials::mask(layout, &path);
         masked.extend(path.strip_prefix(root).map(Path::to_owned));
     }

@@ -1,28 +1,162 @@
-//! What to tell the agent after a sandboxed command has failed.
+//! What to tell the agent after a sandboxed command has failed. A hint needs a sign in the output
+//! that the sandbox was the cause, and names the narrowest remedy.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use super::layout::{Layer, Layout};
+use crate::command::ChangesMode;
+use crate::workspace::View;
 
 /// How many masked files a result names.
 const NAMED_FILES: usize = 10;
 
-const SANDBOX_HINT: &str = "It ran in the sandbox: no network, no writes outside the workspace or \
-     to .git, and no secret values or home folder. If that is the cause, repeat the call with \
-     `sandboxed: false`, which asks a person.";
+/// Errors as the C library, Node, Go, Java and the usual tools spell them, in lower case.
+const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
+const BUSY: &[&str] = &["device or resource busy", "ebusy"];
+const MISSING: &[&str] = &["no such file", "enoent", "not found", "does not exist", "cannot find"];
+const CROSS_DEVICE: &[&str] = &["cross-device link", "exdev"];
+const FOREIGN_OWNER: &[&str] = &["value too large for defined data type", "eoverflow"];
+const NO_NETWORK: &[&str] = &[
+    "could not resolve",
+    "couldn't resolve",
+    "failure in name resolution",
+    "network is unreachable",
+    "eai_again",
+    "enetunreach",
+    "unknownhostexception",
+    "dial tcp: lookup",
+    "but --offline was specified",
+    "you're using offline mode",
+];
 
-/// The masked files that the command most likely needed: those that it names, then the shallowest.
-pub(super) fn likely_needed(masked: &[PathBuf], output: &str) -> Vec<String> {
-    let mut masked: Vec<&PathBuf> = masked.iter().collect();
-    masked.sort_by_key(|path| (!output.contains(&*path.to_string_lossy()), path.iter().count()));
-    masked.iter().take(NAMED_FILES).map(|path| path.to_string_lossy().into_owned()).collect()
+/// What a command's sandbox was like.
+pub(super) struct Circumstances {
+    pub mode: ChangesMode,
+    pub layout: Layout,
+    /// The secret files that it did not see as they are, relative to the workspace.
+    pub masked: Vec<PathBuf>,
+    /// With the settings that it started under.
+    pub view: View,
 }
 
-pub(super) fn after_failure(masked_files: &[String]) -> Vec<String> {
-    let mut hints = vec![SANDBOX_HINT.to_owned()];
-    if !masked_files.is_empty() {
-        hints.push(format!(
-            "It saw these files with their secrets masked: {}.",
-            masked_files.join(", ")
-        ));
+fn lines_with<'a>(output: &'a str, signs: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    output.lines().filter(|line| {
+        let line = line.to_lowercase();
+        signs.iter().any(|sign| line.contains(sign))
+    })
+}
+
+fn shows(output: &str, signs: &[&str]) -> bool {
+    lines_with(output, signs).next().is_some()
+}
+
+fn absolute_paths(line: &str) -> impl Iterator<Item = &Path> {
+    let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()[]=".contains(c));
+    words.filter(|word| word.starts_with('/') && !word.starts_with("//")).map(Path::new)
+}
+
+pub(super) fn met_foreign_owner(output: &str) -> bool {
+    shows(output, FOREIGN_OWNER)
+}
+
+impl Circumstances {
+    /// The masked files that the command most likely needed: those that it names, then the shallowest.
+    pub(super) fn likely_needed(&self, output: &str) -> Vec<String> {
+        let mut masked: Vec<&PathBuf> = self.masked.iter().collect();
+        masked
+            .sort_by_key(|path| (!output.contains(&*path.to_string_lossy()), path.iter().count()));
+        masked.iter().take(NAMED_FILES).map(|path| path.to_string_lossy().into_owned()).collect()
     }
-    hints
+
+    pub(super) fn hints(&self, output: &str) -> Vec<String> {
+        let hints = [
+            self.refused_write(output),
+            self.hidden_path(output),
+            self.overlay(output),
+            self.network(output),
+        ];
+        hints.into_iter().flatten().collect()
+    }
+
+    fn refused_write(&self, output: &str) -> Option<String> {
+        let line = lines_with(output, READ_ONLY).chain(lines_with(output, BUSY)).next()?;
+        let root = self.view.workspace.root();
+        // The last path is the one that failed; an earlier one is usually the program.
+        let outside =
+            absolute_paths(line).last().filter(|path| !path.starts_with(root) && !path.is_file());
+        let hint = match (outside, self.mode) {
+            _ if line.contains(".git/") || line.contains(".git'") => {
+                "In this sandbox .git is read-only. To ask a person to run the command outside, \
+                 repeat the call with `sandboxed: false`."
+            }
+            (Some(path), _) => {
+                return Some(format!(
+                    "The sandbox keeps {} read-only. Write to the workspace or /tmp, or ask the user \
+                     to list its folder in `sandbox.writable`.",
+                    path.display()
+                ));
+            }
+            (None, ChangesMode::ReadOnly) => {
+                "In this sandbox the workspace is read-only, but for the disposable folders that \
+                 it has already. To ask a person to let it write, repeat the call with `direct: true`."
+            }
+            (None, ChangesMode::Direct) => {
+                "In this sandbox control paths, secret files, the paths that the file rules guard \
+                 and all outside the workspace are read-only. Use a file tool for such a path."
+            }
+            (None, ChangesMode::Staged) if shows(line, READ_ONLY) => {
+                "In the sandbox only the workspace and /tmp can be written. The user can list \
+                 another folder in `sandbox.writable`."
+            }
+            (None, ChangesMode::Staged) => return None,
+        };
+        Some(hint.to_owned())
+    }
+
+    /// It does not say whether the path exists outside, which would let a command probe for files.
+    fn hidden_path(&self, output: &str) -> Option<String> {
+        let is_hidden = |path: &&Path| {
+            let is_in_real_folder =
+                path.ancestors().any(|top| top.iter().count() == 2 && top.is_dir());
+            let is_beyond_link =
+                self.layout.above(path).any(|(_, it)| matches!(it, Layer::Link(_)));
+            *self.layout.at(path) == Layer::Hidden
+                && is_in_real_folder
+                && !is_beyond_link
+                && !path.starts_with("/proc")
+        };
+        let path = lines_with(output, MISSING).flat_map(absolute_paths).find(is_hidden)?;
+        Some(format!(
+            "The sandbox hides {}. If it exists and is needed, ask the user to list it in \
+             `sandbox.readable`.",
+            path.display()
+        ))
+    }
+
+    fn overlay(&self, output: &str) -> Option<String> {
+        let cause = match self.mode {
+            ChangesMode::Staged if shows(output, CROSS_DEVICE) => {
+                "A staged command cannot rename a folder that existed before it, except by copying \
+                 as `mv` does."
+            }
+            ChangesMode::Staged if met_foreign_owner(output) => {
+                "A staged command cannot change what belongs to another user or group."
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "{cause} To run it on the real workspace, repeat the call with `direct: true`."
+        ))
+    }
+
+    fn network(&self, output: &str) -> Option<String> {
+        if self.view.settings.sandbox.network || !shows(output, NO_NETWORK) {
+            return None;
+        }
+        Some(
+            "The sandbox has no network. To ask a person to run the command outside, repeat the \
+              call with `sandboxed: false`."
+                .to_owned(),
+        )
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::baseline::Baseline;
-use super::restricted::restricted_paths;
+use super::restricted::{restricted_name, restricted_paths};
 use crate::apply::{self, SetAside};
 use crate::base::{Result, Timestamp};
 use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice};
@@ -62,7 +62,9 @@ fn newly_restricted(
     let mut paths = restricted_paths(now, view, before.settles_confirm);
     paths.retain(|path| {
         let about = folders::metadata(view.workspace.dir(), path);
-        !path.ancestors().any(|path| before.existing.contains(&*path.to_string_lossy()))
+        !path
+            .ancestors()
+            .any(|path| before.existing.contains(&restricted_name(path, view.workspace.root())))
             && about.is_ok_and(|about| folders::ctime(&about) > before.listed_at)
     });
     if !paths.is_empty() {
@@ -70,7 +72,7 @@ fn newly_restricted(
         let changes = journal.changes(CHANGES_SEARCHED).unwrap_or_default().into_iter();
         let recent = changes.filter(|change| Timestamp::now().since(change.created_at) <= age);
         let judged: BTreeSet<String> = recent
-            .filter(|change| change.tool != "sandbox")
+            .filter(|change| change.tool != "sandbox" && !change.checkpoint)
             .flat_map(|change| change.paths)
             .collect();
         paths.retain(|path| !judged.iter().any(|made| Path::new(made).starts_with(path)));

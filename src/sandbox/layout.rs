@@ -6,6 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::config::Route;
+use crate::masking::HIDDEN_FILE;
+use crate::sys::confine::Overlay;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Layer {
@@ -15,6 +17,8 @@ pub(super) enum Layer {
     Scratch,
     ReadOnly,
     Writable,
+    /// The real folder, with all writes to it kept elsewhere.
+    Overlay(Overlay),
     /// A file replaced by a note that it is hidden.
     Masked,
     /// A file replaced by these bytes.
@@ -59,7 +63,7 @@ impl Layout {
 
     /// Whether the real file at `path` can be seen.
     pub(super) fn shows(&self, path: &Path) -> bool {
-        matches!(self.at(path), Layer::ReadOnly | Layer::Writable)
+        matches!(self.at(path), Layer::ReadOnly | Layer::Writable | Layer::Overlay(_))
     }
 
     pub(super) fn is_writable(&self, path: &Path) -> bool {
@@ -139,15 +143,37 @@ impl Layout {
         pins
     }
 
-    /// Drops the layers that a later, wider one has made needless.
-    pub(super) fn simplify(&mut self) {
+    /// Takes out the layers that replace a file in `folder` with no other layer in between, and
+    /// returns their bytes by relative path.
+    pub(super) fn take_stand_ins(&mut self, folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+        let mut taken = BTreeMap::new();
+        for (path, layer) in self.layers() {
+            let bytes = match layer {
+                Layer::Masked => HIDDEN_FILE.as_bytes(),
+                Layer::Text(bytes) => bytes,
+                _ => continue,
+            };
+            if self.above(path).nth(1).is_some_and(|(top, _)| top == folder)
+                && let Ok(relative) = path.strip_prefix(folder)
+            {
+                taken.insert(relative.to_owned(), bytes.to_vec());
+            }
+        }
+        for relative in taken.keys() {
+            self.0.remove(&folder.join(relative));
+        }
+        taken
+    }
+
+    /// Drops the layers that a later, wider one has made needless. The workspace keeps its own.
+    pub(super) fn simplify(&mut self, workspace: &Path) {
         for (path, layer) in std::mem::take(&mut self.0) {
             let needless = match layer {
                 Layer::ReadOnly | Layer::Writable => *self.at(&path) == layer,
                 Layer::Link(_) => self.shows(&path),
                 _ => false,
             };
-            if !needless {
+            if !needless || path == workspace {
                 self.set(path, layer);
             }
         }

@@ -11,14 +11,24 @@ mod hints;
 mod intruders;
 mod layout;
 mod mount_points;
+mod overlays;
 mod prepare;
 mod probe;
 mod repository;
 mod restricted;
 mod run;
+mod staging;
 mod surroundings;
 mod toolchains;
 mod worktree;
 
 pub(crate) use probe::availability;
 pub(crate) use run::{CommandEnding, Finished, SandboxedRun, recover};
+
+use crate::policy::Capabilities;
+use crate::workspace::View;
+
+/// Whether commands can be sandboxed and staged here. The first call tries both out.
+pub(crate) fn capabilities(view: &View) -> Capabilities {
+    Capabilities { sandbox: availability(view), overlay: staging::obstacle(view) }
+}

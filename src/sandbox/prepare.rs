@@ -2,15 +2,20 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::baseline::Baseline;
 use super::bubblewrap::Bubblewrap;
+use super::hints::Circumstances;
 use super::intruders::IntruderCheck;
+use super::restricted::{restricted_name, restricted_paths};
+use super::staging::StagingArea;
 use super::{guarded, mount_points, probe, surroundings};
 use crate::base::{Cancel, Code, Result, ToolError};
-use crate::command::{Run, child_environment};
-use crate::gate::notice::{RunNotice, SandboxNotice};
+use crate::command::{ChangesMode, Run, child_environment};
+use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice};
 use crate::masking::HIDDEN_FILE;
+use crate::policy::ChangesPlan;
 use crate::spawn;
 use crate::state::StateRoot;
 use crate::sys::Launch;
@@ -22,45 +27,74 @@ const MASK_FILE: &str = "runs/masked";
 pub(super) struct Prepared {
     pub launch: Launch,
     pub receipt: Receipt,
-    pub check: IntruderCheck,
-    /// To be held until what the command left has been moved aside.
+    /// To be held until what the command left has been dealt with.
     pub notice: SandboxNotice,
-    /// The secret files that the command does not see as they are.
-    pub masked: Vec<PathBuf>,
+    pub writes: WorkspaceWrites,
+    pub circumstances: Circumstances,
+}
+
+/// Where the command's writes to the workspace go, with what it takes to deal with them afterwards.
+pub(super) enum WorkspaceWrites {
+    Staged(StagingArea),
+    Real(IntruderCheck),
 }
 
 pub(super) fn set_up(
     run: &Run,
+    plan: &ChangesPlan,
     execution_id: &str,
     view: &View,
     cancel: &Cancel,
 ) -> Result<Prepared> {
     let installed = probe::installed(view).map_err(|why| not_started(&why))?;
-    let (settings, state) = (&view.settings, view.workspace.state());
+    let (settings, state, root) = (&view.settings, view.workspace.state(), view.workspace.root());
+    let started = SystemTime::now();
     let before = view.snapshot(cancel)?;
     let found = before.guarded(cancel)?;
+    let restricted = match plan.mode {
+        ChangesMode::Direct => restricted_paths(&before, view, plan.settles_confirm),
+        ChangesMode::Staged | ChangesMode::ReadOnly => Vec::new(),
+    };
     let env = child_environment(settings);
     let mut layout = surroundings::for_run(run, view, &env);
-    let masked = guarded::guard(&mut layout, &found, view);
+    let masked = guarded::guard(&mut layout, plan.mode, &found, &restricted, view);
     surroundings::hide_private(&mut layout, view);
-    layout.simplify();
+    layout.simplify(root);
+    let mut writes = if plan.mode == ChangesMode::Staged {
+        WorkspaceWrites::Staged(StagingArea::create(&mut layout, before, started, view)?)
+    } else {
+        let restricted = Some(RestrictedPaths {
+            settles_confirm: plan.settles_confirm,
+            existing: restricted.iter().map(|path| restricted_name(path, root)).collect(),
+            listed_at: started,
+        });
+        WorkspaceWrites::Real(IntruderCheck {
+            execution_id: execution_id.to_owned(),
+            baseline: Baseline::default(),
+            restricted: restricted.filter(|_| plan.mode == ChangesMode::Direct),
+            before: Some(before),
+        })
+    };
     let bubblewrap = Bubblewrap {
         program: &installed.program,
         layout: &layout,
-        workspace: view.workspace.root(),
+        workspace: root,
         has_launcher: installed.launcher.is_ok(),
         network: settings.sandbox.network,
         mask: &mask_file(state)?,
+        not_before: Some(started),
     };
 
-    let mut baseline = Baseline::default();
     let notice = SandboxNotice::post(state, |others| {
         if installed.follows_links_in_setup() {
             mount_points::check(&bubblewrap, others)?;
         }
         let mut notice = RunNotice { execution_id: execution_id.into(), ..RunNotice::default() };
-        baseline = Baseline::take(&found, view, others);
-        notice.trusted = Some(baseline.trusted().clone());
+        if let WorkspaceWrites::Real(check) = &mut writes {
+            check.baseline = Baseline::take(&found, view, others);
+            notice.trusted = Some(check.baseline.trusted().clone());
+            notice.restricted.clone_from(&check.restricted);
+        }
         mount_points::announce(&bubblewrap, &mut notice);
         Ok(notice)
     })?;
@@ -69,9 +103,8 @@ pub(super) fn set_up(
     adapt_environment(&mut command.env, &env, settings.sandbox.network);
     let (launch, receipt) =
         bubblewrap.wrap(Some(command)).map_err(|error| not_started(&error.to_string()))?;
-    let execution_id = execution_id.to_owned();
-    let check = IntruderCheck { execution_id, baseline, restricted: None, before: Some(before) };
-    Ok(Prepared { launch, receipt, check, notice, masked })
+    let circumstances = Circumstances { mode: plan.mode, layout, masked, view: view.clone() };
+    Ok(Prepared { launch, receipt, notice, writes, circumstances })
 }
 
 /// Once bubblewrap has exited: whether the command itself ever ran.
@@ -101,7 +134,9 @@ fn adapt_environment(
     let temporary = ["TMPDIR", "TMP", "TEMP"].map(|name| (name, surroundings::TEMPORARY_FOLDER));
     // Otherwise cargo spends a long time retrying before it uses what it has.
     let offline = (!network).then_some(("CARGO_NET_OFFLINE", "true"));
-    for (name, value) in temporary.into_iter().chain(offline) {
+    // The overlay is a file system of its own, and a repository may begin above it.
+    let discovery = ("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+    for (name, value) in temporary.into_iter().chain(offline).chain([discovery]) {
         if env.iter().rfind(|(key, _)| key == name).is_none_or(|entry| inherited.contains(entry)) {
             env.push((name.into(), value.into()));
         }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::bubblewrap::Bubblewrap;
-use super::layout::Layer;
+use super::layout::{Layer, Layout};
 use super::surroundings;
 use crate::base::Platform;
 use crate::command::trusted_programs;
@@ -19,6 +19,8 @@ use crate::workspace::View;
 const OLDEST: [u32; 3] = [0, 4, 1];
 /// The first release that follows no link when it creates a mount point.
 const SAFE_SETUP: [u32; 2] = [0, 12];
+/// The first release that can mount an overlay by itself.
+const OWN_OVERLAYS: [u32; 2] = [0, 11];
 /// The only copy that Ubuntu's AppArmor profile covers.
 const SYSTEM: &str = "/usr/bin/bwrap";
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -28,6 +30,9 @@ const APPARMOR_REMEDY: &str = "AppArmor restricts user namespaces, as on Ubuntu 
     let bubblewrap make them, run `sudo apt install apparmor-profiles && sudo install -m 644 \
     /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo \
     apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`, and restart the server";
+const APPARMOR_OVERLAYS: &str = "AppArmor lets only bubblewrap mount, as on Ubuntu since 24.04, and \
+    an overlay then takes bubblewrap 0.11 or later. `sudo sysctl \
+    kernel.apparmor_restrict_unprivileged_userns=0` lifts that restriction, for every program";
 const NAMESPACE_REMEDY: &str =
     "it needs unprivileged user namespaces, which containers and some distributions turn off";
 
@@ -43,6 +48,24 @@ impl Installed {
     pub(super) fn follows_links_in_setup(&self) -> bool {
         self.version[..] < SAFE_SETUP[..]
     }
+
+    /// Whether an overlay is worth trying, and otherwise why not.
+    pub(super) fn can_try_overlays(&self) -> Result<(), String> {
+        match &self.launcher {
+            Err(_) if is_restricted_by_apparmor() && self.version[..] < OWN_OVERLAYS[..] => {
+                Err(APPARMOR_OVERLAYS.into())
+            }
+            Err(why) if self.version[..] < OWN_OVERLAYS[..] => Err(format!(
+                "only bubblewrap can mount here ({why}), and an overlay takes 0.11 or later"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sets up a sandbox with no command in it.
+    pub(super) fn try_out(&self, layout: &Layout, workspace: &Path) -> Result<(), String> {
+        try_out(&self.program, self.launcher.is_ok(), layout, workspace)
+    }
 }
 
 /// Whether commands can be sandboxed here, or else why not and what to do about it.
@@ -55,7 +78,7 @@ pub(super) fn installed(view: &View) -> Result<&'static Installed, String> {
     FOUND.get_or_init(|| find(view)).as_ref().map_err(Clone::clone)
 }
 
-pub(super) fn is_restricted_by_apparmor() -> bool {
+fn is_restricted_by_apparmor() -> bool {
     fs::read(APPARMOR_SWITCH).is_ok_and(|value| value.starts_with(b"1"))
 }
 
@@ -113,11 +136,18 @@ fn try_bare(program: &Path, has_launcher: bool) -> Result<(), String> {
     // Any folder will do for a workspace, so long as the launcher has something to do in it.
     let (mut layout, workspace) = (surroundings::bare(None), Path::new("/etc"));
     layout.set(workspace, Layer::ReadOnly);
-    let (layout, mask) = (&layout, Path::new(""));
-    try_out(&Bubblewrap { program, layout, workspace, has_launcher, network: false, mask })
+    try_out(program, has_launcher, &layout, workspace)
 }
 
-pub(super) fn try_out(bubblewrap: &Bubblewrap<'_>) -> Result<(), String> {
+fn try_out(
+    program: &Path,
+    has_launcher: bool,
+    layout: &Layout,
+    workspace: &Path,
+) -> Result<(), String> {
+    let (network, mask, not_before) = (false, Path::new(""), None);
+    let bubblewrap =
+        Bubblewrap { program, layout, workspace, has_launcher, network, mask, not_before };
     let (launch, receipt) =
         bubblewrap.wrap(None).map_err(|error| format!("the sandbox cannot be set up: {error}"))?;
     let (exit, said) = run(launch)?;

@@ -1,6 +1,6 @@
 //! The paths that the file rules keep a direct command from changing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::{FileRule, Ruling};
 use crate::workspace::{Snapshot, View};
@@ -39,6 +39,15 @@ pub(super) fn restricted_paths(
             && is_restricted(&grandchild)
             && !later.any(|rule| !restricts(rule.action) && may_match_inside(&rule.pattern, path))
     })
+}
+
+/// What a restricted path is remembered by. A link takes no mount, so it counts as the same only
+/// while it is still a link with that target.
+pub(super) fn restricted_name(path: &Path, root: &Path) -> String {
+    match root.join(path).read_link() {
+        Ok(target) => format!("{}\0{}", path.display(), target.display()),
+        Err(_) => path.to_string_lossy().into_owned(),
+    }
 }
 
 /// Goes by the pattern's fixed beginning, so it errs towards yes.

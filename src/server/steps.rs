@@ -133,10 +133,7 @@ impl Server {
             }
             GateOutcome::NeedsSandboxCheck(mut proposal) => {
                 Step::task(Queue::Acting, Abandon::After(LONGEST_TASK), move |_| {
-                    proposal.sandbox = Some(crate::policy::Capabilities {
-                        sandbox: sandbox::availability(&view),
-                        overlay: Ok(()),
-                    });
+                    proposal.sandbox = Some(sandbox::capabilities(&view));
                     Ok(Step::Judge(proposal))
                 })
             }

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use crate::support::{Client, LEGACY, Scratch, wait_until};
-use crate::{ALLOW, Sandbox, scratch, serve_with_landlock, sh, until_there_is, without_launcher};
+use crate::{
+    ALLOW, Sandbox, direct, scratch, serve_with_landlock, sh, until_there_is, without_launcher,
+};
 
 /// A server whose PATH holds `sh` and, if given, this script as `bwrap`.
 fn serve_with_bwrap(scratch: &Scratch, script: Option<&str>) -> Client {
@@ -64,7 +66,7 @@ fn disturbed(scratch: &Scratch, program: &str, mischief: &str) -> crate::support
         scratch.workspace.display()
     );
     let mut server = serve_with_bwrap(scratch, Some(&wrapper));
-    let arguments = json!({"program": program, "args": ["-c", ": > ran"]});
+    let arguments = json!({"program": program, "args": ["-c", ": > ran"], "direct": true});
     server.call("shell_run", arguments.clone()).outcome("SUCCEEDED");
     std::fs::rename(scratch.path("ran"), scratch.path("armed")).unwrap();
     let reply = server.call("shell_run", arguments).outcome("FAILED");
@@ -95,7 +97,7 @@ fn bubblewrap_is_given_no_mount_point_in_the_workspace() {
     let words = scratch.root.join("words");
     let recorder =
         format!("printf '%s\\n' \"$@\" > {}; exec /usr/bin/bwrap \"$@\"", words.display());
-    serve_with_bwrap(&scratch, Some(&recorder)).can("true");
+    serve_with_bwrap(&scratch, Some(&recorder)).directly("true").outcome("SUCCEEDED");
     let workspace = scratch.workspace.display();
     let words = scratch.read(words);
     assert!(words.contains(&format!("{workspace}\n")) && !words.contains(&format!("{workspace}/")));
@@ -111,7 +113,8 @@ fn an_older_bubblewrap_alone_is_given_none_that_a_running_command_could_swap() {
     let mut server = without_launcher(&scratch);
     server.env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
     let mut server = Client::start(&scratch, &mut server).speaking(LEGACY);
-    let run = server.begin_call("shell_run", sh(&format!("touch up; {}", until_there_is("go"))));
+    let run =
+        server.begin_call("shell_run", direct(&format!("touch up; {}", until_there_is("go"))));
     wait_until("the run", || scratch.exists("up"));
     server.can("true");
     scratch.write("new/.env", "PW=fake42-value\n");
@@ -124,8 +127,9 @@ fn an_older_bubblewrap_alone_is_given_none_that_a_running_command_could_swap() {
 #[test]
 fn only_the_file_that_was_hashed_is_executed() {
     for mischief in ["cp tool twin && mv twin tool", "cp /bin/true tool"] {
-        let scratch =
-            Scratch::with_config("execution: {commands: [{command: ./tool, action: allow}]}");
+        let scratch = Scratch::with_config(
+            "execution: {commands: [{command: ./tool, action: allow, changes: allow}]}",
+        );
         crate::support::run(scratch.command("cp").arg("/bin/sh").arg(scratch.path("tool")), "")
             .ok();
         disturbed(&scratch, "./tool", mischief).says("not the file that was checked");

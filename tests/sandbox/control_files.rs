@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{Client, LEGACY, Scratch, Signal, wait_until};
-use crate::{Sandbox, scratch, sh, without_launcher};
+use crate::{Sandbox, direct, scratch, without_launcher};
 
 #[test]
 fn existing_ones_cannot_be_changed_or_swapped_out() {
@@ -32,7 +32,7 @@ fn existing_ones_are_guarded(serve: fn(&Scratch) -> Client) {
     scratch.symlink("shared", ".claude");
     let mut server = serve(&scratch);
     let reply = server
-        .inside("cat .mcp.json && echo x > .github/CODEOWNERS && echo x > pkg/lib.c")
+        .directly("cat .mcp.json && echo x > .github/CODEOWNERS && echo x > pkg/lib.c")
         .outcome("SUCCEEDED");
     assert!(reply["set_aside"].is_null(), "{reply}");
     for script in [
@@ -45,7 +45,7 @@ fn existing_ones_are_guarded(serve: fn(&Scratch) -> Client) {
         "mv pkg old-pkg",
         "touch sub/.git/config",
     ] {
-        server.only_outside(script);
+        server.not_directly(script);
     }
 }
 
@@ -55,7 +55,7 @@ fn new_ones_are_moved_aside_reported_and_undoable() {
     let mut server = scratch.serve();
     let script =
         "echo x > .MCP.json; mkdir -p a/.github/workflows; git init -q b; echo kept > plain";
-    let reply = server.inside(script).outcome("SUCCEEDED").says("moved aside").says("b/.git");
+    let reply = server.directly(script).outcome("SUCCEEDED").says("moved aside").says("b/.git");
     let made = [".MCP.json", "a/.github/workflows", "b/.git"];
     assert_eq!(reply["set_aside"].as_array().unwrap().len(), 3, "{reply}");
     assert!(made.iter().all(|path| !scratch.exists(path)) && scratch.exists("plain"));
@@ -73,7 +73,7 @@ fn a_link_cannot_smuggle_one_in() {
     scratch.symlink("shared/rc", ".envrc");
     scratch.symlink("generated.json", ".mcp.json");
     let script = "echo new > rc; ln -sf rc .envrc; echo new > generated.json; mkdir -p x/workflows; ln -s x .github";
-    scratch.serve().inside(script).outcome("SUCCEEDED");
+    scratch.serve().directly(script).outcome("SUCCEEDED");
     assert!([".envrc", ".mcp.json", ".github"].iter().all(|path| !scratch.exists(path)));
 }
 
@@ -82,7 +82,7 @@ fn they_are_moved_aside_however_the_run_ends() {
     let scratch = scratch();
     let mut server = scratch.serve();
     let begin = |server: &mut crate::support::Client| {
-        let call = server.begin_call("shell_run", sh("touch .mcp.json; sleep 99"));
+        let call = server.begin_call("shell_run", direct("touch .mcp.json; sleep 99"));
         wait_until("the control file", || scratch.exists(".mcp.json"));
         call
     };
@@ -90,7 +90,8 @@ fn they_are_moved_aside_however_the_run_ends() {
     server.cancel(call);
     wait_until("the control file to go", || !scratch.exists(".mcp.json"));
 
-    let timed = json!({"command": "sh -c 'touch .mcp.json; sleep 99'", "timeoutMs": 2000});
+    let timed =
+        json!({"command": "sh -c 'touch .mcp.json; sleep 99'", "timeoutMs": 2000, "direct": true});
     server.call("execute_command", timed).outcome("TIMED_OUT").says("moved aside");
 
     begin(&mut server);
@@ -112,11 +113,11 @@ fn a_repository_made_during_a_run_is_trusted_by_nothing_meanwhile() {
         "git init -q app; git -C app add -f .env; mkdir sub; echo gitdir: {} > sub/.git; touch up; sleep 99",
         hidden.path(".git").display()
     );
-    let call = server.begin_call("shell_run", sh(&script));
+    let call = server.begin_call("shell_run", direct(&script));
     wait_until("the repositories", || scratch.exists("up"));
     server.call("git_log", json!({"path": "sub"})).fails("BUSY");
     server.call("git_log", json!({})).ok();
-    server.only_outside("grep -q fake42 app/.env");
+    server.not_directly("grep -q fake42 app/.env");
     server.cancel(call);
 }
 
@@ -126,13 +127,13 @@ fn one_run_cannot_pass_a_new_one_on_to_another() {
     let (mut first, mut second) = (scratch.serve(), scratch.serve());
     let wait = |signal: &str| format!("until [ -e {signal} ]; do sleep 0.02; done");
     let make = "echo x > .mcp.json; ln -s rc .envrc; mkdir .vscode";
-    let maker = first.begin_call("shell_run", sh(&format!("{make}; {}", wait("go-1"))));
+    let maker = first.begin_call("shell_run", direct(&format!("{make}; {}", wait("go-1"))));
     wait_until("the control files", || scratch.exists(".vscode"));
     // A run that leaves them alone is not blamed.
-    assert!(second.inside("true")["set_aside"].is_null());
+    assert!(second.directly("true")["set_aside"].is_null());
 
     let script = format!("touch up; {}; {make}", wait("go-2"));
-    let heir = second.begin_call("shell_run", sh(&script));
+    let heir = second.begin_call("shell_run", direct(&script));
     wait_until("the second run", || scratch.exists("up"));
     for (signal, server, call) in [("go-1", &mut first, maker), ("go-2", &mut second, heir)] {
         scratch.write(signal, "");
@@ -148,12 +149,12 @@ fn an_approved_change_to_one_waits_unspent_for_a_run_that_could_rewrite_it() {
     scratch.write(".mcp.json", "old\n");
     scratch.mkdir(".github/workflows");
     let mut server = scratch.serve();
-    let run = server.begin_call("shell_run", sh("touch up; until [ -e go ]; do sleep 0.02; done"));
+    let run =
+        server.begin_call("shell_run", direct("touch up; until [ -e go ]; do sleep 0.02; done"));
     wait_until("the run", || scratch.exists("up"));
     let write = |path| json!({"path": path, "content": "new\n", "create_parents": true});
-    for guarded_or_plain in [".github/workflows/ci.yml", "plain"] {
-        server.call_approved("filesystem_write_file", write(guarded_or_plain)).outcome("SUCCEEDED");
-    }
+    server.call_approved("filesystem_write_file", write(".github/workflows/ci.yml")).ok();
+    server.call("filesystem_write_file", write("plain")).outcome("SUCCEEDED");
     let held = [".mcp.json", ".vscode/tasks.json"].map(|path| {
         let reply = server.call_approved("filesystem_write_file", write(path)).fails("BUSY");
         assert_eq!(reply["approval_status"], "APPROVED", "{reply}");

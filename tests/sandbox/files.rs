@@ -33,7 +33,7 @@ fn it_writes_nothing_outside_the_workspace() {
         scratch.path("link/other"),
     ] {
         let script = format!("echo x > {}", path.display());
-        server.inside(&script).outcome("COMMAND_FAILED").says("sandbox").says("`sandboxed: false`");
+        server.inside(&script).outcome("COMMAND_FAILED");
         assert!(!scratch.exists(&path));
         server.outside(&script).outcome("SUCCEEDED");
     }
@@ -81,7 +81,7 @@ fn it_reads_git_but_cannot_write_it() {
         "git add a.txt",
         "mv .git old",
     ] {
-        server.only_outside(script);
+        server.not_directly(script);
     }
 }
 
@@ -187,7 +187,7 @@ fn untracked_secrets_are_masked_and_tracked_ones_are_left_alone() {
     scratch.git(&["rm", "-q", "--cached", "tests/id_rsa"]);
     server.only_outside("grep -q committed tests/id_rsa");
     for script in ["echo x >> .env", "mv .env plain", "mv app/.aws app/plain", "mv app other"] {
-        server.only_outside(script);
+        server.not_directly(script);
     }
 }
 
@@ -195,9 +195,9 @@ fn untracked_secrets_are_masked_and_tracked_ones_are_left_alone() {
 fn folders_that_hold_a_secret_still_take_moves_and_hard_links() {
     let scratch = scratch();
     scratch.write("a/b/.env", "PW=fake42\n");
-    scratch.serve().can(
-        "touch one two; ln one a/b/linked; python3 -c 'import os; os.rename(\"two\", \"a/moved\")'",
-    );
+    let script =
+        "touch one two; ln one a/b/linked; python3 -c 'import os; os.rename(\"two\", \"a/moved\")'";
+    scratch.serve().directly(script).outcome("SUCCEEDED");
     assert!(scratch.exists("a/b/linked") && scratch.exists("a/moved"));
 }
 
@@ -261,7 +261,7 @@ fn a_repository_kept_in_the_workspace_reveals_nothing_and_is_read_only() {
     let mut server = bare.serve();
     server.can("git status");
     server.only_outside("grep fake42 .bare/config");
-    server.only_outside("git config core.fsmonitor false");
+    server.not_directly("git config core.fsmonitor false");
 }
 
 #[test]

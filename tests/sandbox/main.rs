@@ -9,9 +9,15 @@ mod support;
 mod availability;
 mod control_files;
 mod files;
+mod lines;
+mod modes;
 mod moving_aside;
 mod processes;
+mod secrets;
+mod staging_properties;
 mod toolchains;
+mod transactions;
+mod upper_folder;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -20,8 +26,8 @@ use serde_json::{Value, json};
 
 use support::{Client, Reply, Scratch};
 
-/// Every command runs unasked, and so in the sandbox.
-const ALLOW: &str = "execution: {default-action: allow}\n";
+/// Every command runs unasked, and so in the sandbox, and its changes land unasked.
+const ALLOW: &str = "execution: {default-action: allow}\nfilesystem: {default-action: allow}\n";
 
 fn scratch() -> Scratch {
     Scratch::with_config(ALLOW)
@@ -31,7 +37,13 @@ fn sh(script: &str) -> Value {
     json!({"program": "sh", "args": ["-c", script]})
 }
 
+/// The same on the real workspace, and not staged.
+fn direct(script: &str) -> Value {
+    json!({"program": "sh", "args": ["-c", script], "direct": true})
+}
+
 trait Sandbox {
+    fn directly(&mut self, script: &str) -> Reply;
     fn inside(&mut self, script: &str) -> Reply;
     fn outside(&mut self, script: &str) -> Reply;
 
@@ -47,9 +59,23 @@ trait Sandbox {
         self.inside(script).outcome("COMMAND_FAILED");
         self.outside(script).outcome("SUCCEEDED");
     }
+
+    /// The same for a direct command.
+    #[track_caller]
+    fn not_directly(&mut self, script: &str) {
+        self.directly(script).outcome("COMMAND_FAILED");
+        self.outside(script).outcome("SUCCEEDED");
+    }
 }
 
 impl Sandbox for Client {
+    #[track_caller]
+    fn directly(&mut self, script: &str) -> Reply {
+        let reply = self.call("shell_run", direct(script));
+        assert!(reply["sandboxed"] == true && reply["changes"]["mode"] == "direct", "{reply}");
+        reply
+    }
+
     #[track_caller]
     fn inside(&mut self, script: &str) -> Reply {
         let reply = self.call("shell_run", sh(script));
@@ -108,4 +134,38 @@ fn serve_unprivileged(scratch: &Scratch) -> Client {
 /// A script that waits for the test to make the file `name`.
 fn until_there_is(name: &str) -> String {
     format!("until [ -e {name} ]; do sleep 0.02; done")
+}
+
+/// Lets a test and a staged command, which cannot see each other's files, wait for each other.
+struct Pause<'a>(&'a Scratch);
+
+impl<'a> Pause<'a> {
+    /// Configures `scratch` with `yaml` and a folder that both can write.
+    fn configure(scratch: &'a Scratch, yaml: &str) -> Self {
+        let folder = scratch.mkdir("../signals");
+        scratch.configure(&format!("{yaml}\nsandbox: {{writable: ['{}']}}", folder.display()));
+        Self(scratch)
+    }
+
+    /// Starts `script`, and returns the call once that has run. The command then waits.
+    fn after(&self, name: &str, server: &mut Client, script: &str) -> u64 {
+        let (up, go) = (format!("../signals/{name}-up"), format!("../signals/{name}-go"));
+        let call = server
+            .begin_call("shell_run", sh(&format!("{script}; touch {up}; {}", until_there_is(&go))));
+        support::wait_until("the command", || self.0.exists(&up));
+        call
+    }
+
+    fn release(&self, name: &str) {
+        self.0.write(format!("../signals/{name}-go"), "");
+    }
+}
+
+#[track_caller]
+fn assert_no_staging_folder(scratch: &Scratch) {
+    support::wait_until("the staging folders to go", || {
+        let mut find = scratch.command("find");
+        find.arg(scratch.state.join("store")).args(["-name", "upper", "-print", "-quit"]);
+        support::run(&mut find, "").stdout.is_empty()
+    });
 }

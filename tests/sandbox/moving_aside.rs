@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{Scratch, Signal, run, wait_until};
-use crate::{Sandbox, scratch, serve_unprivileged, sh, until_there_is};
+use crate::{Sandbox, direct, scratch, serve_unprivileged, until_there_is};
 
 fn files_named(scratch: &Scratch, name: &str) -> String {
     run(scratch.command("find").arg(&scratch.workspace).args(["-name", name]), "").ok().stdout
@@ -26,7 +26,7 @@ fn no_mode_name_or_depth_hides_a_control_file() {
     ] {
         let scratch = scratch();
         let mut server = serve_unprivileged(&scratch);
-        server.inside(&script).outcome("SUCCEEDED").says("moved aside");
+        server.directly(&script).outcome("SUCCEEDED").says("moved aside");
         assert_eq!(files_named(&scratch, ".mcp.json"), "", "{script}");
         server.can("true");
         run(scratch.command("chmod").args(["-R", "u+rwx"]).arg(&scratch.workspace), "").ok();
@@ -39,7 +39,7 @@ fn what_a_dead_server_left_is_moved_aside_at_the_next_start() {
         let scratch = scratch();
         scratch.write(".envrc", "the person's\n");
         let mut server = scratch.serve();
-        server.begin_call("shell_run", sh("touch .mcp.json; sleep 99"));
+        server.begin_call("shell_run", direct("touch .mcp.json; sleep 99"));
         wait_until("the control file", || scratch.exists(".mcp.json"));
         server.signal(signal);
         server.wait();
@@ -58,8 +58,8 @@ fn a_worktree_that_the_person_adds_stays_and_a_forged_one_does_not() {
     let mut server = scratch.serve();
     let forge =
         "mkdir forged; cp added/.git forged; echo evil > added/.envrc; touch added/.mcp.json";
-    let call =
-        server.begin_call("shell_run", sh(&format!("touch up; {}; {forge}", until_there_is("go"))));
+    let call = server
+        .begin_call("shell_run", direct(&format!("touch up; {}; {forge}", until_there_is("go"))));
     wait_until("the run", || scratch.exists("up"));
     scratch.git(&["worktree", "add", "-q", scratch.path("added").to_str().unwrap()]);
     scratch.write("go", "");
@@ -78,7 +78,7 @@ fn a_damaged_or_newer_notice_is_an_error_and_stays() {
         let mut server = scratch.serve();
         server.can("true");
         let notice = scratch.write(scratch.state.join("sandboxed/held_1"), text);
-        server.call("shell_run", sh("touch ran")).fails("STATE_DAMAGED").says(cause);
+        server.call("shell_run", direct("touch ran")).fails("STATE_DAMAGED").says(cause);
         server.call("git_status", json!({})).fails("STATE_DAMAGED").says("sandboxed/held_1");
         assert!(!scratch.exists("ran") && scratch.read(notice) == text);
     }
@@ -104,10 +104,10 @@ fn what_git_points_to_can_be_neither_written_nor_planted() {
     let mut server = scratch.serve();
     let plant = ["mkdir -p tools/hooks; echo x > tools/hooks/pre-commit", "echo '#' > shared.cfg"];
     for script in plant {
-        server.inside(script).says("moved aside");
+        server.directly(script).says("moved aside");
     }
     assert!(!scratch.exists("tools/hooks") && !scratch.exists("shared.cfg"));
-    server.inside(
+    server.directly(
         "mkdir -p other/hooks; touch other/hooks/pre-commit; rm -r tools; ln -s other tools",
     );
     assert!(!scratch.exists("tools/hooks/pre-commit"));
@@ -115,7 +115,7 @@ fn what_git_points_to_can_be_neither_written_nor_planted() {
     let _ = std::fs::remove_file(scratch.path("tools"));
     scratch.mkdir("tools/hooks");
     scratch.write("shared.cfg", "");
-    plant.into_iter().for_each(|script| server.only_outside(script));
+    plant.into_iter().for_each(|script| server.not_directly(script));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn packages_that_ship_control_names_are_installed_and_removed_freely() {
                    seq -f node_modules/p%g/$kind 1800 | xargs mkdir -p; done; \
                    touch node_modules/p1/.npmrc node_modules/p1/key.pem";
     for _ in 0..2 {
-        let reply = server.inside(install).outcome("SUCCEEDED");
+        let reply = server.directly(install).outcome("SUCCEEDED");
         assert!(reply["set_aside"].is_null(), "{reply}");
     }
     assert!(scratch.exists("node_modules/p1800/.github/workflows"));
@@ -137,7 +137,7 @@ fn a_marker_in_a_folder_that_holds_files_hides_nothing() {
     let scratch = scratch();
     scratch.write("data/notes", "mine\n");
     let script = "mkdir .vscode; touch data/CACHEDIR.TAG data/.mcp.json .vscode/CACHEDIR.TAG";
-    scratch.serve().inside(script).says("moved aside");
+    scratch.serve().directly(script).says("moved aside");
     for planted in ["data/CACHEDIR.TAG", "data/.mcp.json", ".vscode"] {
         assert!(!scratch.exists(planted), "{planted}");
     }

@@ -7,7 +7,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use serde_json::json;
 
 use crate::support::{Client, Scratch, binary, processes_matching, wait_until};
-use crate::{ALLOW, Sandbox, scratch, serve_with_landlock, sh};
+use crate::{ALLOW, Sandbox, direct, scratch, serve_with_landlock};
 
 fn python(code: &str) -> String {
     shlex::try_join(["/usr/bin/python3", "-c", &format!("from socket import *\n{code}")]).unwrap()
@@ -89,7 +89,7 @@ fn it_cannot_approve_a_request() {
     let scratch =
         Scratch::with_config(&format!("{ALLOW}sandbox: {{readable: ['{}']}}", admin.display()));
     let mut server = scratch.serve();
-    let request = server.ask("filesystem_write_file", json!({"path": "a", "content": "x"}));
+    let request = server.ask("filesystem_write_file", json!({"path": ".envrc", "content": "x"}));
     let roots =
         format!("--workspace {} --state {}", scratch.workspace.display(), scratch.state.display());
     let approve = format!("env -u TOOLHUB_CHILD {} {roots} approve {request}", admin.display());
@@ -116,7 +116,7 @@ fn nothing_outlives_the_call_or_a_killed_server() {
     assert_eq!(processes_matching(&marker), [0; 0]);
 
     std::fs::remove_file(scratch.path("up")).unwrap();
-    server.begin_call("shell_run", sh("sh daemon.sh; sleep 99"));
+    server.begin_call("shell_run", direct("sh daemon.sh; sleep 99"));
     wait_until("the daemon", || scratch.exists("up"));
     assert!(!processes_matching(&marker).is_empty());
     server.kill();
@@ -161,7 +161,7 @@ fn arguments_exit_codes_and_signals_are_as_outside() {
         json!({"program": "printf", "args": ["[%s]", "--bind", "", "a b"], "cwd": "sub"}),
     );
     assert_eq!(reply.text("stdout"), "[--bind][][a b]");
-    let script = "pwd; grep -E '^Sig(Ign|Blk)' /proc/self/status; env | grep -Ev '^(TMP|TEMP|CARGO_NET)' | sort; echo e >&2; exit 1";
+    let script = "pwd; grep -E '^Sig(Ign|Blk)' /proc/self/status; env | grep -Ev '^(TMP|TEMP|CARGO_NET|GIT_DISCOVERY)' | sort; echo e >&2; exit 1";
     let (inside, outside) = (server.inside(script), server.outside(script));
     for field in ["stdout", "stderr", "returncode", "outcome"] {
         assert_eq!(inside[field], outside[field]);

@@ -8,7 +8,7 @@ use crate::support::{Client, LEGACY, Reply, Scratch, run};
 use crate::{Sandbox, scratch};
 
 /// A server with the real HOME, and so the real toolchains.
-fn serve_at_home(scratch: &Scratch) -> Client {
+pub fn serve_at_home(scratch: &Scratch) -> Client {
     let mut command = scratch.hub_command(&["serve"]);
     for name in ["HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "PYENV_ROOT"] {
         command.envs(std::env::var_os(name).map(|value| (name, value)));
@@ -50,6 +50,7 @@ fn with_the_documented_configuration_an_agent_edits_and_tests_unasked() {
         "src/lib.rs",
         "#[test]\nfn encodes() {\n    assert_eq!(hex::encode(\"a\"), \"62\");\n}\n",
     );
+    scratch.write(".gitignore", "Cargo.lock\n");
     scratch.commit("first");
     let mut server = serve_at_home(&scratch);
 

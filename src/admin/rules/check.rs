@@ -148,10 +148,7 @@ pub(super) fn judge_command(
         Err(error) if error.code == Code::ProgramNotFound => (command::outline(view, spec)?, true),
         planned => (planned?, false),
     };
-    let mut verdict = policy::judge_command(&run, view, grants, || policy::Capabilities {
-        sandbox: sandbox::availability(view),
-        overlay: Ok(()),
-    });
+    let mut verdict = policy::judge_command(&run, view, grants, || sandbox::capabilities(view));
     if is_missing {
         verdict.explain("The program is not found from here; a server that cannot find it either refuses the call.");
     }

@@ -11,42 +11,44 @@ fn unsupported<T>() -> io::Result<T> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn enter_if_asked() {}
-
-pub(crate) fn hand_over(_: SandboxSetup) -> io::Result<(Launch, Receipt)> {
-    unsupported()
+macro_rules! stand_ins {
+    ($($name:ident($($argument:ty),*) -> $result:ty = $value:expr;)*) => {
+        $(pub(crate) fn $name($(_: $argument),*) -> $result { $value })*
+    };
 }
 
-pub(crate) fn memory_file(_: &[u8]) -> io::Result<(File, String)> {
-    unsupported()
+stand_ins! {
+    enter_if_asked() -> () = {};
+    hand_over(SandboxSetup) -> io::Result<(Launch, Receipt)> = unsupported();
+    memory_file(&[u8]) -> io::Result<(File, String)> = unsupported();
 }
 
 pub(crate) mod folders {
-    use std::ffi::OsString;
+    use std::ffi::{OsStr, OsString};
     use std::io;
-    use std::path::Path;
+    use std::path::{Path, PathBuf};
+    use std::time::SystemTime;
 
     use cap_std::fs::{Dir, Metadata};
 
     use super::unsupported;
 
-    pub(crate) fn ctime(_: &Metadata) -> std::time::SystemTime {
-        std::time::UNIX_EPOCH
-    }
-
-    pub(crate) fn metadata(_: &Dir, _: &Path) -> io::Result<Metadata> {
-        unsupported()
-    }
-
-    pub(crate) fn set_mode(_: &Dir, _: &Path, _: u32) -> io::Result<()> {
-        unsupported()
-    }
-
-    pub(crate) fn open_folder(_: &Dir, _: &Path) -> io::Result<Dir> {
-        unsupported()
-    }
-
-    pub(crate) fn list(_: &Dir) -> io::Result<Vec<(OsString, bool)>> {
-        unsupported()
+    stand_ins! {
+        can_be_upper(&Path) -> bool = false;
+        ctime(&Metadata) -> SystemTime = SystemTime::UNIX_EPOCH;
+        find(&Dir, &Path) -> io::Result<Option<Metadata>> = unsupported();
+        has_other_names(&Metadata) -> bool = false;
+        hole_bytes(&Metadata) -> u64 = 0;
+        is_copied_up(&Dir) -> bool = false;
+        is_foreign(&Dir, &Path, &Metadata) -> bool = false;
+        is_opaque(&Dir) -> bool = false;
+        is_whiteout(&Metadata) -> bool = false;
+        list(&Dir) -> io::Result<Vec<(OsString, bool)>> = unsupported();
+        metadata(&Dir, &Path) -> io::Result<Metadata> = unsupported();
+        mount_inside(&Path) -> Option<PathBuf> = None;
+        open_by_force(&Dir, &OsStr) -> io::Result<Dir> = unsupported();
+        open_folder(&Dir, &Path) -> io::Result<Dir> = unsupported();
+        set_mode(&Dir, &Path, u32) -> io::Result<()> = unsupported();
+        strip_overlay_attributes(&Dir, &OsStr) -> () = {};
     }
 }

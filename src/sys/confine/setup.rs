@@ -53,7 +53,7 @@ pub(crate) struct LauncherSetup {
 }
 
 /// A copy-on-write view, mounted over the folder that it shows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Overlay {
     pub lower: OsString,
     /// A layer of files that stand in for those in `lower`.

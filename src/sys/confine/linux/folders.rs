@@ -4,21 +4,19 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, FileTypeExt, Metadata, MetadataExt};
-use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags, Timespec, Timestamps};
-use rustix::io::Errno;
+use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags};
 
 use super::orders::{descriptor_path, open_without_links};
 
-const OVERLAY_ATTRIBUTES: [&str; 3] =
-    ["user.overlay.opaque", "user.overlay.origin", "user.overlay.impure"];
-/// How many folders a removal holds open at once.
-const REMOVAL_DEPTH: usize = 16;
+const OPAQUE: &str = "user.overlay.opaque";
+const ORIGIN: &str = "user.overlay.origin";
+const IMPURE: &str = "user.overlay.impure";
 
-pub(crate) fn is_on_overlay(file: impl AsFd) -> bool {
+pub(super) fn is_on_overlay(file: impl AsFd) -> bool {
     rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type == libc::OVERLAYFS_SUPER_MAGIC)
 }
 
@@ -30,12 +28,25 @@ pub(crate) fn is_whiteout(entry: &Metadata) -> bool {
 /// Whether this folder in an upper folder replaces the lower one, rather than adding to it.
 pub(crate) fn is_opaque(folder: &Dir) -> bool {
     let mut value = [0];
-    rustix::fs::fgetxattr(folder, OVERLAY_ATTRIBUTES[0], &mut value) == Ok(1) && value == *b"y"
+    rustix::fs::fgetxattr(folder, OPAQUE, &mut value) == Ok(1) && value == *b"y"
+}
+
+/// Whether this folder in an upper folder began as a copy of a lower one.
+pub(crate) fn is_copied_up(folder: &Dir) -> bool {
+    rustix::fs::fgetxattr(folder, ORIGIN, &mut [0_u8; 0]).is_ok()
+}
+
+/// Without extended attributes an overlay still mounts, but cannot replace a folder.
+pub(crate) fn can_be_upper(folder: &Path) -> bool {
+    std::fs::File::open(folder).is_ok_and(|folder| {
+        !is_on_overlay(&folder)
+            && rustix::fs::fsetxattr(&folder, IMPURE, b"y", XattrFlags::empty()).is_ok()
+    })
 }
 
 pub(crate) fn strip_overlay_attributes(parent: &Dir, name: &OsStr) {
     let path = Path::new(&descriptor_path(parent)).join(name);
-    for attribute in OVERLAY_ATTRIBUTES {
+    for attribute in [OPAQUE, ORIGIN, IMPURE] {
         let _ = rustix::fs::lremovexattr(&path, attribute);
     }
 }
@@ -55,6 +66,34 @@ pub(crate) fn metadata(base: &Dir, path: &Path) -> io::Result<Metadata> {
     Dir::from_std_file(parent).symlink_metadata(path.file_name().unwrap_or(".".as_ref()))
 }
 
+/// As [`metadata`], but `None` if nothing is there, or a link or a file is on the way.
+pub(crate) fn find(base: &Dir, path: &Path) -> io::Result<Option<Metadata>> {
+    match metadata(base, path) {
+        Err(error)
+            if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) =>
+        {
+            Ok(None)
+        }
+        found => found.map(Some),
+    }
+}
+
+pub(crate) fn has_other_names(file: &Metadata) -> bool {
+    file.nlink() > 1
+}
+
+/// A mount point below `folder`, relative to it.
+pub(crate) fn mount_inside(folder: &Path) -> Option<PathBuf> {
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    let table = std::fs::read("/proc/self/mountinfo").ok()?;
+    String::from_utf8_lossy(&table).lines().find_map(|line| {
+        let escaped = line.split(' ').nth(4)?.to_owned();
+        let point = escapes.iter().fold(escaped, |text, (code, plain)| text.replace(code, plain));
+        let inner = Path::new(&point).strip_prefix(folder).ok()?;
+        Some(inner.to_owned()).filter(|inner| !inner.as_os_str().is_empty())
+    })
+}
+
 /// Gives a file or folder a mode, which takes no right to read it.
 pub(crate) fn set_mode(base: &Dir, path: &Path, mode: u32) -> io::Result<()> {
     let change = |place: String| Ok(rustix::fs::chmod(place, Mode::from_raw_mode(mode))?);
@@ -63,20 +102,6 @@ pub(crate) fn set_mode(base: &Dir, path: &Path, mode: u32) -> io::Result<()> {
         return change(descriptor_path(base));
     }
     change(descriptor_path(&open_without_links(base, path)?))
-}
-
-pub(crate) fn set_mtime(base: &Dir, path: &Path, time: SystemTime) -> io::Result<()> {
-    let parent = open_without_links(base, path.parent().unwrap_or(path))?;
-    let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
-    let times = Timestamps {
-        last_access: Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_OMIT },
-        last_modification: Timespec {
-            tv_sec: since.as_secs() as _,
-            tv_nsec: since.subsec_nanos() as _,
-        },
-    };
-    let name = path.file_name().unwrap_or_default();
-    Ok(rustix::fs::utimensat(parent, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 /// Opens a folder to list it and to change what it holds, giving its owner the rights for that.
@@ -106,46 +131,9 @@ pub(crate) fn list(folder: &Dir) -> io::Result<Vec<(OsString, bool)>> {
     Ok(entries)
 }
 
-/// Swaps two entries of any kinds in one step.
-pub(crate) fn exchange(one: &Dir, other: &Dir, name: &OsStr) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(one, name, other, name, RenameFlags::EXCHANGE)?)
-}
-
-/// Removes whatever is there, with all that it holds.
-pub(crate) fn remove_all(parent: &Dir, name: &OsStr) -> io::Result<()> {
-    match rustix::fs::unlinkat(parent, name, AtFlags::empty()) {
-        Ok(()) | Err(Errno::NOENT) => return Ok(()),
-        Err(Errno::ISDIR) => {}
-        Err(error) => return Err(error.into()),
-    }
-    let top = open_by_force(parent, name)?;
-    while !remove_contents(&top, &top, REMOVAL_DEPTH)? {}
-    parent.remove_dir(name)
-}
-
-/// Moves the folders that lie too deep up into `top`, and returns whether there were none.
-fn remove_contents(top: &Dir, folder: &Dir, depth: usize) -> io::Result<bool> {
-    let mut is_done = true;
-    for (name, is_folder) in list(folder)? {
-        if !is_folder {
-            rustix::fs::unlinkat(folder, &name, AtFlags::empty())?;
-            continue;
-        }
-        let inner = open_by_force(folder, &name)?;
-        if depth == 0 {
-            folder.rename(&name, top, uuid::Uuid::new_v4().to_string())?;
-            is_done = false;
-        } else {
-            is_done &= remove_contents(top, &inner, depth - 1)?;
-            rustix::fs::unlinkat(folder, &name, AtFlags::REMOVEDIR)?;
-        }
-    }
-    Ok(is_done)
-}
-
 /// Whether this user may write the entry, though no overlay could: it cannot copy up what belongs
 /// to another user or group.
-pub(crate) fn is_foreign(parent: &Dir, name: &OsStr, entry: &Metadata) -> bool {
+pub(crate) fn is_foreign(parent: &Dir, name: &Path, entry: &Metadata) -> bool {
     let user = rustix::process::geteuid().as_raw();
     let is_writable = || {
         rustix::fs::accessat(parent, name, rustix::fs::Access::WRITE_OK, AtFlags::empty()).is_ok()

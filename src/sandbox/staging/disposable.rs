@@ -1,0 +1,102 @@
+//! Turns what a command did in a disposable folder into as few renames as will land it.
+
+use std::io;
+use std::path::Path;
+
+use cap_std::fs::Dir;
+
+use super::folders::StagingArea;
+use crate::base::{Cancel, Result, ToolError};
+use crate::change::DisposableMove;
+use crate::masking;
+use crate::sys::confine::folders;
+use crate::sys::replace::Access;
+use crate::workspace::View;
+
+/// Only folders that the workspace has too are entered, and each holds a descriptor open.
+const DEEPEST: usize = 100;
+
+pub(super) struct DisposableMoves<'a> {
+    area: &'a StagingArea,
+    view: &'a View,
+    cancel: &'a Cancel,
+    pub moves: Vec<DisposableMove>,
+}
+
+impl<'a> DisposableMoves<'a> {
+    pub(super) fn new(area: &'a StagingArea, view: &'a View, cancel: &'a Cancel) -> Self {
+        Self { area, view, cancel, moves: Vec::new() }
+    }
+
+    pub(super) fn add_deletion(&mut self, path: &Path) {
+        self.moves.push(DisposableMove { path: path.to_owned(), source: None });
+    }
+
+    /// Adds the upper folder's subfolder at `path`, which `parent` holds.
+    pub(super) fn add_folder(&mut self, parent: &Dir, path: &Path, replaces: bool) -> Result<()> {
+        let failed = unreadable(path);
+        let name = path.file_name().unwrap_or_default();
+        let folder = folders::open_by_force(parent, name).map_err(&failed)?;
+        let real = folders::find(self.view.workspace.dir(), path).map_err(&failed)?;
+        if replaces || folders::is_opaque(&folder) {
+            self.add_move(parent, path);
+        } else if real.is_some_and(|real| real.is_dir()) {
+            self.merge(&folder, path)?;
+        } else if !folders::is_copied_up(&folder) {
+            self.add_move(parent, path);
+        }
+        // Otherwise it only adds to a folder that has been deleted since, and is no use alone.
+        Ok(())
+    }
+
+    fn merge(&mut self, folder: &Dir, path: &Path) -> Result<()> {
+        if path.iter().count() > DEEPEST {
+            return Err(unreadable(path)(io::Error::other("its folders are nested too deeply")));
+        }
+        for (name, is_folder) in folders::list(folder).map_err(unreadable(path))? {
+            self.cancel.check()?;
+            let path = path.join(&name);
+            if is_folder {
+                self.add_folder(folder, &path, false)?;
+                continue;
+            }
+            let about = folder.symlink_metadata(&name).map_err(unreadable(&path))?;
+            if !about.is_file() && !about.is_symlink() {
+                self.add_deletion(&path);
+            } else if about.is_symlink() || !self.is_mask(folder, &path, Access::of(&about))? {
+                self.add_move(folder, &path);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether this file is only a copy of a mask. One that was edited is refused.
+    fn is_mask(&self, parent: &Dir, path: &Path, access: Access) -> Result<bool> {
+        let Some(mask) = self.area.masks.get(path) else {
+            return Ok(false);
+        };
+        let name = Path::new(path.file_name().unwrap_or_default());
+        folders::set_mode(parent, name, access.mode | 0o400).map_err(unreadable(path))?;
+        let placeholders = parent.open(name).and_then(masking::count_placeholders);
+        if placeholders.map_err(unreadable(path))? == 0 {
+            return Ok(false);
+        }
+        let has_its_size = parent.metadata(name).is_ok_and(|it| it.len() == mask.len() as u64);
+        if has_its_size && parent.read(name).is_ok_and(|bytes| bytes == *mask) {
+            return Ok(true);
+        }
+        Err(masking::placeholder_refusal(&path.to_string_lossy()))
+    }
+
+    fn add_move(&mut self, parent: &Dir, path: &Path) {
+        folders::strip_overlay_attributes(parent, path.file_name().unwrap_or_default());
+        let source = Some(self.area.upper().join(path));
+        self.moves.push(DisposableMove { path: path.to_owned(), source });
+    }
+}
+
+fn unreadable(path: &Path) -> impl Fn(io::Error) -> ToolError {
+    move |error| {
+        ToolError::io(format_args!("Cannot read {} after the command", path.display()), &error)
+    }
+}
