@@ -20,7 +20,7 @@ use temporary::LandingTimes;
 use crate::base::{Answer, Code, Result, ToolError, new_id};
 use crate::change::{Change, Disk, Node, Staging};
 use crate::gate::Permit;
-use crate::journal::{ChangeSummary, Journal, SET_ASIDE_TOOL};
+use crate::journal::{ChangeSummary, Journal, JournalRecord, SET_ASIDE_TOOL};
 use crate::workspace::View;
 
 const MADE: &str = "The change was made.";
@@ -118,7 +118,8 @@ pub(crate) fn record(
         return Ok(None);
     }
     let record = journal.prepare(change, &new_id("chg"), tool)?;
-    journal.begin(&record, &view.settings.retention)?.keep()?;
+    record
+        .while_saving_new_contents(|| journal.begin(&record, &view.settings.retention)?.keep())?;
     journal.collect_garbage_if_due();
     Ok(Some(record.listed.change_id))
 }
@@ -148,7 +149,20 @@ fn make(
     journal: &mut Journal,
 ) -> Result<ChangeSummary> {
     let record = journal.prepare(change, change_id, tool)?;
-    let mut pending = journal.begin(&record, &view.settings.retention)?;
+    record.while_saving_new_contents(|| make_recorded(change, &record, landing, view, journal))?;
+    journal.collect_garbage_if_due();
+    Ok(record.listed)
+}
+
+fn make_recorded(
+    change: &Change,
+    record: &JournalRecord,
+    landing: Option<&DisposableLanding>,
+    view: &View,
+    journal: &mut Journal,
+) -> Result<()> {
+    let change_id = &record.listed.change_id;
+    let mut pending = journal.begin(record, &view.settings.retention)?;
     let rest = || {
         landing.map_or(Ok(()), DisposableLanding::replace)?;
         renames::rename_all(change.renames(), view)?;
@@ -167,7 +181,7 @@ fn make(
         let _ = pending.abandon();
         let taken_back = landing
             .map_or(Ok(()), DisposableLanding::take_back)
-            .and_then(|()| recovery::take_back(&record, view));
+            .and_then(|()| recovery::take_back(record, view));
         let outcome = match taken_back.and_then(|()| pending.discard()) {
             Ok(()) if error.code == Code::Conflict => return Err(error),
             Ok(()) => "Nothing was changed.".to_owned(),
@@ -182,8 +196,7 @@ fn make(
     if change.steps().count() + change.renames().len() + usize::from(change.git().is_some()) > 1 {
         let _ = pending.flush();
     }
-    journal.collect_garbage_if_due();
-    Ok(record.listed)
+    Ok(())
 }
 
 fn land_git(change: &Change, _: &View) -> Result<()> {

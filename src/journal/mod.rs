@@ -1,7 +1,7 @@
 //! The record of file changes: the intent that makes one survive a crash, and the data that undoes
 //! it, in a single write. Large contents are in the store.
 //!
-//! A change is appended to `changes/current.log` and flushed before the workspace is touched. The
+//! A change is appended to `journal/current.log` and flushed before the workspace is touched. The
 //! file's header says how much of it is committed; a record past that point was interrupted. A full
 //! file is renamed and never written again, so no step costs more as history grows.
 
@@ -17,12 +17,11 @@ pub(crate) use reversal::{PlannedReversal, Reversal, SET_ASIDE_TOOL, Since};
 use crate::base::{Code, Result};
 use crate::change::Change;
 use crate::config::Retention;
+use crate::state::upgrade::{JOURNAL_FOLDER as FOLDER, JOURNAL_LOCK as LOCK};
 use crate::state::{Lock, StateRoot};
 use segment::Segment;
 
-const LOCK: &str = "changes.lock";
-const FOLDER: &str = "changes";
-const CURRENT: &str = "changes/current.log";
+const CURRENT: &str = "journal/current.log";
 
 pub(crate) struct Journal {
     state: StateRoot,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Digest, Result, Timestamp};
 use crate::change::{Change, ChangeOrigin, UndoData};
 use crate::state::StateRoot;
-use crate::store::Store;
+use crate::store::{Content, Store};
 
 /// A change as a listing shows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,12 +56,19 @@ pub(crate) struct JournalRecord {
     pub listed: ChangeSummary,
     pub(super) stored: StoredObjects,
     pub(super) undo_data: Vec<u8>,
+    unsaved: Vec<Content>,
     state: StateRoot,
 }
 
 impl JournalRecord {
     pub(super) fn new(listing: RecordListing, undo_data: Vec<u8>, state: &StateRoot) -> Self {
-        Self { listed: listing.summary, stored: listing.stored, undo_data, state: state.clone() }
+        Self {
+            listed: listing.summary,
+            stored: listing.stored,
+            undo_data,
+            unsaved: Vec::new(),
+            state: state.clone(),
+        }
     }
 
     pub(super) fn of(
@@ -70,7 +77,7 @@ impl JournalRecord {
         tool: &str,
         state: &StateRoot,
     ) -> Result<Self> {
-        let (undo_data, sizes) = change.save_undo_data(&Store::new(state))?;
+        let saved = change.save_undo_data(&Store::new(state))?;
         let renamed = change.renames().iter().map(|rename| rename.from.to_string());
         let undone = match change.origin() {
             ChangeOrigin::Reversal { change_ids, .. } => &change_ids[..],
@@ -91,9 +98,27 @@ impl JournalRecord {
             not_covered: change.not_covered().to_vec(),
         };
         // An empty object counts for a byte, so that no bytes always means no objects.
-        let bytes = sizes.values().map(|&size| size.max(1)).sum();
-        let stored = StoredObjects { digests: sizes.into_keys().collect(), bytes };
-        Ok(Self::new(RecordListing { summary, stored }, undo_data, state))
+        let bytes = saved.object_sizes.values().map(|&size| size.max(1)).sum();
+        let stored = StoredObjects { digests: saved.object_sizes.into_keys().collect(), bytes };
+        Ok(Self {
+            unsaved: saved.unsaved,
+            ..Self::new(RecordListing { summary, stored }, saved.bytes, state)
+        })
+    }
+
+    /// Does `work`, and meanwhile puts the change's new contents in the store. That hides the time
+    /// for it behind the flushes. Only merges and diffs need them, so a failure is no error.
+    pub(crate) fn while_saving_new_contents<T>(&self, work: impl FnOnce() -> T) -> T {
+        let store = Store::new(&self.state);
+        let save = || self.unsaved.iter().for_each(|content| drop(store.save(content)));
+        std::thread::scope(|scope| {
+            if !self.unsaved.is_empty()
+                && std::thread::Builder::new().spawn_scoped(scope, save).is_err()
+            {
+                save();
+            }
+            work()
+        })
     }
 
     pub(super) fn listing(&self) -> RecordListing {

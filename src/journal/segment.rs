@@ -116,8 +116,6 @@ impl Segment {
         let digest = checksum(&listing, &record.undo_data);
         let frame = format!("{} {} {digest}\n", listing.len(), record.undo_data.len());
         let bytes = [frame.as_bytes(), &listing, &record.undo_data].concat();
-        // An older server must not try to recover a record that it cannot read.
-        self.write_header(self.header)?;
         self.write_at(self.length, &bytes)?;
         self.length += bytes.len() as u64;
         self.flush().map(|()| self.length)

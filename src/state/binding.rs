@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::StateRoot;
 use super::document::{decode, version_of};
-use super::upgrade::{APPROVALS_FILE, upgrade_approvals};
+use super::upgrade::{APPROVALS_FILE, upgrade};
 use crate::base::{Failure, Platform, Result};
 use crate::sys::PLATFORM;
 
@@ -63,7 +63,7 @@ impl StateRoot {
             found => found.map(|(bound, _)| bound),
         };
         if bound.is_some() || self.stamp(APPROVALS_FILE).is_some() {
-            upgrade_approvals(self)?;
+            upgrade(self)?;
         }
         let binding =
             Binding { canonical_workspace: bound.unwrap_or_else(|| workspace.to_owned()) };

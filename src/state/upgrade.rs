@@ -2,7 +2,8 @@
 //!
 //! The journal and the stored requests of 0.1.0 are read as they are. What changes is the version of
 //! two files, which keeps 0.1.0 out: it reads the binding when it starts, and `approvals.json` before
-//! it changes or runs anything, and refuses either if it is newer.
+//! it changes or runs anything, and refuses either if it is newer. The journal moves to a folder where
+//! a 0.1.0 server that is still running does not look.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,14 +16,29 @@ pub(crate) const APPROVALS_FILE: &str = "approvals.json";
 pub(crate) const APPROVALS_LOCK: &str = "approvals.lock";
 pub(crate) const APPROVALS_VERSION: u32 = 4;
 
+pub(crate) const JOURNAL_FOLDER: &str = "journal";
+pub(crate) const JOURNAL_LOCK: &str = "changes.lock";
+const OLD_JOURNAL_FOLDER: &str = "changes";
+
 #[derive(Default, Serialize, Deserialize)]
 struct UnparsedRequests {
     requests: Vec<Value>,
 }
 
-/// It may be cut short and run again. A file that is damaged or newer is left for its reader to
+/// It may be cut short and run again.
+pub(super) fn upgrade(state: &StateRoot) -> Result<()> {
+    upgrade_approvals(state)?;
+    // A change that an old server began before that is over once the lock is free.
+    let _lock = state.lock(JOURNAL_LOCK)?;
+    if state.stamp(OLD_JOURNAL_FOLDER).is_some() && state.stamp(JOURNAL_FOLDER).is_none() {
+        state.rename(OLD_JOURNAL_FOLDER, JOURNAL_FOLDER)?;
+    }
+    Ok(())
+}
+
+/// A file that is damaged or newer is left for its reader to
 /// report, as 0.1.0 would too.
-pub(super) fn upgrade_approvals(state: &StateRoot) -> Result<()> {
+fn upgrade_approvals(state: &StateRoot) -> Result<()> {
     let _lock = state.lock(APPROVALS_LOCK)?;
     let mut requests = UnparsedRequests::default();
     if let Some(bytes) = state.read(APPROVALS_FILE)? {

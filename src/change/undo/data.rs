@@ -38,10 +38,18 @@ pub(crate) struct UndoData<'a> {
     store: Store,
 }
 
+pub(crate) struct SavedUndoData {
+    /// What [`UndoData::decode`] takes.
+    pub bytes: Vec<u8>,
+    /// The objects of the store that it refers to.
+    pub object_sizes: HashMap<Digest, u64>,
+    /// New contents among those that are still only in memory.
+    pub unsaved: Vec<Content>,
+}
+
 impl Change {
-    /// Puts in the store what undo needs. Returns the stored form of its [`UndoData`], and the size
-    /// of each object that this refers to. The caller holds the journal's lock.
-    pub(crate) fn save_undo_data(&self, store: &Store) -> Result<(Vec<u8>, HashMap<Digest, u64>)> {
+    /// Puts in the store what undo needs. The caller holds the journal's lock.
+    pub(crate) fn save_undo_data(&self, store: &Store) -> Result<SavedUndoData> {
         let mut blob = Blob::new(INLINE_BYTES);
         let (mut old_contents, mut new_contents) = (self.git_contents(store), Vec::new());
         let mut entries = Vec::new();
@@ -78,11 +86,13 @@ impl Change {
             entries.push(PathChange { modified: None, ..entry.with_nodes(before, after) });
         }
         store.save_durably(&old_contents.iter().collect::<Vec<_>>())?;
-        new_contents.retain(|new| store.save(new).is_ok());
+        new_contents.retain(|new| new.in_memory().is_some() || store.save(new).is_ok());
         let sizes = old_contents.iter().chain(&new_contents).map(|one| (one.digest(), one.size()));
         let manifest =
             UndoManifest { entries, renames: self.0.renames.clone(), git: self.0.git.clone() };
-        Ok((blob.after(&manifest), sizes.collect()))
+        let object_sizes = sizes.collect();
+        new_contents.retain(|new| new.in_memory().is_some());
+        Ok(SavedUndoData { bytes: blob.after(&manifest), object_sizes, unsaved: new_contents })
     }
 }
 

@@ -115,7 +115,7 @@ fn a_small_edit_of_a_large_file_keeps_little() {
     let half = "filler\n".repeat(100_000);
     let (scratch, mut server) = allowed(&[("f", &format!("{half}old{half}"))]);
     change(&mut server, replacing("f", "old", "new"));
-    assert!(scratch.bytes(scratch.state.join("changes/current.log")).len() < 2000);
+    assert!(scratch.bytes(scratch.state.join("journal/current.log")).len() < 2000);
     scratch.admin(&["undo"]).ok();
     assert!(scratch.read("f") == format!("{half}old{half}"));
 }
@@ -143,7 +143,7 @@ fn retention_drops_the_oldest_and_keeps_the_latest() {
     scratch.admin(&["undo"]).ok();
     assert_eq!(scratch.bytes("f").len(), 4 << 20);
 
-    for file in std::fs::read_dir(scratch.state.join("changes")).unwrap() {
+    for file in std::fs::read_dir(scratch.state.join("journal")).unwrap() {
         let file = std::fs::File::options().write(true).open(file.unwrap().path()).unwrap();
         file.set_modified(SystemTime::now() - Duration::from_secs(3 * 24 * 3600)).unwrap();
     }
@@ -156,7 +156,7 @@ fn retention_drops_the_oldest_and_keeps_the_latest() {
 fn a_damaged_or_newer_journal_is_named_and_left_alone() {
     let (scratch, mut server) = allowed(&[("f", "old")]);
     change(&mut server, replacing("f", "old", "new"));
-    let log = scratch.state.join("changes/current.log");
+    let log = scratch.state.join("journal/current.log");
     let good = scratch.read(&log);
     for bad in [
         good.replacen("changes 2", "changes 3", 1),
@@ -166,8 +166,8 @@ fn a_damaged_or_newer_journal_is_named_and_left_alone() {
         scratch.write(&log, &bad);
         edit(&mut server, json!([deleting("f")]))
             .fails("STATE_DAMAGED")
-            .says("changes/current.log");
-        scratch.admin(&["undo"]).exits(2).says("changes/current.log");
+            .says("journal/current.log");
+        scratch.admin(&["undo"]).exits(2).says("journal/current.log");
         assert_eq!(scratch.read(&log), bad);
     }
     scratch.write(&log, format!("{}odd", good.strip_suffix("new").unwrap()));
@@ -178,7 +178,7 @@ fn a_damaged_or_newer_journal_is_named_and_left_alone() {
 #[test]
 fn what_a_power_cut_can_do_to_the_journal_loses_no_change() {
     let (scratch, mut server) = allowed(&[("f", "1")]);
-    let log = scratch.state.join("changes/current.log");
+    let log = scratch.state.join("journal/current.log");
     change(&mut server, replacing("f", "1", "2"));
     let early = scratch.read(&log);
     change(&mut server, replacing("f", "2", "3"));
