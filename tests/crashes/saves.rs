@@ -15,7 +15,7 @@ fn a_save_at_any_point_of_a_change_survives() {
     let prepare = || {
         let scratch = Scratch::allowing_everything();
         scratch.write("f", "old\n");
-        scratch.admin(&["prune"]).ok();
+        scratch.serve().finish();
         scratch
     };
     for change in [
@@ -38,6 +38,7 @@ fn a_save_at_any_point_of_a_change_survives() {
                     count += 1;
                     Response::Proceed
                 });
+                assert!(count > point && scratch.exists("f"), "{count} {point} {points:#?}");
                 conflicts += usize::from(outcome(&ran).unwrap() == "CONFLICT");
                 assert_eq!(
                     (scratch.read("f"), scratch.tree().len()),

@@ -14,7 +14,7 @@ fn write(word: &str) -> Value {
 
 fn holding_old(scratch: Scratch) -> Scratch {
     scratch.write("f", large("old"));
-    scratch.admin(&["prune"]).ok();
+    scratch.serve().finish();
     scratch
 }
 
