@@ -20,6 +20,7 @@ use temporary::LandingTimes;
 use crate::base::{Answer, Code, Result, ToolError, new_id};
 use crate::change::{Change, Disk, Node, Staging};
 use crate::gate::Permit;
+use crate::git;
 use crate::journal::{ChangeSummary, Journal, JournalRecord, SET_ASIDE_TOOL};
 use crate::workspace::View;
 
@@ -148,6 +149,7 @@ fn make(
     view: &View,
     journal: &mut Journal,
 ) -> Result<ChangeSummary> {
+    change.git().map_or(Ok(()), |change| git::check_change(change, view))?;
     let record = journal.prepare(change, change_id, tool)?;
     record.while_saving_new_contents(|| make_recorded(change, &record, landing, view, journal))?;
     journal.collect_garbage_if_due();
@@ -199,8 +201,8 @@ fn make_recorded(
     Ok(())
 }
 
-fn land_git(change: &Change, _: &View) -> Result<()> {
-    change.git().map_or(Ok(()), |_| Err(Code::Internal.error("A change to git cannot be landed.")))
+fn land_git(change: &Change, view: &View) -> Result<()> {
+    change.git().map_or(Ok(()), |change| git::land_change(change, view))
 }
 
 pub(crate) struct SetAside {

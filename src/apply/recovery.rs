@@ -9,6 +9,7 @@ use super::disposable::DisposableLanding;
 use super::{commit, renames, temporary};
 use crate::base::{Cancel, Code, Digest, Result, ToolError};
 use crate::change::{Disk, Rename, UndoData, UndoPlan, parents, split};
+use crate::git;
 use crate::journal::{Journal, JournalRecord, PendingChange};
 use crate::store::Content;
 use crate::sys::replace;
@@ -43,7 +44,9 @@ fn recover_record(record: &JournalRecord, mut pending: PendingChange, view: &Vie
     // A direct command's change was made before it was recorded.
     if !record.listed.checkpoint {
         let data = record.undo_data()?;
-        if pending.is_abandoned() || !UndoPlan::is_complete(view, &data)? {
+        // Asking comes first in any case, since it also clears a lock that the crash left.
+        let has_git = data.git().map_or(Ok(true), |change| git::is_change_landed(change, view))?;
+        if pending.is_abandoned() || !has_git || !UndoPlan::is_complete(view, &data)? {
             return take_back(record, view).and_then(|()| pending.discard());
         }
         // What was being set aside must not be left where it is.
@@ -56,6 +59,7 @@ fn recover_record(record: &JournalRecord, mut pending: PendingChange, view: &Vie
 /// Restores every path that holds what the change put there.
 pub(super) fn take_back(record: &JournalRecord, view: &View) -> Result<()> {
     let data = record.undo_data()?;
+    data.git().map_or(Ok(()), |change| git::take_back_change(change, view))?;
     let displaced = remove_temporary_files(record, &data, &data.not_kept(), view)?;
     let back: Vec<Rename> = data.renames().iter().rev().map(Rename::reversed).collect();
     renames::rename_remaining(&back, view)?;

@@ -8,8 +8,9 @@ pub(super) use reversing::{carry_out, preview};
 
 use super::context::{Context, Listing};
 use super::review::{self, Document, Tone, ask_yes_or_no, counted, print};
-use crate::base::{Failure, escape};
+use crate::base::{Cancel, Failure, escape};
 use crate::change::{Change, ReversalKind};
+use crate::checkpoint;
 use crate::gate::Operator;
 use crate::journal::{ChangeSummary, Journal, PlannedReversal, Reversal, Since};
 use crate::state::RootArgs;
@@ -88,11 +89,13 @@ fn since(text: &str) -> Result<Since, String> {
     super::audit::moment(text).map(Since::Time).map_err(|hint| format!("{hint}, or a change's id"))
 }
 
-/// The journal, for reading. It takes no lock unless a change is under way or was interrupted.
+/// The journal, for reading. It takes no lock unless a change or a direct command was interrupted.
 fn recovered(context: &Context) -> Result<Journal, Failure> {
-    let journal = Journal::new(context.state().clone());
+    let mut journal = Journal::new(context.state().clone());
     if journal.is_interrupted() {
         reversing::with_recovered_journal(context, |_, _| Ok(()))?;
+    } else if let Ok(view) = context.view() {
+        checkpoint::recover(&view, &mut journal, &Cancel::default())?;
     }
     Ok(journal)
 }

@@ -5,9 +5,11 @@ use serde::Serialize;
 use crate::admin::context::Context;
 use crate::apply;
 use crate::audit::{AuditAction, Event};
-use crate::base::{Code, Failure, Result, ToolError, escape};
+use crate::base::{Cancel, Code, Failure, Result, ToolError, escape};
 use crate::change::{Change, ReversalKind};
+use crate::checkpoint;
 use crate::gate::{Operator, Permit};
+use crate::git;
 use crate::journal::{ChangeSummary, Journal, PlannedReversal, Reversal};
 use crate::workspace::View;
 
@@ -25,6 +27,7 @@ pub(in crate::admin) fn preview(
 ) -> Result<PlannedReversal, Failure> {
     with_recovered_journal(context, |view, journal| {
         let planned = journal.plan(reversal, view)?;
+        planned.change.git().map_or(Ok(()), |change| git::check_change(change, view))?;
         Ok(planned)
     })
 }
@@ -93,6 +96,7 @@ pub(super) fn with_recovered_journal<T>(
     work: impl FnOnce(&View, &mut Journal) -> Result<T>,
 ) -> Result<T, Failure> {
     let (view, mut journal) = (context.view()?, Journal::new(context.state().clone()));
+    checkpoint::recover(&view, &mut journal, &Cancel::default()).map_err(escaped)?;
     let _lock = journal.lock()?;
     apply::recover(&view, &mut journal).and_then(|()| work(&view, &mut journal)).map_err(escaped)
 }
