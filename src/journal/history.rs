@@ -20,8 +20,10 @@ pub(super) struct ListedChange {
 /// What the changes of some period left behind.
 #[derive(Default)]
 pub(crate) struct LeftByChanges {
-    /// What the first of them found at each path, and what the last left.
-    pub files: BTreeMap<RelPath, (Node, Node)>,
+    /// What the last of them left at each path.
+    pub files: BTreeMap<RelPath, Node>,
+    /// What the first of them found there.
+    pub found: BTreeMap<RelPath, Node>,
     /// Oldest first.
     pub git: Vec<GitChange>,
 }
@@ -48,7 +50,8 @@ impl Journal {
             let data = record.undo_data()?;
             for sides in data.sides() {
                 let (path, before, after) = sides?;
-                left.files.entry(path).or_insert((before, Node::Absent)).1 = after;
+                left.found.entry(path.clone()).or_insert(before);
+                left.files.insert(path, after);
             }
             left.git.extend(data.git().cloned());
         }
