@@ -1,5 +1,5 @@
 //! The whole true diff of a change, for the person who decides on it. Every byte that is written
-//! is either shown or unchanged; only binary data that is going away is summed up.
+//! is shown or unchanged, or a warning says that it is not.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -8,12 +8,12 @@ use std::ops::Range;
 use encoding_rs::{Encoding, UTF_8};
 use memchr::{memchr, memrchr};
 
-use super::Change;
 use super::align::{Difference, differences};
 use super::document::lines;
 use super::items::ChangeItem;
 use super::node::Node;
 use super::splice::shared_ends;
+use super::{Change, ChangeOrigin};
 use crate::base::limits::FILE_BYTES;
 use crate::workspace::text::{TextFormat, count_newlines};
 use crate::workspace::{Guards, RelPath};
@@ -46,12 +46,15 @@ impl Change {
     pub(crate) fn file_diff(&self, index: usize) -> FileDiff {
         match index.checked_sub(self.items().len()) {
             Some(index) => self.diffs_without_content().swap_remove(index),
-            None => describe(&self.item(index)),
+            None => describe(&self.item(index), self.origin()),
         }
     }
 
     pub(crate) fn diff(&self) -> Vec<FileDiff> {
-        self.items().map(|item| describe(&item)).chain(self.diffs_without_content()).collect()
+        self.items()
+            .map(|item| describe(&item, self.origin()))
+            .chain(self.diffs_without_content())
+            .collect()
     }
 
     fn diffs_without_content(&self) -> Vec<FileDiff> {
@@ -63,7 +66,7 @@ impl Change {
     }
 }
 
-fn describe(item: &ChangeItem) -> FileDiff {
+fn describe(item: &ChangeItem, origin: &ChangeOrigin) -> FileDiff {
     let mut diff = FileDiff { header: item.heading(), ..FileDiff::default() };
     // A file that was written unasked elsewhere must not come into force unseen.
     let guards = Guards::built_in();
@@ -100,7 +103,13 @@ fn describe(item: &ChangeItem) -> FileDiff {
             (or_nothing("old", old), or_nothing("new", new))
         }
     };
-    let sides = Sides::of(&old, &new);
+    let mut sides = Sides::of(&old, &new);
+    if sides.new.len() > most_binary_bytes(origin) && is_binary(&sides.new) {
+        sides.new = Cow::Borrowed(b"");
+        if matches!(origin, ChangeOrigin::Command(_)) {
+            diff.warnings.push("the new content is not shown: it is large and binary".to_owned());
+        }
+    }
     diff.notes.extend(note("was", item.before, &old, &sides.old));
     diff.notes.extend(note("is", item.after, &new, &sides.new));
     if old == new {
@@ -123,6 +132,20 @@ fn describe(item: &ChangeItem) -> FileDiff {
         ));
     }
     diff
+}
+
+/// How much new binary data is shown byte by byte. A file tool's was typed by the agent, and what
+/// the journal holds is not up for approval.
+fn most_binary_bytes(origin: &ChangeOrigin) -> usize {
+    match origin {
+        ChangeOrigin::Write | ChangeOrigin::Edit | ChangeOrigin::Patch => usize::MAX,
+        ChangeOrigin::Command(_) => 64 << 10,
+        ChangeOrigin::SetAside { .. } | ChangeOrigin::Reversal { .. } | ChangeOrigin::History => 0,
+    }
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    TextFormat::of(b"", None).is_binary(bytes)
 }
 
 /// A node's content, or why it cannot be shown.
@@ -187,7 +210,7 @@ impl<'a> Sides<'a> {
         };
         let (mut old, mut new) = (text(before), text(after));
         // New bytes are shown even if they look binary, or one NUL would hide a script.
-        if TextFormat::of(b"", None).is_binary(&old) {
+        if is_binary(&old) {
             if old == new {
                 new = Cow::Borrowed(b"");
             }

@@ -1,7 +1,10 @@
 //! The three-way merge that lets an undo keep a later edit of the same file.
 
+use std::borrow::Cow;
+
 use crate::base::limits::FILE_BYTES;
 use crate::change::Node;
+use crate::change::document::Document;
 use crate::store::Content;
 use crate::sys::replace::Access;
 
@@ -28,12 +31,27 @@ fn merge_contents(base: &Content, ours: &Content, theirs: &Content) -> Option<Co
     if base == theirs {
         return Some(ours.clone());
     }
-    let text = |content: &Content| {
-        if content.size() > FILE_BYTES as u64 {
-            return None;
-        }
-        let bytes = content.read().ok()?.into_owned();
-        Some(bytes).filter(|bytes| memchr::memchr(0, bytes).is_none())
+    let read = |content: &Content| match content.size() {
+        size if size > FILE_BYTES as u64 => None,
+        _ => content.read().ok().map(Cow::into_owned),
     };
-    diffy::merge_bytes(&text(base)?, &text(ours)?, &text(theirs)?).ok().map(Content::from)
+    let sides = [read(base)?, read(ours)?, read(theirs)?];
+    let is_utf16 = |bom: &[u8; 2]| sides.iter().all(|bytes| bytes.starts_with(bom));
+    if is_utf16(b"\xff\xfe") || is_utf16(b"\xfe\xff") {
+        let [base, ours, theirs] =
+            sides.each_ref().map(|bytes| Document::open("", bytes, None).ok());
+        let (base, ours, theirs) = (base?, ours?, theirs?);
+        return theirs
+            .save(merge_text([&base.text, &ours.text, &theirs.text])?)
+            .ok()
+            .map(Content::from);
+    }
+    merge_text(sides.each_ref().map(Vec::as_slice)).map(Content::from)
+}
+
+fn merge_text(sides @ [base, ours, theirs]: [&[u8]; 3]) -> Option<Vec<u8>> {
+    if sides.iter().any(|text| memchr::memchr(0, text).is_some()) {
+        return None;
+    }
+    diffy::merge_bytes(base, ours, theirs).ok()
 }

@@ -64,6 +64,22 @@ fn undo_keeps_a_later_edit_that_merges_cleanly() {
 }
 
 #[test]
+fn utf16_merges_as_text_and_binary_data_does_not_merge() {
+    let (scratch, mut server) = allowed(&[]);
+    let save = |text: &str| scratch.write("f", utf16(text, u16::to_le_bytes));
+    save(LINES);
+    change(&mut server, replacing("f", "2", "agent"));
+    save(&LINES.replace('2', "agent").replace('8', "\u{10a}"));
+    scratch.admin(&["undo"]).ok();
+    assert_eq!(scratch.bytes("f"), utf16(&LINES.replace('8', "\u{10a}"), u16::to_le_bytes));
+
+    scratch.write("f", LINES);
+    change(&mut server, replacing("f", "2", "agent"));
+    edit_as_person(&scratch, "f", "8", "\0");
+    scratch.admin(&["undo"]).exits(1).says("cannot be merged");
+}
+
+#[test]
 fn a_later_edit_moves_back_with_its_file() {
     let (scratch, mut server) = allowed(&[("a", LINES)]);
     edit(&mut server, json!([moving("a", "b"), replacing("b", "2", "agent")])).outcome("SUCCEEDED");
