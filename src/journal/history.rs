@@ -20,10 +20,8 @@ pub(super) struct ListedChange {
 /// What the changes of some period left behind.
 #[derive(Default)]
 pub(crate) struct LeftByChanges {
-    /// What the last of them left at each path.
-    pub files: BTreeMap<RelPath, Node>,
-    /// What the first of them found there.
-    pub found: BTreeMap<RelPath, Node>,
+    /// What the first of them found at each path, and what the last left.
+    pub files: BTreeMap<RelPath, (Node, Node)>,
     /// Oldest first.
     pub git: Vec<GitChange>,
 }
@@ -50,8 +48,7 @@ impl Journal {
             let data = record.undo_data()?;
             for sides in data.sides() {
                 let (path, before, after) = sides?;
-                left.found.entry(path.clone()).or_insert(before);
-                left.files.insert(path, after);
+                left.files.entry(path).or_insert((before, Node::Absent)).1 = after;
             }
             left.git.extend(data.git().cloned());
         }
