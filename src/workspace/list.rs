@@ -1,24 +1,24 @@
-//! Lists a directory to some depth. It reads the disk every time, and asks for the size of only
-//! the entries that its page reaches.
+//! Lists a directory to some depth. It asks for the size of only the entries that its page reaches.
 
 use std::borrow::Cow;
 use std::io;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use cap_std::fs::Dir;
 use serde::Serialize;
 
-use super::handle::Workspace;
-use super::ignore::{IgnoreRules, RuleFiles, RuleSet};
-use super::names::is_git;
+use super::ignore::IgnoreRules;
+use super::names::{is_git, without_slash};
 use super::page::{Items, Json, Window, as_json};
 use super::path::RelPath;
+use super::tree::{CachedFolder, Listing, TreeReader};
 use super::view::View;
 use crate::base::{Cancel, Deferred, Result, ToolError};
 use crate::sys::tree::{self, Kind};
 
-/// The most entries that are looked at on the loop, rather than on a worker.
-const IN_PLACE: usize = 3000;
+/// The most entries that a directory may have to be listed on the loop, rather than on a worker.
+const MAX_ENTRIES_ON_LOOP: usize = 3000;
 /// Each level holds a descriptor and a stack frame.
 const MAX_DEPTH: u64 = 256;
 
@@ -44,123 +44,150 @@ impl View {
         depth: u64,
         window: Window,
     ) -> Result<Deferred<Items<Json>>> {
-        let (path, workspace, given) =
-            (self.locate_directory(given)?, self.workspace.clone(), given.clone());
+        let (path, tree) = (self.locate_directory(given)?, self.workspace.tree.clone());
         let list = move |most_entries, cancel: &Cancel| {
-            let folder = if path.is_root() { Vec::new() } else { format!("{path}/").into_bytes() };
-            let rules = if depth > 1 { rules_above(&workspace, &folder) } else { None };
+            let start = if path.is_root() { 0 } else { path.as_str().len() + 1 };
             let page = Items::new(window);
-            let mut lister =
-                Lister { workspace: &workspace, start: folder.len(), most_entries, cancel, page };
-            let listed = lister.list(&folder, depth.min(MAX_DEPTH), rules.as_ref());
-            cancel.check()?;
-            listed
-                .map(|_| lister.page)
-                .map_err(|error| ToolError::io(format_args!("Cannot list {given}"), &error))
+            let mut lister = Lister { reader: &tree.reader, start, most_entries, cancel, page };
+            let folder = lister.open_start(&path, depth > 1)?;
+            let _ = lister.list(&folder, depth.min(MAX_DEPTH));
+            io::Result::Ok(lister.page)
         };
+        let given = given.clone();
+        let failed = move |error| ToolError::io(format_args!("Cannot list {given}"), &error);
         if depth == 1 {
-            let gave_up = Cancel::default();
-            let listed = list(IN_PLACE, &gave_up);
-            if !gave_up.is_set() {
-                return listed.map(Deferred::Ready);
+            match list(MAX_ENTRIES_ON_LOOP, &Cancel::default()) {
+                Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {}
+                listed => return listed.map(Deferred::Ready).map_err(failed),
             }
         }
-        Ok(Deferred::background(move |cancel| list(usize::MAX, cancel)))
+        Ok(Deferred::background(move |cancel| {
+            let listed = list(usize::MAX, cancel);
+            cancel.check()?;
+            listed.map_err(failed)
+        }))
     }
 }
 
-fn rules_above(workspace: &Workspace, folder: &[u8]) -> Option<Arc<IgnoreRules>> {
-    let ends = [0].into_iter().chain(memchr::memchr_iter(b'/', folder).map(|at| at + 1));
-    ends.filter(|&end| end < folder.len()).fold(None, |above, end| {
-        Some(IgnoreRules::load(
-            &workspace.tree.reader.root,
-            &folder[..end],
-            RuleFiles::UNKNOWN,
-            above.as_ref(),
-            None,
-        ))
-    })
-}
-
 struct Lister<'a> {
-    workspace: &'a Workspace,
+    reader: &'a TreeReader,
     /// The length of the listed directory's path, which names leave out.
     start: usize,
-    /// A directory with more entries sets `cancel`.
     most_entries: usize,
     cancel: &'a Cancel,
     page: Items<Json>,
 }
 
+struct ListedFolder {
+    /// Empty, or it ends with a slash.
+    path: Vec<u8>,
+    listing: Arc<Listing>,
+    /// Set if its subfolders are to be entered.
+    rules: Option<Arc<IgnoreRules>>,
+}
+
 impl Lister<'_> {
-    /// `folder` is empty or ends with a slash.
-    fn list(
-        &mut self,
-        folder: &[u8],
-        depth: u64,
-        above: Option<&Arc<IgnoreRules>>,
-    ) -> io::Result<ControlFlow<()>> {
-        let dir = tree::open_directory(
-            self.workspace.dir(),
-            folder.strip_suffix(b"/").unwrap_or(folder),
-        )?;
-        // A directory comes twice: as its name, and with a slash where its contents belong.
-        let (mut keys, mut present) = (Vec::new(), RuleFiles::default());
-        tree::read_entries(&dir, |name, kind| {
-            present.note(name);
-            keys.push((name.to_vec(), kind));
-            if kind == Kind::Directory && depth > 1 {
-                keys.push(([name, b"/"].concat(), kind));
+    fn open_start(&self, start: &RelPath, with_rules: bool) -> io::Result<ListedFolder> {
+        let mut folder = self.open(self.reader.top(), Vec::new(), None, with_rules)?;
+        for name in start.as_str().split('/').filter(|_| !start.is_root()) {
+            let key = [name.as_bytes(), b"/"].concat();
+            let cached = folder.listing.find(&key).and_then(|entry| entry.cached.clone());
+            let path = [&folder.path[..], &key].concat();
+            folder = self.open(&cached.unwrap_or_default(), path, Some(&folder), with_rules)?;
+        }
+        Ok(folder)
+    }
+
+    fn open(
+        &self,
+        cached: &CachedFolder,
+        path: Vec<u8>,
+        parent: Option<&ListedFolder>,
+        with_rules: bool,
+    ) -> io::Result<ListedFolder> {
+        let may_keep = parent.is_none_or(|parent| parent.listing.is_kept());
+        let listing = match self.reader.list_at_most(cached, &path, may_keep, self.most_entries) {
+            Ok((listing, _)) => listing,
+            // A folder above the start need only be passed through.
+            Err(error)
+                if path.len() < self.start && error.kind() == io::ErrorKind::PermissionDenied =>
+            {
+                Arc::default()
             }
-            if keys.len() > self.most_entries {
-                self.cancel.set();
-            }
-            !self.cancel.is_set()
-        })?;
+            Err(error) => return Err(error),
+        };
+        let mut rules = None;
+        if with_rules {
+            let above = parent.and_then(|parent| parent.rules.as_ref());
+            rules = Some(self.reader.rules(cached, &path, &listing, above, None));
+        }
+        Ok(ListedFolder { path, listing, rules })
+    }
+
+    fn list(&mut self, folder: &ListedFolder, depth: u64) -> ControlFlow<()> {
+        let listing = &*folder.listing;
+        let count = listing.entries.len();
         if self.cancel.is_set() {
-            return Ok(ControlFlow::Break(()));
+            return ControlFlow::Break(());
         }
-        let rules = (depth > 1).then(|| {
-            IgnoreRules::load(&self.workspace.tree.reader.root, folder, present, above, None)
-        });
-        // Every slashed key follows a plain one, so the page ends within twice its length.
-        let needed = self.page.wanted().saturating_mul(2);
-        if needed < keys.len() {
-            keys.select_nth_unstable_by(needed, |a, b| a.0.cmp(&b.0));
-            keys.truncate(needed);
+        if depth == 1 && self.page.is_before_page(count) {
+            self.page.pass_over(count);
+            return ControlFlow::Continue(());
         }
-        keys.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        for (key, kind) in keys {
-            let name = key.strip_suffix(b"/").unwrap_or(&key);
-            let path = [folder, name].concat();
-            let rules_here = rules.as_ref().filter(|_| kind == Kind::Directory);
-            let ignored = rules_here
-                .is_some_and(|rules| is_git(name) || rules.ignores(&path, true, RuleSet::Search));
-            let flow = if name.len() == key.len() {
-                self.page.offer(|| {
-                    as_json(DirectoryEntry {
-                        name: String::from_utf8_lossy(&path[self.start..]),
-                        kind,
-                        size: match kind {
-                            Kind::File => tree::status_at(&dir, name).ok().map(|it| it.stamp.size),
-                            _ => None,
-                        },
-                        ignored,
-                        unreadable: rules_here.is_some()
-                            && !ignored
-                            && tree::open_directory(self.workspace.dir(), &path).is_err(),
-                    })
-                })
-            } else if ignored {
-                continue;
-            } else {
-                self.list(&[folder, &key].concat(), depth - 1, rules_here)
-                    .unwrap_or(ControlFlow::Continue(()))
-            };
-            if flow.is_break() {
-                return Ok(flow);
+        // The listing has a folder where its contents belong. Its name sorts before `name-2`.
+        let name = |position: usize| listing.name(&listing.entries[position]);
+        let is_folder = |position: &usize| listing.entries[*position].kind == Kind::Directory;
+        let mut folders: Vec<_> = (0..count).filter(is_folder).collect();
+        folders.sort_by_key(|&position| name(position));
+        let (mut folders, mut dir) = (folders.into_iter().peekable(), None);
+        let ignored = folder.rules.as_ref().map(|rules| listing.ignored(&folder.path, rules));
+        let is_ignored =
+            |at: usize| ignored.as_ref().is_some_and(|all| all[at] || is_git(name(at)));
+        for (position, entry) in listing.entries.iter().enumerate() {
+            while let Some(named) = folders.next_if(|&named| name(named) < listing.key(entry)) {
+                self.offer(folder, named, is_ignored(named), &mut dir)?;
+            }
+            match &entry.cached {
+                None => self.offer(folder, position, false, &mut dir)?,
+                Some(cached) if depth > 1 && !is_ignored(position) => {
+                    let path = [&folder.path, listing.key(entry)].concat();
+                    if let Ok(inner) = self.open(cached, path, Some(folder), depth > 2) {
+                        self.list(&inner, depth - 1)?;
+                    }
+                }
+                Some(_) => {}
             }
         }
-        Ok(ControlFlow::Continue(()))
+        ControlFlow::Continue(())
+    }
+
+    /// `dir` is the folder's handle, once an entry has needed it.
+    fn offer(
+        &mut self,
+        folder: &ListedFolder,
+        position: usize,
+        ignored: bool,
+        dir: &mut Option<io::Result<Dir>>,
+    ) -> ControlFlow<()> {
+        let entry = &folder.listing.entries[position];
+        let (name, kind) = (folder.listing.name(entry), entry.kind);
+        let open = |path: &[u8]| tree::open_directory(&self.reader.root.dir, without_slash(path));
+        self.page.offer(|| {
+            let (path, mut size) = ([&folder.path, name].concat(), None);
+            if kind == Kind::File
+                && let Ok(dir) = dir.get_or_insert_with(|| open(&folder.path))
+            {
+                size = tree::status_at(dir, name).ok().map(|status| status.stamp.size);
+            }
+            let is_entered = kind == Kind::Directory && folder.rules.is_some() && !ignored;
+            let name = String::from_utf8_lossy(&path[self.start..]);
+            as_json(DirectoryEntry {
+                name,
+                kind,
+                size,
+                ignored,
+                unreadable: is_entered && open(&path).is_err(),
+            })
+        })
     }
 }

@@ -131,6 +131,11 @@ impl<T> Items<T> {
         items
     }
 
+    /// Whether all of the next `items` come before the page.
+    pub(super) fn is_before_page(&self, items: usize) -> bool {
+        items <= self.left.skip
+    }
+
     /// Ends the page here, with more to come.
     pub(super) fn cut(&mut self) -> ControlFlow<()> {
         self.truncated = true;

@@ -31,7 +31,7 @@ pub(in crate::workspace) struct RuleFiles([bool; SOURCES.len()]);
 
 impl RuleFiles {
     /// For a folder that has not been listed.
-    pub(in crate::workspace) const UNKNOWN: Self = Self([true; SOURCES.len()]);
+    const UNKNOWN: Self = Self([true; SOURCES.len()]);
 
     pub(in crate::workspace) fn note(&mut self, name: &[u8]) {
         if let Some(rank) = SOURCES.iter().position(|source| source.as_bytes() == name) {

@@ -19,15 +19,20 @@ pub(in crate::workspace) static THREADS: LazyLock<usize> =
 
 pub(in crate::workspace) struct TreeReader {
     pub root: Root,
-    pub(super) top: Arc<CachedFolder>,
-    pub listing_budget: MemoryBudget,
+    top: CachedFolder,
+    listing_budget: MemoryBudget,
     pub(super) tracked: TrackedCache,
 }
 
 impl TreeReader {
     pub(in crate::workspace) fn new(root: Root) -> Self {
         let listing_budget = MemoryBudget::new(24 * MIB);
-        Self { root, top: Arc::default(), listing_budget, tracked: TrackedCache::default() }
+        Self {
+            root,
+            top: CachedFolder::default(),
+            listing_budget,
+            tracked: TrackedCache::default(),
+        }
     }
 
     /// The present entries of `folder`, and its handle if it had to be opened.
@@ -37,8 +42,23 @@ impl TreeReader {
         folder: &[u8],
         may_keep: bool,
     ) -> io::Result<(Arc<Listing>, Option<Dir>)> {
+        self.list_at_most(cached, folder, may_keep, usize::MAX)
+    }
+
+    /// Fails with `FileTooLarge` as soon as there prove to be more than `most_entries`.
+    pub(in crate::workspace) fn list_at_most(
+        &self,
+        cached: &CachedFolder,
+        folder: &[u8],
+        may_keep: bool,
+        most_entries: usize,
+    ) -> io::Result<(Arc<Listing>, Option<Dir>)> {
         let budget = Some(&self.listing_budget).filter(|_| may_keep);
-        cached.list(&self.root.dir, without_slash(folder), budget)
+        cached.list(&self.root.dir, without_slash(folder), budget, most_entries)
+    }
+
+    pub(in crate::workspace) fn top(&self) -> &CachedFolder {
+        &self.top
     }
 
     pub(in crate::workspace) fn list_root(&self) -> io::Result<Arc<Listing>> {
@@ -46,7 +66,7 @@ impl TreeReader {
     }
 
     /// The present rules in `folder`. While they stay the same, so does the pointer.
-    pub(super) fn rules(
+    pub(in crate::workspace) fn rules(
         &self,
         cached: &CachedFolder,
         folder: &[u8],

@@ -55,6 +55,7 @@ impl CachedFolder {
         root: &Dir,
         path: &[u8],
         budget: Option<&MemoryBudget>,
+        most_entries: usize,
     ) -> io::Result<(Arc<Listing>, Option<Dir>)> {
         // Held throughout, so that one walk cannot replace what another has just carried over.
         let mut kept = lock(&self.listing);
@@ -62,9 +63,14 @@ impl CachedFolder {
             && let Some(stamp) = old.stamp
             && tree::status_at(root, path).is_ok_and(|now| now.stamp == stamp)
         {
-            return Ok((old.clone(), None));
+            let fits = old.entries.len() <= most_entries;
+            return if fits {
+                Ok((old.clone(), None))
+            } else {
+                Err(io::ErrorKind::FileTooLarge.into())
+            };
         }
-        let (mut listing, dir) = Listing::read(root, path, kept.as_deref())?;
+        let (mut listing, dir) = Listing::read(root, path, kept.as_deref(), most_entries)?;
         *kept = None;
         listing.share = budget.and_then(|budget| budget.take(listing.bytes()));
         let listing = Arc::new(listing);
@@ -102,7 +108,12 @@ pub(in crate::workspace) struct ListedEntry {
 type Memo<Basis, T> = Mutex<Option<(Arc<Basis>, Arc<[T]>)>>;
 
 impl Listing {
-    fn read(root: &Dir, path: &[u8], old: Option<&Self>) -> io::Result<(Self, Dir)> {
+    fn read(
+        root: &Dir,
+        path: &[u8],
+        old: Option<&Self>,
+        most_entries: usize,
+    ) -> io::Result<(Self, Dir)> {
         let check = StampCheck::begin();
         let dir = tree::open_directory(root, path)?.into_std_file();
         let stamp = tree::status_of(&dir)?.stamp;
@@ -119,9 +130,9 @@ impl Listing {
                 keys.push(b'/');
             }
             places.push((start, (keys.len() - start as usize) as u16, kind));
-            true
+            places.len() <= most_entries
         })?;
-        if u32::try_from(keys.len()).is_err() {
+        if places.len() > most_entries || u32::try_from(keys.len()).is_err() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         keys.shrink_to_fit();

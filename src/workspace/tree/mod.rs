@@ -27,6 +27,7 @@ pub(super) use disk::{THREADS, TreeReader, is_gone};
 pub(super) use folder::{FileState, Folder};
 pub(crate) use guarded::Guarded;
 pub(super) use guarded::SecretIdentities;
+pub(super) use listing::{CachedFolder, Listing};
 pub(super) use model::{ScannedTree, Tree};
 pub(crate) use snapshot::Snapshot;
 pub(super) use walk::Walk;

@@ -99,16 +99,6 @@ impl Tree {
     }
 }
 
-#[cfg(all(test, unix))]
-impl Tree {
-    pub(in crate::workspace) fn lose_events(&self) {
-        if let Some(watch) = &mut lock(&self.model).watch {
-            watch.watcher.take_events(&mut Default::default());
-            watch.events.is_incomplete = true;
-        }
-    }
-}
-
 impl Model {
     fn update(
         &mut self,

@@ -89,7 +89,7 @@ impl<'a> Scan<'a> {
     pub(super) fn run(&self, old: Option<&Arc<Folder>>) -> Result<Arc<Folder>> {
         let root = self.visit(Visit {
             path: b"",
-            cached: &self.reader.top,
+            cached: self.reader.top(),
             old,
             parent: None,
             is_parent_context_new: true,

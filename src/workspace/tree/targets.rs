@@ -29,7 +29,7 @@ impl ControlTargets {
     /// Those of the links at the top, and of the repository that the workspace is or lies in.
     pub(super) fn of_root(reader: &TreeReader, guards: &Arc<Guards>) -> Self {
         let (mut targets, root) = (Self::default(), &reader.root.path);
-        targets.add_links(reader, guards, &reader.top, b"", 0);
+        targets.add_links(reader, guards, reader.top(), b"", 0);
         if let Some(repository) = root.ancestors().find_map(Repository::at) {
             targets.add_repository(root, &repository);
         }

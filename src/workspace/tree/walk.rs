@@ -186,7 +186,7 @@ impl Walk<'_> {
         }) {
             return self.open_scanned(start.clone());
         }
-        let mut folder = self.list(&self.reader.top, b"", None)?;
+        let mut folder = self.list(self.reader.top(), b"", None)?;
         for name in self.start.as_str().split('/').filter(|_| !self.start.is_root()) {
             let key = [name.as_bytes(), b"/"].concat();
             // A file system that folds case finds the directory under a name that is not listed.

@@ -8,7 +8,7 @@ const ALLOWED: &str = "filesystem: {default-action: allow}";
 fn check(server: &mut Client, asking: &str, allowed: &str) {
     for (paths, outcome) in [(asking, "APPROVAL_REQUIRED"), (allowed, "SUCCEEDED")] {
         for path in paths.split_whitespace() {
-            let write = json!({"path": path, "content": "x\n"});
+            let write = json!({"path": path, "content": "x\n", "create_parents": true});
             assert_eq!(server.call("filesystem_write_file", write)["outcome"], outcome, "{path}");
         }
     }

@@ -83,7 +83,7 @@ fn what_a_control_link_leads_to_needs_a_person_too() {
         let reply = write(&mut client, path);
         decided(&scratch, reply, "APPROVAL_REQUIRED", "control-file");
     }
-    for path in ["config/other.json", "agents.md", "meta/CODEOWNERS"] {
+    for path in ["config/other.json", "agents.txt", "meta/CODEOWNERS"] {
         decided(&scratch, write(&mut client, path), "SUCCEEDED", "default");
     }
 }

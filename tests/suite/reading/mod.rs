@@ -4,6 +4,8 @@ mod documents;
 mod finding;
 mod guards;
 mod ignoring;
+#[cfg(target_os = "linux")]
+mod large_trees;
 mod listing;
 mod passed_over;
 mod ranges;

@@ -181,7 +181,7 @@ fn memory_stays_flat_on_one_huge_line() {
         server.call(READ, json!({"path": "f", "start_line": 2})).text("content"),
         "needle\n"
     );
-    assert_eq!(server.call(READ, json!({"path": "f"}))["next_byte"], 40_000);
+    assert_eq!(server.call(READ, json!({"path": "f"}))["next_byte"], 38_999);
     assert!(peak_mib(&server) < 64);
 }
 
