@@ -1,5 +1,7 @@
 //! What a sandboxed command sees of secret files.
 
+use serde_json::json;
+
 use super::{Sandbox, scratch};
 
 #[test]
@@ -18,4 +20,14 @@ fn a_masked_dotenv_keeps_its_keys_and_plain_settings() {
     scratch.write(".env", "PORT=3000\nexport PASS=abc\nTOKEN='fake-Zq81x' # mine\n");
     let printed = scratch.serve().can(". ./.env; echo $PORT $PASS $TOKEN");
     assert_eq!(printed, "3000 toolhub-masked toolhub-masked\n");
+}
+
+#[test]
+fn a_secret_in_a_file_that_still_waits_for_approval_is_masked() {
+    let scratch = scratch();
+    let reply = scratch.serve().inside("echo KEY=fake-Nw$((40 + 2))x | tee .env");
+    let reply = reply.outcome("CHANGES_PENDING");
+    assert_eq!(reply["stdout"], "KEY=[toolhub-masked]\n");
+    let page = scratch.serve().call("shell_output", json!({"execution_id": reply["execution_id"]}));
+    assert_eq!(page["output"], "KEY=[toolhub-masked]\n");
 }
