@@ -22,9 +22,9 @@ fn a_held_call_completes_when_approved_and_can_be_undone() {
     assert_eq!(scratch.read("notes.txt"), "new\n");
 
     console.press(&["4"]);
-    console.sees("+old");
-    console.press(&["u", "y"]);
-    console.sees("Undone.");
+    console.sees("by filesystem_write_file");
+    console.decide("u", "+old");
+    console.choose("y", "Undone.");
     assert_eq!(scratch.read("notes.txt"), "old\n");
     let decisions = scratch.audit().into_iter().filter(|event| event["tool"] == "admin");
     assert_eq!(Vec::from_iter(decisions.map(|event| event["action"].clone())), ["approve", "undo"]);

@@ -9,6 +9,8 @@ mod support;
 #[path = "../../src/admin/console/terminal.rs"]
 mod screen;
 
+#[cfg(target_os = "linux")]
+mod changes;
 mod deciding;
 mod terminal;
 mod tmux;

@@ -1,10 +1,14 @@
 //! What a key asks for outside the model, and the dialogs that offer such actions.
 
+use std::fmt;
+use std::sync::Arc;
+
 use super::history::LogEnd;
 use super::list::{ItemId, Severity};
 use super::pager::TextPane;
 use crate::admin::review::{Document, Tone};
 use crate::base::Failure;
+use crate::journal::PlannedReversal;
 use crate::policy::Breadth;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,8 +42,38 @@ pub(super) enum StateAction {
         reason: Option<String>,
     },
     Stop(ItemId),
-    Undo(ItemId),
+    /// Work out what taking back this change would do, and ask.
+    OfferReversal(ReversalTarget),
+    Reverse {
+        target: ReversalTarget,
+        shown: ShownReversal,
+    },
+    /// Undo, unasked, the moving aside of something that a command made.
+    PutBack(ItemId),
     Revoke(ItemId),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct ReversalTarget {
+    pub change: ItemId,
+    /// Whether all later changes go with it.
+    pub is_rewind: bool,
+}
+
+/// The plan that the person confirmed. Nothing else may be carried out in its place.
+#[derive(Clone)]
+pub(super) struct ShownReversal(pub Arc<PlannedReversal>);
+
+impl fmt::Debug for ShownReversal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.change.fmt(out)
+    }
+}
+
+impl PartialEq for ShownReversal {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 /// How much a grant covers, and for how long.

@@ -21,6 +21,8 @@ use crate::state::RootArgs;
 
 /// How long a search through the history may keep input waiting.
 const SEARCH_SLICE: Duration = Duration::from_millis(15);
+/// How long input waits for an action, so that a key typed ahead reaches the dialog that it opens.
+const ACTION_WAIT: Duration = Duration::from_millis(250);
 /// How many changes are listed beyond the cursor.
 const CHANGES_AHEAD: usize = 100;
 /// Terminals and multiplexers drop a much longer OSC 52 sequence without a word.
@@ -80,6 +82,10 @@ impl Controller {
             let limit = self.model.list().cursor + CHANGES_AHEAD;
             self.workspaces.iter_mut().for_each(|watched| watched.read_changes(limit));
             self.update_list(Tab::Changes);
+        } else if is_full {
+            for watched in &mut self.workspaces {
+                self.should_ring |= watched.check_set_aside();
+            }
         }
         if tab == Tab::History {
             self.read_history();
@@ -242,7 +248,7 @@ impl Controller {
     fn start(&mut self, action: StateAction) {
         let executor = Executor::new(&self.workspaces);
         let mut worker = ConsoleWorker::start(move |send, _| send(executor.execute(action)));
-        match worker.next(BRIEF_WAIT) {
+        match worker.next(ACTION_WAIT) {
             Some(feedback) => self.report(feedback, false),
             None => self.actions.push(worker),
         }

@@ -6,12 +6,15 @@ use super::actions::GrantTerms;
 use super::granting;
 use super::list::Severity;
 use super::model::DetailFacts;
+use crate::action::Action;
+use crate::admin::changes;
 use crate::admin::context::Context;
 use crate::admin::review::{self, Document, Review, Tone, to_the_second};
 use crate::approvals::{Request, Status};
-use crate::base::{Cancel, Failure};
+use crate::base::{Cancel, Failure, ToolError};
+use crate::change::{Change, FileDiff, ReversalKind};
 use crate::job::{self, record::RunRecord};
-use crate::journal::{ChangeSummary, Journal};
+use crate::journal::{ChangeSummary, SET_ASIDE_TOOL};
 use crate::policy::Grant;
 
 /// How much of the end of a command's output is shown.
@@ -37,34 +40,50 @@ impl From<Document> for Detail {
     }
 }
 
-/// Passes the detail to `show`.
-pub(super) fn load(context: &Context, subject: DetailSubject, show: &dyn Fn(Detail), _: &Cancel) {
+/// Passes the detail to `show`; for a change, first without its diff, which may take a while.
+pub(super) fn load(
+    context: &Context,
+    subject: DetailSubject,
+    show: &dyn Fn(Detail),
+    cancel: &Cancel,
+) {
     let detail = match subject {
-        DetailSubject::Request(subject) => request(context, subject),
+        DetailSubject::Request(subject) => request(context, subject, show, cancel),
         DetailSubject::Run(subject) => run(context, &subject).map(Detail::from),
         DetailSubject::Event(subject) => Ok(event(&subject).into()),
-        DetailSubject::Change(subject) => Ok(change(context, &subject).into()),
+        DetailSubject::Change(subject) => change(context, &subject, show, cancel),
         DetailSubject::Grant(subject) => Ok(grant(&subject).into()),
     };
     show(detail.unwrap_or_else(|failure| Document::of_failure(&failure).into()));
 }
 
-fn request(context: &Context, request: Request) -> Result<Detail, Failure> {
+fn request(
+    context: &Context,
+    request: Request,
+    show: &dyn Fn(Detail),
+    cancel: &Cancel,
+) -> Result<Detail, Failure> {
     let review = Review::load(context, request)?;
-    let is_pending = review.request.status == Status::Pending;
     let severity = |is_safe| if is_safe { Severity::Success } else { Severity::Error };
-    let stakes = review.stakes().into_iter();
-    let facts = DetailFacts {
-        is_loading: false,
-        stakes: stakes.map(|stake| (stake.words, severity(stake.is_safe))).collect(),
-        can_sandbox: review.is_unsandboxed_command()
-            && review.check_approvable(context, true).is_ok(),
-        can_grant: is_pending
-            && context.view().is_ok_and(|view| {
-                !granting::covering(&review, &view, GrantTerms::default()).is_empty()
-            }),
-    };
-    Ok(Detail { document: review.document(), facts })
+    let stakes = review.stakes.iter().map(|stake| (stake.words.clone(), severity(stake.is_safe)));
+    let mut facts = DetailFacts { stakes: stakes.collect(), ..DetailFacts::default() };
+    let mut files = Vec::new();
+    if let Some(Action::Change(change)) = &review.action {
+        let facts = DetailFacts { is_loading: true, ..facts.clone() };
+        show(Detail { document: review.document_with(&[]), facts });
+        files = file_diffs(change, cancel)?;
+    }
+    let has_grants = |view| !granting::covering(&review, &view, GrantTerms::default()).is_empty();
+    facts.can_grant =
+        review.request.status == Status::Pending && context.view().is_ok_and(has_grants);
+    facts.can_sandbox =
+        review.is_unsandboxed_command() && review.check_approvable(context, true).is_ok();
+    Ok(Detail { document: review.document_with(&files), facts })
+}
+
+fn file_diffs(change: &Change, cancel: &Cancel) -> Result<Vec<FileDiff>, ToolError> {
+    let indices = 0..change.diff_headers().len();
+    indices.map(|index| cancel.check().map(|()| change.file_diff(index))).collect()
 }
 
 fn run(context: &Context, run: &RunRecord) -> Result<Document, Failure> {
@@ -91,26 +110,39 @@ pub(super) fn output_size(context: &Context, execution_id: &str) -> u64 {
     context.state().stamp(&job::log_name(execution_id)).map_or(0, |stamp| stamp.size)
 }
 
-/// A change, and what undoing it would do.
-fn change(context: &Context, change: &ChangeSummary) -> Document {
-    let mut document = Document::default();
-    document.field("Change", &change.change_id);
-    document.field("Made", format!("{} by {}", to_the_second(change.created_at), change.tool));
-    let undoing = || -> Result<_, Failure> {
-        let record = Journal::new(context.state().clone()).find(Some(&change.change_id))?;
-        Ok(record.reversal()?.undo(&context.view()?)?.diff())
+/// What a change did, and which command made it.
+fn change(
+    context: &Context,
+    recorded: &ChangeSummary,
+    show: &dyn Fn(Detail),
+    cancel: &Cancel,
+) -> Result<Detail, Failure> {
+    let change = changes::recorded_change(context, Some(&recorded.change_id))?;
+    let is_standing = recorded.undone_by.is_none();
+    let can_put_back = is_standing && recorded.tool == SET_ASIDE_TOOL;
+    let is_undo = recorded.undoes.is_some() && recorded.tool != ReversalKind::Redo.to_string();
+    let undo_to_redo = match (is_undo, is_standing) {
+        (true, true) => Some(recorded.change_id.clone()),
+        (true, false) => None,
+        (false, _) => recorded.undone_by.clone(),
     };
-    match change.undone_by.as_ref().ok_or_else(undoing) {
-        Ok(undo) => document.field("Undone by", undo),
-        Err(Err(why)) => document.push(Tone::Warning, format!("It cannot be undone now. {why}")),
-        Err(Ok(files)) => {
-            document.field("Undo", "would do the following");
-            review::diff(&mut document, &files);
-            return document;
+    let detail = |files: &[FileDiff], is_loading| {
+        let mut document = Document::default();
+        review::origin(&mut document, recorded);
+        if can_put_back {
+            let warning = "A sandboxed command made this, and it was moved aside before anything \
+                           could obey it. Read it before you put it back.";
+            document.push(Tone::Warning, warning);
         }
-    }
-    change.paths.iter().for_each(|path| document.field("Path", path));
-    document
+        review::summary(&mut document, &change);
+        review::diff(&mut document, files);
+        let undo_to_redo = undo_to_redo.clone();
+        let facts =
+            DetailFacts { is_loading, can_put_back, undo_to_redo, ..DetailFacts::default() };
+        Detail { document, facts }
+    };
+    show(detail(&[], true));
+    Ok(detail(&file_diffs(&change, cancel)?, false))
 }
 
 fn grant(grant: &Grant) -> Document {

@@ -1,20 +1,23 @@
 //! Carries out a `StateAction` on a worker thread, through the same functions as the command line.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::actions::{Dialog, StateAction};
+use super::actions::{Dialog, ReversalTarget, ShownReversal, StateAction};
 use super::granting::{self, GrantSubject};
 use super::list::ItemId;
 use super::watched::{WatchedWorkspace, request_id};
 use crate::action::Action;
 use crate::admin::context::Context;
-use crate::admin::review::{self, Review, counted};
+use crate::admin::review::{self, Document, Review, counted};
 use crate::admin::{changes, rules, runs};
 use crate::approvals::Request;
 use crate::audit::Audit;
 use crate::base::Failure;
+use crate::change::ReversalKind;
 use crate::gate::Operator;
 use crate::job::record;
+use crate::journal::{Reversal, Since};
 
 /// What the person is told afterwards.
 pub(super) enum Feedback {
@@ -77,9 +80,18 @@ impl Executor {
                 runs::stop(self.context(&id), &record::find(self.context(&id).state(), &id.name)?)?;
                 self.done(&id, "Stopping the command.".into())
             }
-            StateAction::Undo(id) => {
-                changes::undo_change(self.context(&id), Some(&id.name))?;
-                self.done(&id, "Undone.".into())
+            StateAction::OfferReversal(target) => self.offer_reversal(target).map(Feedback::Dialog),
+            StateAction::Reverse { target, shown: ShownReversal(shown) } => {
+                changes::carry_out(self.context(&target.change), &reversal(&target), Some(&shown))?;
+                self.done(&target.change, wording(shown.kind).1.into())
+            }
+            StateAction::PutBack(id) => {
+                changes::carry_out(
+                    self.context(&id),
+                    &Reversal::Undo(Some(id.name.clone())),
+                    None,
+                )?;
+                self.done(&id, "Put back.".into())
             }
             StateAction::Revoke(id) => {
                 rules::revoke(self.context(&id), &id.name)?;
@@ -121,6 +133,17 @@ impl Executor {
         }
     }
 
+    fn offer_reversal(&self, target: ReversalTarget) -> Result<Box<Dialog>, Failure> {
+        let planned = changes::preview(self.context(&target.change), &reversal(&target))?;
+        let mut body = Document::default();
+        review::reversal(&mut body, &planned);
+        review::summary(&mut body, &planned.change);
+        review::diff(&mut body, &planned.change.diff());
+        let (question, _) = wording(planned.kind);
+        let shown = ShownReversal(Arc::new(planned));
+        Ok(Dialog::confirming(question, body, StateAction::Reverse { target, shown }))
+    }
+
     fn grant_subjects(&self, requests: &[ItemId]) -> Result<Vec<GrantSubject>, Failure> {
         let subject = |id: &ItemId| {
             let (review, view) = (self.approvable(id, false)?, self.context(id).view()?);
@@ -144,5 +167,19 @@ impl Executor {
     fn approvable(&self, id: &ItemId, sandboxed: bool) -> Result<Review, Failure> {
         let review = Review::load(self.context(id), self.request(id)?.clone())?;
         review.check_approvable(self.context(id), sandboxed).map(|()| review)
+    }
+}
+
+fn reversal(target: &ReversalTarget) -> Reversal {
+    let id = target.change.name.clone();
+    if target.is_rewind { Reversal::Rewind(Since::Change(id)) } else { Reversal::Undo(Some(id)) }
+}
+
+/// The question before it, and the message after.
+fn wording(kind: ReversalKind) -> (&'static str, &'static str) {
+    match kind {
+        ReversalKind::Undo => ("Undo this change?", "Undone."),
+        ReversalKind::Redo => ("Redo this change?", "Redone."),
+        ReversalKind::Rewind => ("Rewind to before this change?", "Rewound."),
     }
 }

@@ -38,7 +38,9 @@ pub(super) fn when_empty(model: &Model) -> [&'static str; 2] {
             ["No events", "Every tool call and decision shows here."]
         }
         Tab::History => ["No event matches", "Esc clears the filter."],
-        Tab::Changes => ["No changes", "File changes show here, and can be undone."],
+        Tab::Changes => {
+            ["No changes", "What tools and commands change shows here, and can be undone."]
+        }
         Tab::Grants => ["No grants", "Press g on a request to allow similar ones."],
     }
 }

@@ -9,7 +9,7 @@ use ratatui::crossterm::event::KeyCode::{
     self, BackTab, Char, Delete, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up,
 };
 
-use super::actions::{ConsoleAction, Dialog, GrantTerms, StateAction};
+use super::actions::{ConsoleAction, Dialog, GrantTerms, ReversalTarget, StateAction};
 use super::list::{ItemId, Severity};
 use super::model::{Model, Overlay, TABS, Tab};
 use super::pager::Motion;
@@ -104,9 +104,43 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding {
         tab: Some(Tab::Changes),
         codes: &[Char('u')],
-        words: ["u", "undo", "undo the selected change"],
-        is_offered: is_on_active_item,
+        words: ["u", "undo", "undo the selected change, keeping later edits"],
+        is_offered: |model| {
+            let facts = &model.facts;
+            is_on_active_item(model) && !facts.can_put_back && facts.undo_to_redo.is_none()
+        },
         handle: offer_undo,
+    },
+    Binding {
+        tab: Some(Tab::Changes),
+        codes: &[Char('r')],
+        words: ["r", "redo", "redo a change that was undone"],
+        is_offered: |model| model.facts.undo_to_redo.is_some(),
+        handle: |model, _| {
+            let name = model.facts.undo_to_redo.clone()?;
+            let change = ItemId { name, ..model.list().selected_id()? };
+            Some(StateAction::OfferReversal(ReversalTarget { change, is_rewind: false }).into())
+        },
+    },
+    Binding {
+        tab: Some(Tab::Changes),
+        codes: &[Char('p')],
+        words: ["p", "put back", "put back what was moved aside after a command"],
+        is_offered: |model| model.facts.can_put_back,
+        handle: |model, _| {
+            let change = model.list().selected_id().filter(|_| model.facts.can_put_back)?;
+            Some(StateAction::PutBack(change).into())
+        },
+    },
+    Binding {
+        tab: Some(Tab::Changes),
+        codes: &[Char('w')],
+        words: ["w", "rewind", "undo the selected change and all later ones"],
+        is_offered: is_on_active_item,
+        handle: |model, _| {
+            let change = model.list().selected_id()?;
+            Some(StateAction::OfferReversal(ReversalTarget { change, is_rewind: true }).into())
+        },
     },
     Binding {
         tab: Some(Tab::Grants),
@@ -296,15 +330,10 @@ fn stop_on_second_press(model: &mut Model, press: KeyPress) -> Option<ConsoleAct
 }
 
 fn offer_undo(model: &mut Model, press: KeyPress) -> Option<ConsoleAction> {
-    let change = model.list().selected()?.clone();
-    if !change.is_active {
+    let change = model.list().selected_id()?;
+    if !is_on_active_item(model) {
         model.notify("That change is already undone.", Severity::Warning, press.at);
         return None;
     }
-    let mut body = Document::default();
-    body.push(Tone::Heading, &change.title);
-    body.push(Tone::Note, "Its files get back the bytes and modes that they had before.");
-    let dialog = Dialog::confirming("Undo this change?", body, StateAction::Undo(change.id));
-    model.open_dialog(dialog, false, press.at);
-    None
+    Some(StateAction::OfferReversal(ReversalTarget { change, is_rewind: false }).into())
 }

@@ -50,7 +50,7 @@ pub(super) struct StatusMessage {
 }
 
 /// What is known of the selected item beside its text.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct DetailFacts {
     /// Some or all of it has yet to be read.
     pub is_loading: bool,
@@ -58,6 +58,9 @@ pub(super) struct DetailFacts {
     pub stakes: Vec<(String, Severity)>,
     pub can_sandbox: bool,
     pub can_grant: bool,
+    pub can_put_back: bool,
+    /// For a change that is undone, or is an undo, the id of that undo.
+    pub undo_to_redo: Option<String>,
 }
 
 /// Where things were last drawn, for the mouse.

@@ -7,10 +7,11 @@ use super::list::{ItemId, ListItem, Severity};
 use super::model::Tab;
 use super::watched::{WatchedWorkspace, request_id};
 use crate::admin::audit::Columns;
+use crate::admin::review;
 use crate::approvals::{Request, Status};
 use crate::base::{Risk, escape};
 use crate::job::record::RunRecord;
-use crate::journal::ChangeSummary;
+use crate::journal::{ChangeSummary, SET_ASIDE_TOOL};
 use crate::policy::Grant;
 
 /// A tab's rows over all workspaces: pending requests oldest first, and the rest newest first.
@@ -73,13 +74,14 @@ fn of_run(workspace: usize, run: &RunRecord) -> ListItem {
 fn of_change(workspace: usize, change: &ChangeSummary) -> ListItem {
     let badge = match (&change.undone_by, &change.undoes) {
         (Some(_), _) => ("undone", Severity::Muted),
-        (None, Some(_)) => ("undo", Severity::Info),
+        (None, Some(_)) => (change.tool.as_str(), Severity::Info),
+        (None, None) if change.tool == SET_ASIDE_TOOL => ("set aside", Severity::Warning),
         (None, None) => ("applied", Severity::Success),
     };
     ListItem {
         is_active: change.undone_by.is_none(),
         since: Some(change.created_at),
-        ..row(ItemId { workspace, name: change.change_id.clone() }, &change.summary, badge)
+        ..row(ItemId { workspace, name: change.change_id.clone() }, &review::title(change), badge)
     }
 }
 

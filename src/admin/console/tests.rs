@@ -12,7 +12,7 @@ use ratatui::crossterm::event::{
 };
 use ratatui::style::{Color, Modifier};
 
-use super::actions::{ConsoleAction, Dialog, StateAction};
+use super::actions::{ConsoleAction, Dialog, ReversalTarget, StateAction};
 use super::history::LogEnd;
 use super::list::{ItemId, ListItem};
 use super::model::{DetailFacts, Model, TABS, Tab};
@@ -213,12 +213,13 @@ fn only_two_escapes_on_one_run_within_two_seconds_stop_it() {
 }
 
 #[test]
-fn undo_asks_first() {
-    let mut console = TestConsole::showing(Tab::Changes, "a");
-    assert_eq!(console.keys("un"), None);
-    console.keys("u");
-    console.set("ba");
-    assert_eq!(console.keys("y"), Some(ConsoleAction::State(StateAction::Undo(key('a')))));
+fn undo_and_rewind_ask_first_and_only_what_was_set_aside_is_put_back() {
+    let mut console = TestConsole::showing(Tab::Changes, "aB");
+    for (keys, is_rewind) in [("u", false), ("w", true)] {
+        let offer = StateAction::OfferReversal(ReversalTarget { change: key('a'), is_rewind });
+        assert_eq!(console.keys(keys), Some(offer.into()));
+    }
+    assert_eq!([console.keys("p"), console.keys("r"), console.keys("ju")], [None, None, None]);
 }
 
 #[test]

@@ -10,15 +10,17 @@ use super::list::ItemId;
 use crate::admin::context::Context;
 use crate::approvals::{Approvals, Request, presence};
 use crate::audit::Log;
-use crate::base::{Failure, Result, escape};
+use crate::base::{Failure, Result, Timestamp, escape};
 use crate::config::{Config, Reload};
 use crate::job::record::{self, RunRecord};
-use crate::journal::{ChangeSummary, Journal};
+use crate::journal::{ChangeSummary, Journal, SET_ASIDE_TOOL};
 use crate::policy::{Grant, Grants};
 use crate::state::{Lock, RootArgs, StateRoot, default_state_parent};
 use crate::sys::files::FileStamp;
 
 const FINISHED_RUNS: usize = 50;
+const RECENT_CHANGES: usize = 20;
+const SET_ASIDE: &str = "set aside";
 
 pub(super) struct WatchedWorkspace {
     pub context: Context,
@@ -31,6 +33,9 @@ pub(super) struct WatchedWorkspace {
     pub problems: BTreeMap<&'static str, String>,
     /// The audit log when the finished runs were last read. Every run leaves a line in it.
     runs_read_at: Option<Option<FileStamp>>,
+    /// The same, for the search for what has been set aside.
+    set_aside_read_at: Option<FileStamp>,
+    changes_seen_at: Timestamp,
     _presence: Lock,
 }
 
@@ -48,6 +53,8 @@ impl WatchedWorkspace {
             grants: Vec::new(),
             problems: BTreeMap::new(),
             runs_read_at: None,
+            set_aside_read_at: None,
+            changes_seen_at: Timestamp::now(),
         })
     }
 
@@ -80,6 +87,27 @@ impl WatchedWorkspace {
     pub(super) fn read_changes(&mut self, limit: usize) {
         self.changes =
             self.note("changes", Journal::new(self.context.state().clone()).changes(limit));
+        self.problems.remove(SET_ASIDE);
+        self.changes_seen_at = Timestamp::now();
+    }
+
+    /// Reports what has been moved aside since the changes were last in view, and says whether
+    /// that is news.
+    pub(super) fn check_set_aside(&mut self) -> bool {
+        let stamp = self.log().stamp();
+        if !update(&mut self.set_aside_read_at, stamp) {
+            return false;
+        }
+        let recent = Journal::new(self.context.state().clone()).changes(RECENT_CHANGES);
+        let is_unseen = |change: &ChangeSummary| {
+            change.tool == SET_ASIDE_TOOL && change.created_at > self.changes_seen_at
+        };
+        let Some(change) = recent.unwrap_or_default().into_iter().find(is_unseen) else {
+            return false;
+        };
+        let report =
+            shown(&format!("A command's file was set aside; 4 shows it: {}", change.summary));
+        self.problems.insert(SET_ASIDE, report.clone()) != Some(report)
     }
 
     pub(super) fn read_grants(&mut self) {

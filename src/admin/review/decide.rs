@@ -93,7 +93,7 @@ pub(in crate::admin) fn reject(
     let review = review.unwrap_or_else(|_| Review {
         request: request.clone(),
         action: None,
-        adds_sandbox: false,
+        stakes: Vec::new(),
     });
     review.decide(context, operator, Decision::Reject { reason })
 }

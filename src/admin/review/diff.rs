@@ -5,13 +5,22 @@ use super::wording::counted;
 use crate::base::escape;
 use crate::change::FileDiff;
 
-pub(super) fn totals(files: &[FileDiff]) -> String {
+/// The header of the part of a diff that describes a change to git.
+pub(super) const GIT_HEADER: &str = "git";
+
+pub(super) fn totals(files: &[FileDiff]) -> Option<String> {
     let (added, removed) =
         files.iter().fold((0, 0), |sum, file| (sum.0 + file.additions, sum.1 + file.deletions));
-    format!("changes {}, +{added} -{removed}", counted(files.len(), "path"))
+    let paths = files.iter().filter(|file| file.header != GIT_HEADER).count();
+    let git = if paths < files.len() { "git and " } else { "" };
+    match (files.len(), paths) {
+        (0, _) => None,
+        (_, 0) => Some("changes git, and no file".into()),
+        _ => Some(format!("changes {git}{}, +{added} -{removed}", counted(paths, "path"))),
+    }
 }
 
-/// Every warning first, then each file.
+/// Every warning first, then what changes in git, then each file.
 pub(in crate::admin) fn diff(document: &mut Document, files: &[FileDiff]) {
     for file in files {
         let hidden = hidden_in_additions(&file.hunks);
@@ -21,6 +30,12 @@ pub(in crate::admin) fn diff(document: &mut Document, files: &[FileDiff]) {
                 format!("Warning: {}: {warning}.", escape::line(&file.header)),
             );
         }
+    }
+    let (git, files): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.header == GIT_HEADER);
+    for git in git {
+        document.blank();
+        document.push(Tone::Heading, GIT_HEADER);
+        git.notes.iter().for_each(|line| document.push(Tone::Plain, format!("  {line}")));
     }
     for file in files {
         document.blank();

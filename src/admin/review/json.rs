@@ -18,6 +18,9 @@ pub(super) struct RequestJson<'a> {
     command: Option<CommandJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     files: Option<Vec<FileJson>>,
+    /// The command that made these changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    made_by: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -51,10 +54,11 @@ struct FileJson {
 
 impl<'a> RequestJson<'a> {
     pub(super) fn of(review: &'a Review) -> Self {
-        let mut json = Self { request: &review.request, command: None, files: None };
+        let mut json = Self { request: &review.request, command: None, files: None, made_by: None };
         match &review.action {
             Some(Action::Run(run)) => json.command = Some(CommandJson::of(run)),
             Some(Action::Change(change)) => {
+                json.made_by = change.command().map(|run| run.command.as_str());
                 json.files = Some(change.diff().into_iter().map(FileJson::of).collect())
             }
             None => {}

@@ -6,6 +6,8 @@ mod diff;
 mod document;
 mod json;
 mod render;
+mod stakes;
+mod summary;
 mod wording;
 
 use std::io::{self, BufRead, BufWriter, IsTerminal, Read, Write};
@@ -14,6 +16,7 @@ pub(super) use decide::reject;
 pub(super) use diff::diff;
 pub(super) use document::{Document, LABEL_WIDTH, Tone};
 pub(super) use render::Review;
+pub(super) use summary::{origin, reversal, summary, title};
 pub(super) use wording::{counted, span, to_the_second};
 
 use super::context::{Context, Listing};
@@ -86,10 +89,8 @@ pub(super) fn run(command: ReviewCommand, roots: &RootArgs) -> Result<(), Failur
             let operator = Operator::verify()?;
             let requests = find_all(&approvals, &ids)?.into_iter();
             let reviews = requests
-                .map(|request| {
-                    Ok(Review { adds_sandbox: sandboxed, ..Review::load(&context, request)? })
-                })
-                .collect::<Result<Vec<_>, Failure>>()?;
+                .map(|request| Review::load_as(&context, request, sandboxed))
+                .collect::<Result<Vec<_>, _>>()?;
             reviews.iter().try_for_each(|review| review.check_approvable(&context, sandboxed))?;
             // With --json, stdout is for the result alone.
             let confirmed = if listing.json {

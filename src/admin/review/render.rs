@@ -4,64 +4,52 @@
 //! It is made from the stored action, checked against the request's digest, and cuts nothing.
 
 use super::document::Document;
+use super::stakes::{self, Stake};
 use super::wording::to_the_second;
-use super::{command, diff};
+use super::{command, diff, summary};
 use crate::action::Action;
 use crate::admin::context::Context;
 use crate::approvals::{Approvals, Request, Status};
 use crate::base::Result;
-use crate::command::Run;
+use crate::change::FileDiff;
 
 /// A request with its action, which is kept only while the request is live.
 pub(in crate::admin) struct Review {
     pub request: Request,
     pub action: Option<Action>,
-    /// Whether to show a command as it would be if the person chose the sandbox for it.
-    pub(super) adds_sandbox: bool,
-}
-
-/// One thing that approving a request would risk, or would not.
-pub(in crate::admin) struct Stake {
-    label: &'static str,
-    /// For the console's title bar.
-    pub words: String,
-    explanation: String,
-    pub is_safe: bool,
-}
-
-impl Stake {
-    fn new(label: &'static str, is_safe: bool, words: &str, explanation: impl ToString) -> Self {
-        Self { label, words: words.into(), explanation: explanation.to_string(), is_safe }
-    }
+    pub stakes: Vec<Stake>,
 }
 
 impl Review {
     pub(in crate::admin) fn load(context: &Context, request: Request) -> Result<Self> {
+        Self::load_as(context, request, false)
+    }
+
+    /// With `adds_sandbox`, a command is shown as it would be if the person chose the sandbox.
+    pub(super) fn load_as(context: &Context, request: Request, adds_sandbox: bool) -> Result<Self> {
         let approvals = Approvals::new(context.state().clone());
         let action = if request.is_live() { Some(approvals.action(&request)?) } else { None };
-        Ok(Self { request, action, adds_sandbox: false })
+        let stakes = match &action {
+            Some(Action::Run(run)) => stakes::of_command(context, &request, run, adds_sandbox),
+            Some(Action::Change(change)) => stakes::of_change(change),
+            None => Vec::new(),
+        };
+        Ok(Self { request, action, stakes })
     }
 
     pub(in crate::admin) fn is_unsandboxed_command(&self) -> bool {
         matches!(self.action, Some(Action::Run(_))) && !self.request.sandboxed
     }
 
-    pub(in crate::admin) fn stakes(&self) -> Vec<Stake> {
+    pub(super) fn document(&self) -> Document {
         match &self.action {
-            Some(Action::Run(run)) => vec![self.sandbox_stake(run)],
-            _ => Vec::new(),
+            Some(Action::Change(change)) => self.document_with(&change.diff()),
+            _ => self.document_with(&[]),
         }
     }
 
-    fn sandbox_stake(&self, run: &Run) -> Stake {
-        if self.request.sandboxed || self.adds_sandbox {
-            return Stake::new("Sandbox", true, "sandboxed", "yes");
-        }
-        let whose = if run.target.is_remote() { "that user's" } else { "your" };
-        Stake::new("Sandbox", false, "no sandbox", format!("no: it runs with {whose} full rights"))
-    }
-
-    pub(in crate::admin) fn document(&self) -> Document {
+    /// `files` is a change's diff, or empty while that is still being worked out.
+    pub(in crate::admin) fn document_with(&self, files: &[FileDiff]) -> Document {
         let mut document = Document::default();
         match &self.action {
             Some(Action::Run(run)) => {
@@ -71,9 +59,13 @@ impl Review {
                 command::particulars(&mut document, run);
             }
             Some(Action::Change(change)) => {
-                let files = change.diff();
-                self.stakes_and_rule(&mut document, Some(&diff::totals(&files)));
-                diff::diff(&mut document, &files);
+                if let Some(run) = change.command() {
+                    command::as_written(&mut document, &run.command);
+                }
+                self.stakes_and_rule(&mut document, diff::totals(files).as_deref());
+                summary::not_covered(&mut document, change.not_covered());
+                summary::summary(&mut document, change);
+                diff::diff(&mut document, files);
                 document.blank();
             }
             None => {
@@ -85,6 +77,9 @@ impl Review {
         let status = with_detail(status, reason.as_deref());
         document.ascii_field("Request", format!("{request_id}  {status}"));
         document.ascii_field("Tool", format!("{kind}, expires {}", to_the_second(*expires_at)));
+        if let Some(execution_id) = &self.request.execution_id {
+            document.ascii_field("Output", format!("mcp-toolhub-admin logs {execution_id:.8}"));
+        }
         document
     }
 
@@ -94,8 +89,8 @@ impl Review {
             document.field("Status", "approved, and waiting for the agent to resume it");
         }
         document.ascii_field("Risk", with_detail(risk, risk_reason));
-        for stake in self.stakes() {
-            document.ascii_field(stake.label, stake.explanation);
+        for (label, text) in self.stakes.iter().filter_map(|stake| stake.field.as_ref()) {
+            document.ascii_field(label, text);
         }
         if rule != "default" || why.is_some() {
             document.ascii_field("Rule", with_detail(rule, why.as_deref()));

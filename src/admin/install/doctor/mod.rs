@@ -22,7 +22,7 @@ use crate::state::RootArgs;
 use crate::sys::PLATFORM;
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
-use crate::{git, sandbox};
+use crate::{checkpoint, git, sandbox};
 use results::{CheckResult, CheckResults};
 
 #[derive(clap::Args)]
@@ -58,6 +58,7 @@ fn examine(results: &mut CheckResults, context: Result<Context, Failure>) -> Opt
     let view = results.require("workspace", context.view())?;
     check_git(results, &context, &view);
     check_sandbox(results, &view);
+    check_changes_mode(results, &view);
     rules::check(results, &view, sandbox::availability(&view).is_ok());
     check_server(results, &context);
     entries::check(results, &context);
@@ -132,6 +133,33 @@ fn check_sandbox(results: &mut CheckResults, view: &View) {
             "sandbox",
             format!("None: {why}. Allowed commands ask instead, unless set to `sandboxed: false`."),
         ),
+    }
+}
+
+/// Says how an allowed command's changes reach the workspace.
+fn check_changes_mode(results: &mut CheckResults, view: &View) {
+    let capabilities = sandbox::capabilities(view);
+    match (capabilities.sandbox, capabilities.overlay) {
+        (Ok(()), Ok(())) => results.pass(
+            "changes",
+            "staged: a sandboxed command works on a private copy, and its changes pass the file rules",
+        ),
+        (Ok(()), Err(why)) => results.warn(
+            "changes",
+            format!(
+                "direct or read-only, since there is no overlay: {}. A sandboxed command can change \
+                 files only if you approve it, its rule says `changes: allow`, or \
+                 `filesystem.default-action` is `allow`.",
+                why.trim_end_matches('.')
+            ),
+        ),
+        (Err(_), _) => results.pass(
+            "changes",
+            "direct, since there is no sandbox: commands change the workspace between two checkpoints",
+        ),
+    }
+    if let Some(why) = checkpoint::not_covered(view) {
+        results.warn("changes", format!("Undo cannot cover a direct command here: {why}"));
     }
 }
 

@@ -1,0 +1,98 @@
+//! A command's changes: reviewing them, and taking them back.
+
+use crate::support::*;
+use crate::tmux::Console;
+
+fn commands_allowed(files: &str) -> Scratch {
+    Scratch::with_config(&format!(
+        "execution: {{default-action: allow}}\nfilesystem: {{default-action: {files}}}"
+    ))
+}
+
+#[test]
+fn a_request_for_a_commands_changes_shows_the_command_and_its_diff() {
+    let scratch = commands_allowed("confirm");
+    scratch.write("a", "old\n");
+    let console = Console::open(&scratch);
+    let mut server = scratch.serve();
+    let call = server.begin_call("execute_command", json!({"command": "sed -i s/old/new/ a"}));
+    let screen = console.sees("+new");
+    assert!(["$ sed -i s/old/new/ a", "-old", "undoable"].iter().all(|part| screen.contains(part)));
+    assert!(!screen.contains("s sandbox") && scratch.read("a") == "old\n");
+    console.decide("a", "Approved 1 request");
+    server.reply(call).outcome("SUCCEEDED");
+    assert_eq!(scratch.read("a"), "new\n");
+}
+
+#[test]
+fn a_request_for_a_command_says_what_is_at_stake() {
+    let scratch = Scratch::with_config("sandbox: {network: [mirror.example.org]}");
+    let id = scratch.serve().ask("execute_command", json!({"command": "touch a"}));
+    let console = Console::open(&scratch);
+    let screen = console.sees("no sandbox · undoable · any host");
+    assert!(
+        screen.contains("direct: It runs outside the sandbox.") && screen.contains("s sandbox")
+    );
+    scratch.admin(&["approve", "--sandboxed", &id]).exits(1).says("Changes     staged: ");
+    console.decide("s", "Approved 1 request");
+    assert!(console.sees("sandboxed · undoable · mirror.example.org").contains("staged: "));
+}
+
+#[test]
+fn changes_name_their_command_and_are_undone_redone_and_rewound() {
+    let scratch = commands_allowed("allow");
+    let mut server = scratch.serve();
+    for command in ["echo one > a", "echo two > b"] {
+        server.call("execute_command", json!({"command": command})).outcome("SUCCEEDED");
+    }
+    scratch.write("mine", "kept");
+    let files = || Vec::from_iter(scratch.tree().into_keys());
+    let console = Console::open(&scratch);
+    console.press(&["4"]);
+    assert!(console.sees("+two").contains("`echo one > a`: create a"));
+    console.decide("u", "-two");
+    console.choose("y", "Undone.");
+    assert_eq!(files(), ["a", "mine"]);
+    console.sees("r redo");
+    console.decide("r", "Redo this change?");
+    console.choose("y", "Redone.");
+    assert_eq!(files(), ["a", "b", "mine"]);
+    console.press(&["Down"]);
+    console.sees("$ echo one > a");
+    console.decide("w", "Rewind to before");
+    console.choose("y", "Rewound.");
+    assert_eq!(files(), ["mine"]);
+}
+
+#[test]
+fn what_was_set_aside_is_announced_and_put_back_with_one_key() {
+    let scratch = commands_allowed("allow");
+    let console = Console::open(&scratch);
+    let arguments = json!({"program": "touch", "args": [".mcp.json"], "direct": true});
+    scratch.serve().call("shell_run", arguments);
+    console.sees("was set aside");
+    assert!(!scratch.exists(".mcp.json"));
+    console.press(&["4"]);
+    console.loses("was set aside");
+    console.sees("set aside");
+    if !console.screen().contains("› set aside") {
+        console.press(&["Down"]);
+    }
+    console.sees("p put back");
+    console.decide("p", "Put back.");
+    assert!(scratch.exists(".mcp.json"));
+}
+
+#[test]
+fn a_diff_of_five_thousand_files_opens_with_its_summary() {
+    let scratch = commands_allowed("confirm");
+    let command =
+        "mkdir src docs; for n in $(seq 4999); do echo $n > src/$n; done; echo x > docs/a";
+    let console = Console::open(&scratch);
+    let mut server = scratch.serve();
+    server.begin_call("execute_command", json!({"command": command}));
+    assert!(console.sees("5000 paths: create 5000").contains("4999 in src/"));
+    console.sees("+5000 -0");
+    console.press(&["End"]);
+    console.sees("+999");
+}
