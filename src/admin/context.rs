@@ -23,6 +23,8 @@ pub(super) struct Context {
     pub roots: Roots,
     /// Where a server keeps this workspace's state. Until one has, `roots` may hold a temporary one.
     pub server_state_path: PathBuf,
+    /// Whether the workspace is an empty, temporary one.
+    pub is_stand_in: bool,
     _temporary: Option<Arc<TempDir>>,
 }
 
@@ -31,7 +33,13 @@ impl Context {
     pub(super) fn open(args: &RootArgs) -> Result<Self, Failure> {
         let args = served(args)?;
         let roots = args.open()?;
-        Ok(Self { server_state_path: roots.state.path().to_owned(), roots, args, _temporary: None })
+        Ok(Self {
+            server_state_path: roots.state.path().to_owned(),
+            roots,
+            args,
+            is_stand_in: false,
+            _temporary: None,
+        })
     }
 
     /// For commands that only look: a state root that does not exist yet reads as empty, and is
@@ -57,7 +65,7 @@ impl Context {
         let workspace = temporary.path().join("workspace");
         std::fs::create_dir(&workspace)?;
         let args = RootArgs { workspace: Some(workspace), ..args.clone() };
-        Self::with_temporary_state(&args, temporary)
+        Ok(Self { is_stand_in: true, ..Self::with_temporary_state(&args, temporary)? })
     }
 
     fn with_temporary_state(args: &RootArgs, temporary: TempDir) -> Result<Self, Failure> {

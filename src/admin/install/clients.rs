@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::settings_text::Format;
+use super::settings_text::{Format, JsonDialect};
 use crate::base::{Failure, Platform};
 use crate::sys::PLATFORM;
 
@@ -104,9 +104,9 @@ impl ClientApp {
         match self {
             Self::Codex => Format::Toml,
             Self::Cursor | Self::Vscode | Self::Zed | Self::Opencode => {
-                Format::Json { trailing_commas: true }
+                Format::Json(JsonDialect::CommentsAndTrailingCommas)
             }
-            _ => Format::Json { trailing_commas: false },
+            _ => Format::Json(JsonDialect::Comments),
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::clients::{ClientApp, ClientScope, SettingsFile};
 use super::setting::Setting;
-use super::settings_text::Format;
+use super::settings_text::{Format, JsonDialect, TextEdit};
 use crate::base::Failure;
 
 /// The last two would move the agent to a worktree while its server stayed behind.
@@ -32,7 +32,7 @@ const GEMINI_TOOLS: [&str; 8] = [
     "grep_search",
     "list_directory",
 ];
-pub(super) const OPENCODE_PERMISSIONS: [&str; 6] = ["bash", "edit", "read", "grep", "glob", "list"];
+const OPENCODE_PERMISSIONS: [&str; 6] = ["bash", "edit", "read", "grep", "glob", "list"];
 const COPILOT_TOOLS: &str = "bash,read_bash,stop_bash,list_bash,powershell,read_powershell,stop_powershell,list_powershell,view,create,edit,apply_patch,grep,rg,glob";
 
 /// What goes into the server's own entry.
@@ -62,12 +62,11 @@ pub(super) fn restrictions(
                 ClientScope::User => client.user_folder()?.join("settings.json"),
                 ClientScope::Project(workspace) => workspace.join(".claude/settings.local.json"),
             };
+            // With a comment in it, Claude Code ignores the whole file.
+            let format = Format::Json(JsonDialect::Plain);
             let allow = Setting::item(&["permissions", "allow"], format!("mcp__{name}"));
             let deny = CLAUDE_TOOLS.map(|tool| Setting::item(&["permissions", "deny"], tool));
-            (
-                SettingsFile { path, format: client.format() },
-                [allow].into_iter().chain(deny).collect(),
-            )
+            (SettingsFile { path, format }, [allow].into_iter().chain(deny).collect())
         }
         // `apply_patch` has no switch, but a read-only sandbox refuses it.
         (ClientApp::Codex, _) => (
@@ -108,4 +107,27 @@ pub(super) fn manual_step(client: ClientApp, name: &str) -> Option<String> {
               list of tools."
             .into(),
     })
+}
+
+/// In opencode the last rule that matches wins, so `*` undoes the denials that do not follow it.
+pub(super) fn has_overriding_wildcard(permission: &Value) -> bool {
+    let Some(rules) = permission.as_object() else {
+        return permission.as_str().is_some_and(|action| action != "deny");
+    };
+    let mut from_wildcard = rules.iter().skip_while(|(tool, _)| *tool != "*");
+    let is_permissive = from_wildcard.next().is_some_and(|(_, action)| action != "deny");
+    let later: Vec<&str> = from_wildcard.map(|(tool, _)| tool.as_str()).collect();
+    is_permissive && !OPENCODE_PERMISSIONS.iter().all(|tool| later.contains(tool))
+}
+
+/// Moves opencode's denials behind a `*` rule that would undo them.
+pub(super) fn put_denials_last(format: Format, text: &mut String) -> Result<(), String> {
+    if has_overriding_wildcard(&format.parse(text)?["permission"]) {
+        for tool in OPENCODE_PERMISSIONS {
+            let key = ["permission", tool].map(str::to_owned);
+            *text = format.edit(text, &key, TextEdit::Remove)?;
+            *text = format.edit(text, &key, TextEdit::Set(&json!("deny")))?;
+        }
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! `init`: from an installation to gated agents, with one question.
 
-use std::io;
+use std::io::{self, Write};
 
 use clap::ValueEnum;
 
@@ -33,7 +33,7 @@ pub(in crate::admin) struct InitArgs {
 #[derive(Default)]
 struct InitPlan {
     configuration: Option<(ClientFile, String)>,
-    connections: Vec<(ClientConnection<'static>, Vec<FileUpdate>)>,
+    connections: Vec<ClientConnection<'static>>,
     /// The clients that cannot be connected.
     left_out: Vec<&'static str>,
     description: Document,
@@ -57,7 +57,7 @@ pub(super) fn run(args: &InitArgs, roots: &RootArgs) -> Result<(), Failure> {
             let message = "Cancelled: nothing was written. To write without asking, pass --yes.";
             return Err(Failure::Refused(message.into()));
         }
-        plan.save()?;
+        plan.save(roots)?;
     }
     // Outside a project, as in the home folder, an empty one stands in.
     let context = if roots.names_workspace() { here } else { here.or(Ok(new_project)) };
@@ -118,7 +118,7 @@ impl InitPlan {
                     self.description.push(Tone::Warning, format!("  {step}"));
                 }
                 if !updates.is_empty() {
-                    self.connections.push((connection, updates));
+                    self.connections.push(connection);
                 }
             }
             Err(failure) => {
@@ -159,7 +159,7 @@ impl InitPlan {
         Ok(())
     }
 
-    fn save(&self) -> Result<(), Failure> {
+    fn save(&self, roots: &RootArgs) -> Result<(), Failure> {
         if let Some((file, text)) = &self.configuration {
             // Another program may have made one since it was looked for.
             let created = match file.text {
@@ -167,8 +167,13 @@ impl InitPlan {
                 Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
             };
             created.map_err(|error| left_alone(&file.path, error))?;
+            writeln!(io::stdout(), "Wrote {}.", shown(&file.path))?;
         }
-        self.connections.iter().try_for_each(|(connection, updates)| connection.save(updates))
+        // Planned afresh, since a running client may have saved its file while the person read.
+        for connection in &self.connections {
+            connection.save(&plan_connection(connection, roots)?)?;
+        }
+        Ok(writeln!(io::stdout())?)
     }
 }
 

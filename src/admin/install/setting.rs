@@ -118,6 +118,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::admin::install::settings_text::JsonDialect;
 
     fn settings() -> impl Strategy<Value = Vec<Setting>> {
         let setting = ("[ab]", "[ab]", "[xy]", "[ -~é\n]{0,4}", any::<bool>()).prop_map(
@@ -134,7 +135,7 @@ mod tests {
 
         #[test]
         fn reverting_gives_back_what_the_file_held(
-            format in prop_oneof![Just(Format::Toml), Just(Format::Json { trailing_commas: false })],
+            format in prop_oneof![Just(Format::Toml), Just(Format::Json(JsonDialect::Comments))],
             theirs in settings(),
             ours in settings(),
         ) {

@@ -9,11 +9,18 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
 
 const BOM: char = '\u{feff}';
 
-/// Comments are accepted in all of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Format {
-    Json { trailing_commas: bool },
+    Json(JsonDialect),
     Toml,
+}
+
+/// What a client accepts beyond plain JSON.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum JsonDialect {
+    Plain,
+    Comments,
+    CommentsAndTrailingCommas,
 }
 
 /// What to do at one key.
@@ -35,10 +42,8 @@ impl Format {
     pub(super) fn parse(self, text: &str) -> Result<Value, String> {
         let text = text.trim_start_matches(BOM);
         match self {
-            Self::Json { trailing_commas } => {
-                jsonc_parser::parse_to_serde_value(text, &strictness(trailing_commas))
-                    .map_err(|error| error.to_string())
-            }
+            Self::Json(dialect) => jsonc_parser::parse_to_serde_value(text, &strictness(dialect))
+                .map_err(|error| error.to_string()),
             Self::Toml => {
                 toml_edit::de::from_document(parse_toml(text)?).map_err(|error| error.to_string())
             }
@@ -50,8 +55,8 @@ impl Format {
         let (bom, body) = text.split_at(text.len() - text.trim_start_matches(BOM).len());
         let (name, parents) = key.split_last().ok_or("a key is empty")?;
         let body = match self {
-            Self::Json { trailing_commas } => {
-                let root = CstRootNode::parse(body, &strictness(trailing_commas))
+            Self::Json(dialect) => {
+                let root = CstRootNode::parse(body, &strictness(dialect))
                     .map_err(|error| error.to_string())?;
                 let top = root.object_value_or_create().ok_or("it does not hold a JSON object")?;
                 edit_json(top, parents, name, edit)?;
@@ -68,10 +73,10 @@ impl Format {
 }
 
 /// By default the library accepts much that no client does.
-fn strictness(allow_trailing_commas: bool) -> ParseOptions {
+fn strictness(dialect: JsonDialect) -> ParseOptions {
     ParseOptions {
-        allow_comments: true,
-        allow_trailing_commas,
+        allow_comments: dialect != JsonDialect::Plain,
+        allow_trailing_commas: dialect == JsonDialect::CommentsAndTrailingCommas,
         allow_loose_object_property_names: false,
         allow_missing_commas: false,
         allow_single_quoted_strings: false,

@@ -78,6 +78,10 @@ impl ClientConnection<'_> {
                     update.added.push(setting);
                 }
             }
+            if is_exclusive && self.client == ClientApp::Opencode {
+                let moved = exclusive::put_denials_last(update.location.format, &mut update.text);
+                moved.map_err(|cause| update.refusal(cause))?;
+            }
             if update.has_changed() {
                 self.check_writable(&update)?;
                 updates.push(update);

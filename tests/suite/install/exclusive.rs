@@ -59,6 +59,18 @@ fn the_clients_trust_us_and_lose_their_own_tools() {
 }
 
 #[test]
+fn opencodes_denials_come_after_a_wildcard_that_would_undo_them() {
+    let (scratch, file) = (Scratch::new(), ".config/opencode/opencode.json");
+    let theirs = r#"{"permission": {"bash": "ask", "*": "allow"}}"#;
+    scratch.write(scratch.home.join(file), theirs);
+    connect(&scratch, "opencode").ok();
+    let permission = settings(&scratch, file)["permission"].to_string();
+    assert!(permission.starts_with(r#"{"*":"allow","bash":"deny""#), "{permission}");
+    remove(&scratch, "opencode").ok();
+    assert_eq!(scratch.read(scratch.home.join(file)), theirs);
+}
+
+#[test]
 fn a_second_run_changes_nothing_and_removing_gives_back_every_byte() {
     for scratch in [Scratch::new(), with_their_settings()] {
         let before = client_files(&scratch);
@@ -115,11 +127,14 @@ fn an_entry_with_no_record_is_removed_only_if_it_is_ours() {
 
 #[test]
 fn one_bad_file_leaves_all_of_a_clients_files_alone() {
-    for cause in ["line 1", "not a list", "read-only", "is a link to", "hard link", "nowhere"] {
+    for cause in
+        ["line 1", "Comments", "not a list", "read-only", "is a link to", "hard link", "nowhere"]
+    {
         let scratch = with_their_settings();
         let (file, other) = (scratch.home.join(CLAUDE_SETTINGS), scratch.home.join("other"));
         match cause {
             "line 1" => drop(scratch.write(&file, "{")),
+            "Comments" => drop(scratch.write(&file, "// Claude Code ignores such a file.\n{}")),
             "not a list" => drop(scratch.write(&file, r#"{"permissions": {"deny": "Bash"}}"#)),
             "read-only" => scratch.chmod(&file, 0o444),
             "hard link" => fs::hard_link(&file, &other).unwrap(),

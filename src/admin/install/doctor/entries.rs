@@ -272,22 +272,13 @@ fn contradictions(client: ClientApp, document: &Value, settings: &[Setting]) -> 
         };
         let differing = settings.iter().filter(differs);
         keys.extend(differing.map(|setting| format!("{prefix}{}", setting.key.join("."))));
-        if client == ClientApp::Opencode && has_overriding_wildcard(&section["permission"]) {
+        if client == ClientApp::Opencode
+            && exclusive::has_overriding_wildcard(&section["permission"])
+        {
             keys.push(format!("{prefix}permission.*"));
         }
     }
     keys
-}
-
-/// In opencode the last rule that matches wins, so `*` undoes the denials that do not follow it.
-fn has_overriding_wildcard(permission: &Value) -> bool {
-    let Some(rules) = permission.as_object() else {
-        return permission.as_str().is_some_and(|action| action != "deny");
-    };
-    let mut from_wildcard = rules.iter().skip_while(|(tool, _)| *tool != "*");
-    let is_permissive = from_wildcard.next().is_some_and(|(_, action)| action != "deny");
-    let later: Vec<&str> = from_wildcard.map(|(tool, _)| tool.as_str()).collect();
-    is_permissive && !exclusive::OPENCODE_PERMISSIONS.iter().all(|tool| later.contains(tool))
 }
 
 fn is_same(written: &str, path: &Path) -> bool {

@@ -22,7 +22,7 @@ use crate::state::RootArgs;
 use crate::sys::PLATFORM;
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
-use crate::{checkpoint, git, sandbox};
+use crate::{git, sandbox};
 use results::{CheckResult, CheckResults};
 
 #[derive(clap::Args)]
@@ -51,8 +51,12 @@ pub(super) fn report(listing: &Listing, context: Result<Context, Failure>) -> Re
 /// Gives `None` if it had to stop for want of the roots or the configuration.
 fn examine(results: &mut CheckResults, context: Result<Context, Failure>) -> Option<()> {
     let context = results.require("workspace", context)?;
-    results.pass("workspace", shown(&context.roots.workspace));
-    check_state(results, &context);
+    if context.is_stand_in {
+        results.pass("workspace", "none here, so an empty one was tried");
+    } else {
+        results.pass("workspace", shown(&context.roots.workspace));
+        check_state(results, &context);
+    }
     let config = results.require("configuration", context.config())?;
     check_configuration(results, &config);
     let view = results.require("workspace", context.view())?;
@@ -157,9 +161,6 @@ fn check_changes_mode(results: &mut CheckResults, view: &View) {
             "changes",
             "direct, since there is no sandbox: commands change the workspace between two checkpoints",
         ),
-    }
-    if let Some(why) = checkpoint::not_covered(view) {
-        results.warn("changes", format!("Undo cannot cover a direct command here: {why}"));
     }
 }
 
