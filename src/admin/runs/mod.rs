@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::context::{Context, Listing};
 use crate::audit::{AuditAction, Event};
 use crate::base::{Failure, Timestamp, escape};
+use crate::checkpoint;
 use crate::gate::Operator;
 use crate::job::{self, record, record::RunRecord};
 use crate::journal::Journal;
@@ -164,6 +165,7 @@ fn prune(context: &Context) -> Result<(), Failure> {
     Operator::verify()?;
     let retention = context.config()?.settings().retention;
     let logs = job::prune(context.state(), &retention)?;
+    checkpoint::prune(&context.view()?)?;
     let undo = Journal::new(context.state().clone()).prune(&retention)?;
     let mut out = io::stdout().lock();
     writeln!(out, "Command logs removed: {} ({} bytes)", logs.runs, logs.bytes)?;
