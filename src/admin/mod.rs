@@ -4,6 +4,7 @@ mod audit;
 mod changes;
 mod console;
 mod context;
+mod forward;
 mod install;
 mod review;
 mod rules;
@@ -39,6 +40,8 @@ enum AdminCommand {
     Changes(changes::Command),
     #[command(flatten)]
     Runs(runs::RunsCommand),
+    /// Let your browser reach a port that a sandboxed command listens on
+    Forward(forward::ForwardCommand),
     #[command(flatten)]
     Audit(audit::Command),
     #[command(flatten)]
@@ -59,6 +62,7 @@ fn run() -> Result<(), Failure> {
         AdminCommand::Rules(command) => rules::run(command, &roots),
         AdminCommand::Changes(command) => changes::run(command, &roots),
         AdminCommand::Runs(command) => runs::run(command, &roots),
+        AdminCommand::Forward(command) => forward::run(command, &roots),
         AdminCommand::Audit(command) => audit::run(command, &roots),
         AdminCommand::Install(command) => install::run(command, &roots, AdminCli::command),
     }

@@ -112,6 +112,15 @@ impl SandboxNotice {
         Ok(abandoned)
     }
 
+    /// Does `work` if no sandboxed command runs. None starts meanwhile.
+    pub(crate) fn if_none_is_posted(
+        state: &StateRoot,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let _folder = state.lock(FOLDER_LOCK)?;
+        if all(state)?.is_empty() { work() } else { Ok(()) }
+    }
+
     /// Leaves the notice for a later check to take over.
     pub(crate) fn abandon(&mut self) {
         self.name = None;

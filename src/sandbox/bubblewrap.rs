@@ -12,8 +12,8 @@ use super::layout::{Layer, Layout};
 use crate::masking::HIDDEN_FILE;
 use crate::sys::Launch;
 use crate::sys::confine::{
-    self, ExpectedMount, LauncherSetup, MountSource, Receipt, Restrictions, SandboxSetup,
-    WorkspaceMount,
+    self, ExpectedMount, HandOver, LauncherSetup, MountSource, Restrictions, SandboxSetup,
+    SharedNetwork, WorkspaceMount,
 };
 
 /// Bubblewrap refuses more.
@@ -21,17 +21,29 @@ const MOST_ARGUMENTS: usize = 8990;
 /// Where the launcher keeps its own mounts. It always exists, and the sandbox gets a new one.
 const LAUNCHER_FOLDER: &str = "/dev/pts";
 
+pub(super) enum Network<'a> {
+    /// This machine's own.
+    Host,
+    Loopback {
+        /// The one that the server's commands share, or else the command gets its own.
+        shared: Option<&'a SharedNetwork>,
+        /// If there is a proxy: the ports of the local services that are listed.
+        services: Option<Vec<u16>>,
+    },
+}
+
 pub(super) struct Bubblewrap<'a> {
     pub program: &'a Path,
     pub layout: &'a Layout,
     pub workspace: &'a Path,
     /// Whether the launcher works here. It then makes every mount inside the workspace.
     pub has_launcher: bool,
-    pub network: bool,
+    pub network: Network<'a>,
     /// A file that holds [`HIDDEN_FILE`].
     pub mask: &'a Path,
     /// The command starts only once a changed file gets a later ctime than this.
     pub not_before: Option<SystemTime>,
+    pub max_processes: Option<u64>,
 }
 
 #[derive(Default)]
@@ -44,18 +56,21 @@ struct CommandLine {
 
 impl Bubblewrap<'_> {
     /// The launch that runs `command` inside, or with none only tries the sandbox.
-    pub(super) fn wrap(&self, command: Option<Launch>) -> io::Result<(Launch, Receipt)> {
+    pub(super) fn wrap(&self, command: Option<Launch>) -> io::Result<HandOver> {
         let mut line = CommandLine::default();
         line.restrictions.not_before = self.not_before;
         line.words("--unshare-user --unshare-pid --unshare-ipc --new-session --die-with-parent");
         line.words("--cap-drop ALL");
-        if !self.network {
+        let (network, services) = match &self.network {
+            Network::Host => (None, None),
+            Network::Loopback { shared, services } => (*shared, services.clone()),
+        };
+        line.restrictions.max_processes = self.max_processes;
+        line.restrictions.has_host_network = matches!(self.network, Network::Host);
+        if network.is_none() && !line.restrictions.has_host_network {
             line.words("--unshare-net");
         }
-        line.words("--ro-bind / /");
         self.mount(&mut line)?;
-        // Last, so that nothing that was granted brings the outside's processes back.
-        line.words("--proc /proc");
         if line.args.len() > MOST_ARGUMENTS {
             return Err(io::Error::other(
                 "the workspace holds more secret files, control paths and repositories than \
@@ -72,7 +87,9 @@ impl Bubblewrap<'_> {
         };
         confine::hand_over(SandboxSetup {
             bubblewrap,
-            launcher: self.launcher_setup(),
+            launcher: self.launcher_setup(network.is_some()),
+            network,
+            services,
             expected: line.expected,
             restrictions: line.restrictions,
             command,
@@ -84,7 +101,7 @@ impl Bubblewrap<'_> {
         self.has_launcher && path.starts_with(self.workspace) && path != self.workspace
     }
 
-    fn launcher_setup(&self) -> Option<LauncherSetup> {
+    fn launcher_setup(&self, joins_network: bool) -> Option<LauncherSetup> {
         let relative = |path: &Path| Some(path.strip_prefix(self.workspace).ok()?.into());
         let mounts = self.layout.layers().filter_map(|(path, layer)| {
             let source = match layer {
@@ -92,7 +109,7 @@ impl Bubblewrap<'_> {
                 _ if path != self.workspace && !self.layout.shows(path.parent()?) => return None,
                 Layer::ReadOnly => MountSource::Itself { read_only: true },
                 Layer::Writable => MountSource::Itself { read_only: false },
-                Layer::Hidden | Layer::Scratch => MountSource::EmptyFolder,
+                Layer::Hidden | Layer::Scratch | Layer::Lasting(_) => MountSource::EmptyFolder,
                 Layer::Masked => MountSource::Bytes(HIDDEN_FILE.into()),
                 Layer::Text(bytes) => MountSource::Bytes(bytes.clone()),
                 Layer::Link(_) | Layer::Overlay(_) => return None,
@@ -110,7 +127,7 @@ impl Bubblewrap<'_> {
             pinned: self.launcher_pins().into_iter().filter_map(relative).collect(),
             scratch_folder: LAUNCHER_FOLDER.into(),
         };
-        let has_work = !setup.mounts.is_empty() || !setup.overlays.is_empty();
+        let has_work = joins_network || !setup.mounts.is_empty() || !setup.overlays.is_empty();
         Some(setup).filter(|_| self.has_launcher && has_work)
     }
 
@@ -151,16 +168,18 @@ impl Bubblewrap<'_> {
                     line.option("--bind", [path, path]);
                     line.expect(path, path, *layer != Layer::Writable);
                 }
+                // Bubblewrap begins with an empty root.
+                Layer::Hidden if path == parent => sealed.push(path),
                 Layer::Hidden if *self.layout.at(parent) == Layer::Hidden => {
                     line.option("--dir", [path]);
                 }
                 Layer::Hidden => {
                     line.option("--tmpfs", [path]);
-                    // Elsewhere Landlock forbids writing, and a remount is slow.
-                    let mut above = self.layout.above(parent);
-                    if above.any(|(_, layer)| matches!(layer, Layer::Scratch | Layer::Writable)) {
-                        sealed.push(path);
-                    }
+                    sealed.push(path);
+                }
+                Layer::Lasting(source) => {
+                    line.bind(source, path, false);
+                    line.restrictions.shared.push(path.into());
                 }
                 Layer::Scratch => {
                     let option = if path == Path::new("/dev") { "--dev" } else { "--tmpfs" };
@@ -178,14 +197,20 @@ impl Bubblewrap<'_> {
                 }
                 Layer::Text(bytes) => {
                     let (file, number) = confine::memory_file(bytes)?;
-                    let option =
-                        if self.layout.shows(parent) { "--ro-bind-data" } else { "--file" };
+                    let option = if *self.layout.at(parent) == Layer::Hidden {
+                        "--file"
+                    } else {
+                        "--ro-bind-data"
+                    };
                     line.option(option, [number.as_ref(), path]);
                     line.inherit.push(file);
                 }
+                Layer::Link(_) if self.layout.lasting_mount_point(path).is_some() => {}
                 Layer::Link(target) => line.option("--symlink", [target.as_path(), path]),
             }
         }
+        // Last, so that nothing that was granted brings the outside's processes back.
+        line.words("--proc /proc");
         sealed.iter().for_each(|path| line.option("--remount-ro", [path]));
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::layout::{Layer, Layout};
 use crate::command::ChangesMode;
+use crate::sys::confine;
 use crate::workspace::View;
 
 /// How many masked files a result names.
@@ -25,9 +26,11 @@ const NO_NETWORK: &[&str] = &[
     "enetunreach",
     "unknownhostexception",
     "dial tcp: lookup",
-    "but --offline was specified",
-    "you're using offline mode",
+    "offline was specified",
 ];
+const REFUSED: &[&str] = &["connection refused", "econnrefused", "failed to connect to"];
+const CANNOT_FORK: &[&str] =
+    &["cannot fork", "fork: re", "can't start new thread", "failed to create new os thread"];
 
 /// What a command's sandbox was like.
 pub(super) struct Circumstances {
@@ -74,6 +77,7 @@ impl Circumstances {
             self.hidden_path(output),
             self.overlay(output),
             self.network(output),
+            self.process_limit(output),
         ];
         hints.into_iter().flatten().collect()
     }
@@ -150,13 +154,42 @@ impl Circumstances {
     }
 
     fn network(&self, output: &str) -> Option<String> {
-        if self.view.settings.sandbox.network || !shows(output, NO_NETWORK) {
+        let sandbox = &self.view.settings.sandbox;
+        if sandbox.network {
             return None;
         }
-        Some(
-            "The sandbox has no network. To ask a person to run the command outside, repeat the \
-              call with `sandboxed: false`."
-                .to_owned(),
-        )
+        let mut numbers = lines_with(output, REFUSED)
+            .flat_map(|line| line.split(|c: char| !c.is_ascii_digit()))
+            .peekable();
+        let outside =
+            if numbers.peek().is_some() { confine::outside_ports() } else { Default::default() };
+        if let Some(port) =
+            numbers.filter_map(|number| number.parse().ok()).find(|port| outside.contains(port))
+        {
+            return Some(format!(
+                "The sandbox has a loopback of its own. To reach this machine's port {port}, ask the \
+                 user to list `localhost:{port}` in `sandbox.network`."
+            ));
+        }
+        let cause = match sandbox.hosts {
+            _ if !shows(output, NO_NETWORK) => return None,
+            None => "The configuration gives the sandbox no network.",
+            Some(_) => {
+                "The sandbox reaches hosts only through the proxy in `$https_proxy`, which this \
+                 program did not use. Give it that proxy if it takes one."
+            }
+        };
+        Some(format!(
+            "{cause} To ask a person to run it outside, repeat the call with `sandboxed: false`."
+        ))
+    }
+
+    fn process_limit(&self, output: &str) -> Option<String> {
+        lines_with(output, CANNOT_FORK).next()?;
+        Some(format!(
+            "A sandboxed command may have {} processes and threads. Start fewer, or ask the user to \
+             raise `sandbox.max-processes`.",
+            self.view.settings.sandbox.max_processes
+        ))
     }
 }

@@ -1,4 +1,4 @@
-//! The file system as a sandboxed command sees it: layers over a read-only root, of which the
+//! The file system as a sandboxed command sees it: layers over an empty root, of which the
 //! deepest decides. Every path here is canonical, and no layer ever shows more than was asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +15,8 @@ pub(super) enum Layer {
     Hidden,
     /// An empty folder that can, and is gone after the run.
     Scratch,
+    /// A folder of the sandbox's own that outlasts the run, at this place in the state root.
+    Lasting(PathBuf),
     ReadOnly,
     Writable,
     /// The real folder, with all writes to it kept elsewhere.
@@ -25,6 +27,12 @@ pub(super) enum Layer {
     Text(Vec<u8>),
     /// A symbolic link, made again in a hidden folder.
     Link(PathBuf),
+}
+
+impl Layer {
+    pub(super) fn is_sandboxes_own(&self) -> bool {
+        matches!(self, Self::Scratch | Self::Lasting(_))
+    }
 }
 
 /// A folder's layer comes before those of what it holds.
@@ -40,11 +48,11 @@ impl Layout {
         self.0.insert(path.into(), layer);
     }
 
-    /// Sets a layer that shows real files. Scratch folders that it holds, such as the caches of a
+    /// Sets a layer that shows real files. The sandbox's own folders in it, such as the caches of a
     /// HOME that is the workspace, give way to the real ones.
     pub(super) fn open(&mut self, path: PathBuf, layer: Layer) {
         if path.parent().is_some() {
-            self.0.retain(|inner, kind| *kind != Layer::Scratch || !inner.starts_with(&path));
+            self.0.retain(|inner, kind| !kind.is_sandboxes_own() || !inner.starts_with(&path));
         }
         self.set(path, layer);
     }
@@ -58,7 +66,33 @@ impl Layout {
     }
 
     pub(super) fn at<'a>(&'a self, path: &'a Path) -> &'a Layer {
-        self.above(path).next().map_or(&Layer::ReadOnly, |(_, layer)| layer)
+        self.above(path).next().map_or(&Layer::Hidden, |(_, layer)| layer)
+    }
+
+    pub(super) fn has_layer(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+
+    /// Where in the state root the layer at `path` is mounted, if that is in a lasting folder.
+    pub(super) fn lasting_mount_point(&self, path: &Path) -> Option<PathBuf> {
+        match self.0.get(path.parent()?) {
+            Some(Layer::Lasting(source)) => Some(source.join(path.file_name()?)),
+            _ => None,
+        }
+    }
+
+    /// Leaves a lasting folder no mount point but those directly in it, which no command can rename.
+    /// In `tmp`, a write beside one must fail, or it would seem to last and be lost.
+    pub(super) fn cover_deep_mount_points(&mut self, tmp: &Path) {
+        let covers = self.0.keys().filter_map(|path| {
+            let (top, Layer::Lasting(_)) = self.above(path.parent()?).next()? else {
+                return None;
+            };
+            let outermost = path.ancestors().skip(1).find(|folder| folder.parent() == Some(top))?;
+            Some((outermost.to_owned(), if top == tmp { Layer::Hidden } else { Layer::Scratch }))
+        });
+        let covers: Vec<_> = covers.collect();
+        self.0.extend(covers);
     }
 
     /// Whether the real file at `path` can be seen.

@@ -5,10 +5,13 @@
 mod access;
 mod baseline;
 mod bubblewrap;
+mod caches;
 mod credentials;
+mod environment;
 mod guarded;
 mod hints;
 mod intruders;
+mod lasting;
 mod layout;
 mod mount_points;
 mod overlays;
@@ -17,13 +20,15 @@ mod probe;
 mod repository;
 mod restricted;
 mod run;
+mod server_area;
 mod staging;
 mod surroundings;
 mod toolchains;
 mod worktree;
 
 pub(crate) use probe::availability;
-pub(crate) use run::{CommandEnding, Finished, SandboxedRun, recover};
+pub(crate) use run::{CommandEnding, Finished, ListeningPorts, SandboxedRun, recover};
+pub(crate) use server_area::{check_shared_loopback, connect_to_command, shut_down};
 
 use crate::policy::Capabilities;
 use crate::workspace::View;

@@ -3,10 +3,10 @@
 //! swap what it has a mount on itself, and those are listed in its notice.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::bubblewrap::Bubblewrap;
-use super::layout::Layer;
+use super::layout::{Layer, Layout};
 use crate::base::{Code, Result};
 use crate::gate::notice::RunNotice;
 use crate::sys::files::FileStamp;
@@ -15,24 +15,38 @@ use crate::sys::files::FileStamp;
 pub(super) fn announce(bubblewrap: &Bubblewrap<'_>, notice: &mut RunNotice) {
     let layout = bubblewrap.layout;
     for (path, layer) in layout.layers() {
-        if *layer == Layer::Writable {
-            notice.writable.push(path.to_string_lossy().into_owned());
+        match layer {
+            Layer::Writable => notice.writable.push(path.to_string_lossy().into_owned()),
+            Layer::Lasting(source) => notice.writable.push(source.to_string_lossy().into_owned()),
+            _ => {}
         }
-        if !matches!(layer, Layer::Link(_)) {
-            notice.mount_points.extend(identity(path));
-        }
+        notice
+            .mount_points
+            .extend(mount_point(layout, path, layer).and_then(|point| identity(&point)));
+    }
+}
+
+/// What the layer at `path` is mounted on, unless that is in a folder of this run's alone.
+fn mount_point(layout: &Layout, path: &Path, layer: &Layer) -> Option<PathBuf> {
+    match layer {
+        Layer::Link(_) => None,
+        _ if layout.shows(path.parent()?) => Some(path.to_owned()),
+        _ => layout.lasting_mount_point(path),
     }
 }
 
 pub(super) fn check(bubblewrap: &Bubblewrap<'_>, others: &[RunNotice]) -> Result<()> {
     let layout = bubblewrap.layout;
-    for (path, _) in layout.layers().filter(|(path, _)| !bubblewrap.is_left_to_launcher(path)) {
-        let Some(parent) = path.parent().filter(|parent| layout.shows(parent)) else {
+    for (path, layer) in layout.layers().filter(|(path, _)| !bubblewrap.is_left_to_launcher(path)) {
+        let Some(point) = mount_point(layout, path, layer) else {
             continue;
         };
         let can_swap = |other: &RunNotice| {
-            other.writable.iter().any(|folder| parent.starts_with(folder))
-                && identity(path).is_none_or(|identity| !other.mount_points.contains(&identity))
+            other
+                .writable
+                .iter()
+                .any(|folder| point.starts_with(folder) && point != Path::new(folder))
+                && identity(&point).is_none_or(|identity| !other.mount_points.contains(&identity))
         };
         if let Some(other) = others.iter().find(|other| can_swap(other)) {
             let name = path.strip_prefix(bubblewrap.workspace).ok().map(Path::as_os_str);

@@ -50,7 +50,7 @@ fn try_mounting(
     }
     let overlay =
         Overlay { lower: lower.into(), masks: None, upper: upper.into(), work: work.into() };
-    let mut layout = surroundings::bare(None);
+    let mut layout = surroundings::bare();
     layout.set(lower, Layer::Overlay(overlay));
     let answer =
         installed.try_out(&layout, lower).map_err(|why| format!("no overlay mounts: {why}"));

@@ -1,32 +1,34 @@
 //! Works out the sandbox for one local command.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::baseline::Baseline;
-use super::bubblewrap::Bubblewrap;
+use super::bubblewrap::{Bubblewrap, Network};
 use super::hints::Circumstances;
 use super::intruders::IntruderCheck;
 use super::restricted::{restricted_name, restricted_paths};
+use super::server_area::ServerArea;
 use super::staging::StagingArea;
-use super::{guarded, mount_points, probe, surroundings};
+use super::toolchains::Toolchains;
+use super::{caches, environment, guarded, lasting, mount_points, probe, surroundings};
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::command::{ChangesMode, Run, child_environment};
+use crate::config::{HostPattern, Sandbox};
 use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice};
 use crate::masking::HIDDEN_FILE;
 use crate::policy::ChangesPlan;
 use crate::spawn;
-use crate::state::StateRoot;
-use crate::sys::Launch;
-use crate::sys::confine::{Receipt, StartStatus};
+use crate::state::{Lock, StateRoot};
+use crate::sys::confine::{HandOver, Receipt, StartStatus};
 use crate::workspace::View;
 
 const MASK_FILE: &str = "runs/masked";
 
 pub(super) struct Prepared {
-    pub launch: Launch,
-    pub receipt: Receipt,
+    pub hand_over: HandOver,
+    /// On the upper folders of the caches.
+    pub cache_lock: Option<Lock>,
     /// To be held until what the command left has been dealt with.
     pub notice: SandboxNotice,
     pub writes: WorkspaceWrites,
@@ -56,10 +58,15 @@ pub(super) fn set_up(
         ChangesMode::Staged | ChangesMode::ReadOnly => Vec::new(),
     };
     let env = child_environment(settings);
-    let mut layout = surroundings::for_run(run, view, &env);
+    let (toolchains, area) = (Toolchains::in_environment(&env), ServerArea::own(installed, state)?);
+    let mut layout = surroundings::for_run(run, &toolchains, &area.tmp, view);
+    let cache_lock =
+        caches::add_downloads(&mut layout, &toolchains, installed, run.background, view)?;
     let masked = guarded::guard(&mut layout, plan.mode, &found, &restricted, view);
     surroundings::hide_private(&mut layout, view);
+    surroundings::mask_sockets(&mut layout, &found, plan.mode == ChangesMode::Staged, root);
     layout.simplify(root);
+    layout.cover_deep_mount_points(surroundings::TEMPORARY_FOLDER.as_ref());
     let mut writes = if plan.mode == ChangesMode::Staged {
         WorkspaceWrites::Staged(StagingArea::create(&mut layout, before, started, view)?)
     } else {
@@ -80,12 +87,14 @@ pub(super) fn set_up(
         layout: &layout,
         workspace: root,
         has_launcher: installed.launcher.is_ok(),
-        network: settings.sandbox.network,
+        network: network(&settings.sandbox, &area),
+        max_processes: Some(settings.sandbox.max_processes.into()),
         mask: &mask_file(state)?,
         not_before: Some(started),
     };
 
     let notice = SandboxNotice::post(state, |others| {
+        lasting::make_folders(&layout)?;
         if installed.follows_links_in_setup() {
             mount_points::check(&bubblewrap, others)?;
         }
@@ -100,11 +109,23 @@ pub(super) fn set_up(
     })?;
     // The executable is checked last, so that the slow steps above leave no time to change it.
     let mut command = spawn::launch(run, view)?;
-    adapt_environment(&mut command.env, &env, settings.sandbox.network);
-    let (launch, receipt) =
+    environment::adapt(&mut command.env, &env, &settings.sandbox);
+    let hand_over =
         bubblewrap.wrap(Some(command)).map_err(|error| not_started(&error.to_string()))?;
     let circumstances = Circumstances { mode: plan.mode, layout, masked, view: view.clone() };
-    Ok(Prepared { launch, receipt, notice, writes, circumstances })
+    Ok(Prepared { hand_over, cache_lock, notice, writes, circumstances })
+}
+
+fn network<'a>(sandbox: &Sandbox, area: &'a ServerArea) -> Network<'a> {
+    if sandbox.network {
+        return Network::Host;
+    }
+    let services =
+        |hosts: &Vec<HostPattern>| hosts.iter().filter_map(HostPattern::local_port).collect();
+    Network::Loopback {
+        shared: area.network.as_ref(),
+        services: sandbox.hosts.as_ref().map(services),
+    }
 }
 
 /// Once bubblewrap has exited: whether the command itself ever ran.
@@ -123,24 +144,6 @@ fn not_started(cause: &str) -> ToolError {
         "The command did not start in the sandbox: {cause}. To ask a person to run it outside, \
          repeat the call with `sandboxed: false`."
     ))
-}
-
-/// Sets what differs inside, unless the call itself supplied the variable.
-fn adapt_environment(
-    env: &mut Vec<(OsString, OsString)>,
-    inherited: &[(OsString, OsString)],
-    network: bool,
-) {
-    let temporary = ["TMPDIR", "TMP", "TEMP"].map(|name| (name, surroundings::TEMPORARY_FOLDER));
-    // Otherwise cargo spends a long time retrying before it uses what it has.
-    let offline = (!network).then_some(("CARGO_NET_OFFLINE", "true"));
-    // The overlay is a file system of its own, and a repository may begin above it.
-    let discovery = ("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
-    for (name, value) in temporary.into_iter().chain(offline).chain([discovery]) {
-        if env.iter().rfind(|(key, _)| key == name).is_none_or(|entry| inherited.contains(entry)) {
-            env.push((name.into(), value.into()));
-        }
-    }
 }
 
 fn mask_file(state: &StateRoot) -> Result<PathBuf> {

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use super::bubblewrap::Bubblewrap;
+use super::bubblewrap::{Bubblewrap, Network};
 use super::layout::{Layer, Layout};
 use super::surroundings;
 use crate::base::Platform;
 use crate::command::trusted_programs;
-use crate::sys::confine::StartStatus;
+use crate::sys::confine::{HandOver, StartStatus};
 use crate::sys::{self, Exit, Flow, Launch, Process};
 use crate::workspace::View;
 
@@ -134,7 +134,7 @@ fn check_version(program: &Path) -> Result<Vec<u32>, String> {
 
 fn try_bare(program: &Path, has_launcher: bool) -> Result<(), String> {
     // Any folder will do for a workspace, so long as the launcher has something to do in it.
-    let (mut layout, workspace) = (surroundings::bare(None), Path::new("/etc"));
+    let (mut layout, workspace) = (surroundings::bare(), Path::new("/etc"));
     layout.set(workspace, Layer::ReadOnly);
     try_out(program, has_launcher, &layout, workspace)
 }
@@ -145,10 +145,18 @@ fn try_out(
     layout: &Layout,
     workspace: &Path,
 ) -> Result<(), String> {
-    let (network, mask, not_before) = (false, Path::new(""), None);
-    let bubblewrap =
-        Bubblewrap { program, layout, workspace, has_launcher, network, mask, not_before };
-    let (launch, receipt) =
+    let bubblewrap = Bubblewrap {
+        program,
+        layout,
+        workspace,
+        has_launcher,
+        network: Network::Loopback { shared: None, services: None },
+        mask: Path::new(""),
+        not_before: None,
+        max_processes: None,
+    };
+    // The inner stage needs somebody to send its `/proc` to.
+    let HandOver { launch, receipt, processes: _processes, .. } =
         bubblewrap.wrap(None).map_err(|error| format!("the sandbox cannot be set up: {error}"))?;
     let (exit, said) = run(launch)?;
     match receipt.read() {

@@ -1,21 +1,30 @@
 //! One sandboxed command, from its launch to what it left behind.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use super::hints::{self, Circumstances};
-use super::intruders;
 use super::prepare::{self, Prepared, WorkspaceWrites};
 use super::staging::{self, StagingArea};
+use super::{caches, intruders, server_area};
 use crate::apply::SetAside;
-use crate::base::{Cancel, Code, Result};
+use crate::base::{Cancel, Code, Result, ToolError};
 use crate::change::{Change, CommandRun};
 use crate::command::Run;
 use crate::gate::notice::SandboxNotice;
 use crate::policy::ChangesPlan;
+use crate::proxy::Proxy;
+use crate::state::Lock;
 use crate::sys::Launch;
-use crate::sys::confine::{Receipt, StartStatus};
+use crate::sys::confine::{self, HandOver, Receipt, SandboxProcesses, StartStatus};
 use crate::workspace::View;
 
 /// How many of the sockets and pipes that were left out a result names.
 const NAMED_SPECIAL_FILES: usize = 5;
+/// How many of the proxy's refusals it names.
+const NAMED_REFUSALS: usize = 5;
+/// How long killed processes may take to go.
+const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// If it is dropped unfinished after its command has started, the next [`recover`] finishes it.
 pub(crate) struct SandboxedRun {
@@ -25,6 +34,19 @@ pub(crate) struct SandboxedRun {
     writes: WorkspaceWrites,
     circumstances: Circumstances,
     is_checked: bool,
+    processes: Arc<SandboxProcesses>,
+    proxy: Option<Proxy>,
+    _cache_lock: Option<Lock>,
+}
+
+/// Tells which TCP ports a running command listens on.
+#[derive(Clone)]
+pub(crate) struct ListeningPorts(Arc<SandboxProcesses>);
+
+impl ListeningPorts {
+    pub(crate) fn now(&self) -> Vec<u16> {
+        confine::listening_ports(&self.0).into_iter().collect()
+    }
 }
 
 pub(crate) struct CommandEnding<'a> {
@@ -58,9 +80,34 @@ impl SandboxedRun {
         cancel: &Cancel,
     ) -> Result<(Launch, Self)> {
         intruders::finish_abandoned(view)?;
-        let Prepared { launch, receipt, notice, writes, circumstances } =
+        let Prepared { hand_over, cache_lock, notice, writes, circumstances } =
             prepare::set_up(run, plan, &command.execution_id, view, cancel)?;
-        Ok((launch, Self { command, receipt, notice, writes, circumstances, is_checked: false }))
+        let HandOver { launch, receipt, processes, listener_channel } = hand_over;
+        let proxy =
+            listener_channel.map(|channel| Proxy::start(|| confine::receive_listeners(channel)));
+        let run = Self {
+            command,
+            receipt,
+            notice,
+            writes,
+            circumstances,
+            is_checked: false,
+            processes: processes.into(),
+            proxy: proxy
+                .transpose()
+                .map_err(|error| ToolError::io("Cannot start the proxy", &error))?,
+            _cache_lock: cache_lock,
+        };
+        Ok((launch, run))
+    }
+
+    /// Absent if the command has the whole network, or none.
+    pub(crate) fn proxy(&self) -> Option<&Proxy> {
+        self.proxy.as_ref()
+    }
+
+    pub(crate) fn ports(&self) -> ListeningPorts {
+        ListeningPorts(self.processes.clone())
     }
 
     /// Call it once the process has gone. It fails only if the command never started.
@@ -76,14 +123,25 @@ impl SandboxedRun {
         if ending.failed {
             self.explain_failure(ending.output, &mut finished);
         }
+        let refusals = self.proxy.take().map(|proxy| proxy.blocked_causes()).unwrap_or_default();
+        let refusals = refusals.iter().take(NAMED_REFUSALS);
+        finished.notes.extend(
+            refusals.map(|cause| format!("The sandbox's proxy refused a connection: {cause}.")),
+        );
+        let has_ended = self.await_last_process();
         // Under settings that have changed since, what was there all along could count as new.
         let view = &self.circumstances.view;
         match &self.writes {
+            WorkspaceWrites::Staged(_) if !has_ended => {
+                let cause =
+                    "One of its processes has not ended, and could still change what it wrote.";
+                finished.staged = Some(Err(Code::Busy.error(cause)));
+            }
             WorkspaceWrites::Staged(area) => {
                 finished.staged = self.collect(area, ending, &mut finished.notes, cancel);
             }
             WorkspaceWrites::Real(check) => match check.move_aside(view) {
-                Ok(moved) => (finished.set_aside, self.is_checked) = (moved, true),
+                Ok(moved) => (finished.set_aside, self.is_checked) = (moved, has_ended),
                 Err(error) => finished.notes.push(format!(
                     "A person should look for control files or a .git that it made, as the check \
                      for them failed: {error}"
@@ -91,6 +149,18 @@ impl SandboxedRun {
             },
         }
         Ok(finished)
+    }
+
+    /// The kernel ends what a command leaves running, but not at the instant that bubblewrap exits.
+    fn await_last_process(&self) -> bool {
+        let deadline = Instant::now() + EXIT_PATIENCE;
+        while confine::has_processes(&self.processes) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        true
     }
 
     fn explain_failure(&self, output: &str, finished: &mut Finished) {
@@ -142,5 +212,9 @@ impl Drop for SandboxedRun {
 
 /// Finishes what servers that died have left undone, and returns what that moved aside.
 pub(crate) fn recover(view: &View) -> Result<Vec<SetAside>> {
-    intruders::finish_abandoned(view)
+    let (moved, state) = (intruders::finish_abandoned(view)?, view.workspace.state());
+    // Nothing depends on these, and the next start tries again.
+    let _ = server_area::remove_abandoned(state);
+    let _ = caches::prune(&view.settings.retention, state);
+    Ok(moved)
 }

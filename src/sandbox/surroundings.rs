@@ -1,28 +1,35 @@
 //! Lays out everything around the workspace: what is hidden, and what the person has granted.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::caches;
 use super::layout::{Layer, Layout};
 use super::toolchains::{self, Toolchains};
 use crate::command::Run;
 use crate::state::default_state_parent;
-use crate::workspace::View;
+use crate::sys::confine;
+use crate::workspace::{Guarded, View};
 
-/// Other people's files, and the sockets of services.
-const HIDDEN: [&str; 4] = ["/home", "/root", "/run", "/mnt/c/Users"];
+/// All that is shown of the machine, read-only, beside toolchains and what is granted.
+const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu /snap \
+    /run/current-system /var/cache/fontconfig /var/lib/alternatives /var/lib/ca-certificates \
+    /var/lib/dpkg /var/lib/gems /var/lib/ghc /var/lib/texmf";
+/// Other people's files and the sockets of services, hidden even if a folder above them is granted.
+const HIDDEN: [&str; 5] = ["/", "/home", "/root", "/run", "/mnt/c/Users"];
 pub(super) const TEMPORARY_FOLDER: &str = "/tmp";
 const SCRATCH: [&str; 3] = [TEMPORARY_FOLDER, "/var/tmp", "/dev"];
-/// Folders under HOME that tools must be able to write, though nothing in them needs to last.
-const CACHES: [&str; 2] = [".cache", ".npm"];
 
-/// The layout for `run`, with the workspace writable and nothing in it guarded yet. `env` is the
-/// server's own, as children get it.
-pub(super) fn for_run(run: &Run, view: &View, env: &[(OsString, OsString)]) -> Layout {
-    let settings = &view.settings;
-    let home = env.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| Path::new(home));
-    let mut layout = bare(home);
+/// The layout for `run`, with the workspace writable and nothing in it guarded yet.
+pub(super) fn for_run(run: &Run, toolchains: &Toolchains<'_>, tmp: &Path, view: &View) -> Layout {
+    let (settings, mut layout) = (&view.settings, bare());
+    if let Some(home) = toolchains.home.and_then(|home| layout.follow(home))
+        && !layout.has_layer(&home)
+    {
+        layout.set(home, Layer::Hidden);
+    }
+    layout.set(TEMPORARY_FOLDER, Layer::Lasting(tmp.to_owned()));
+    caches::add_own(&mut layout, toolchains, view.workspace.state());
     grant(&mut layout, view.workspace.root(), Layer::Writable);
     settings.sandbox.writable.iter().for_each(|path| grant(&mut layout, path, Layer::Writable));
     for path in settings.sandbox.readable.iter().chain(&settings.filesystem.readable) {
@@ -31,7 +38,7 @@ pub(super) fn for_run(run: &Run, view: &View, env: &[(OsString, OsString)]) -> L
     if settings.sandbox.network {
         layout.reveal(Path::new("/etc/resolv.conf"));
     }
-    Toolchains { env, home }.reveal(&mut layout);
+    toolchains.reveal(&mut layout);
     if let Some(executable) = &run.executable {
         toolchains::reveal_executable(&mut layout, executable);
     }
@@ -50,22 +57,33 @@ pub(super) fn hide_private(layout: &mut Layout, view: &View) {
     }
 }
 
-/// The layout before anything is granted.
-pub(super) fn bare(home: Option<&Path>) -> Layout {
-    let mut layout = Layout::default();
-    HIDDEN.iter().for_each(|folder| layout.conceal(folder.as_ref()));
-    SCRATCH
-        .iter()
-        .filter_map(|folder| fs::canonicalize(folder).ok())
-        .for_each(|real| layout.set(real, Layer::Scratch));
-    layout.conceal(&std::env::temp_dir());
-    if let Some(home) = home.and_then(|home| layout.follow(home))
-        && home.parent().is_some()
-        && !SCRATCH.iter().any(|folder| home == Path::new(folder))
-    {
-        CACHES.iter().for_each(|cache| layout.set(home.join(cache), Layer::Scratch));
-        layout.set(home, Layer::Hidden);
+/// Masks the Unix sockets of outside processes that can be seen, where Landlock does not keep a
+/// command from them. None can be reached through an overlay.
+pub(super) fn mask_sockets(layout: &mut Layout, found: &Guarded, is_staged: bool, root: &Path) {
+    if confine::guards_socket_paths() {
+        return;
     }
+    let in_workspace = found.special_files.iter().map(|path| root.join(path));
+    for path in confine::bound_socket_paths().into_iter().chain(in_workspace) {
+        if let Ok(real) = fs::canonicalize(path)
+            && layout.shows(&real)
+            && !(is_staged && real.starts_with(root))
+            && confine::is_live_socket(&real)
+        {
+            layout.set(real, Layer::Masked);
+        }
+    }
+}
+
+/// The layout before anything is granted.
+pub(super) fn bare() -> Layout {
+    let mut layout = Layout::default();
+    for real in HIDDEN.iter().filter_map(|folder| fs::canonicalize(folder).ok()) {
+        layout.set(real, Layer::Hidden);
+    }
+    SYSTEM.split(' ').for_each(|folder| layout.reveal(folder.as_ref()));
+    SCRATCH.iter().for_each(|folder| layout.set(folder, Layer::Scratch));
+    layout.conceal(&std::env::temp_dir());
     layout
 }
 
@@ -79,9 +97,8 @@ fn grant(layout: &mut Layout, path: &Path, layer: Layer) {
     }
     // In a scratch folder, a write beside the workspace would seem to succeed and then be lost.
     let outermost = real.ancestors().skip(1).find(|folder| {
-        folder
-            .parent()
-            .is_some_and(|parent| layout.above(folder).next() == Some((parent, &Layer::Scratch)))
+        let nearest = layout.above(folder).next();
+        nearest.is_some_and(|(top, layer)| Some(top) == folder.parent() && layer.is_sandboxes_own())
     });
     if let Some(folder) = outermost {
         layout.set(folder, Layer::Hidden);

@@ -16,7 +16,7 @@ const WHOLE: &[&str] = &[""];
 
 #[rustfmt::skip]
 const TOOLCHAINS: &[Toolchain] = &[
-    ("CARGO_HOME", ".cargo", &["bin", "registry", "git"]),
+    ("CARGO_HOME", ".cargo", &["bin"]),
     ("RUSTUP_HOME", ".rustup", WHOLE),
     ("PYENV_ROOT", ".pyenv", WHOLE),
     ("NVM_DIR", ".nvm", WHOLE),
@@ -24,15 +24,12 @@ const TOOLCHAINS: &[Toolchain] = &[
     ("BUN_INSTALL", ".bun", &["bin", "install"]),
     ("ASDF_DATA_DIR", ".asdf", WHOLE),
     ("RBENV_ROOT", ".rbenv", WHOLE),
-    ("GOPATH", "go", &["bin", "pkg"]),
+    ("GOPATH", "go", &["bin"]),
     ("SDKMAN_DIR", ".sdkman", &["candidates"]),
     ("DOTNET_ROOT", ".dotnet", &["dotnet", "host", "packs", "sdk", "shared", "tools"]),
     ("GOROOT", "", WHOLE),
-    ("GOMODCACHE", "", WHOLE),
     ("JAVA_HOME", "", WHOLE),
-    ("", ".m2", &["repository", "wrapper"]),
     ("", ".gem", &["ruby"]),
-    ("", ".nuget", &["packages"]),
     ("", ".ghcup", WHOLE),
     ("", ".opam", WHOLE),
     ("", ".rvm", WHOLE),
@@ -51,7 +48,13 @@ const TOOLCHAINS: &[Toolchain] = &[
 /// Settings that builds need, shown with their credentials taken out.
 const SETTINGS: &[Toolchain] = &[
     ("CARGO_HOME", ".cargo", &["config.toml", "config"]),
-    ("XDG_CONFIG_HOME", ".config", &["git/config"]),
+    (
+        "XDG_CONFIG_HOME",
+        ".config",
+        &["git/config", "go/env", "pip/pip.conf", "pnpm/rc", "uv/uv.toml"],
+    ),
+    ("", ".npmrc", WHOLE),
+    ("", ".pip", &["pip.conf"]),
     ("", ".gitconfig", WHOLE),
 ];
 
@@ -65,11 +68,18 @@ const INSTALLATION: [&str; 4] = ["Cellar", "go.env", "conda-meta", "lib/jrt-fs.j
 
 /// The server's own environment as children get it. What an agent supplies reveals nothing.
 pub(super) struct Toolchains<'a> {
-    pub env: &'a [(OsString, OsString)],
+    env: &'a [(OsString, OsString)],
     pub home: Option<&'a Path>,
 }
 
-impl Toolchains<'_> {
+impl<'a> Toolchains<'a> {
+    pub(super) fn in_environment(env: &'a [(OsString, OsString)]) -> Self {
+        Self {
+            env,
+            home: env.iter().rfind(|(name, _)| name == "HOME").map(|(_, it)| Path::new(it)),
+        }
+    }
+
     pub(super) fn reveal(&self, layout: &mut Layout) {
         for path in self.paths(TOOLCHAINS) {
             reveal_part(layout, &path);
@@ -84,22 +94,26 @@ impl Toolchains<'_> {
                 credentials::show_without(layout, &real);
             }
         }
-        self.paths(CREDENTIALS).for_each(|path| layout.conceal(&path));
+        self.paths(CREDENTIALS).iter().for_each(|path| layout.conceal(path));
     }
 
-    fn paths(&self, table: &'static [Toolchain]) -> impl Iterator<Item = PathBuf> {
-        table.iter().flat_map(|&(variable, usual, parts)| {
-            let usual = self.home.filter(|_| !usual.is_empty()).map(|home| home.join(usual));
-            let top =
-                self.variable(variable).map(Path::to_owned).or(usual).filter(|top| top.exists());
-            top.into_iter().flat_map(move |top| {
-                parts.iter().map(
-                    move |part| {
-                        if part.is_empty() { top.clone() } else { top.join(part) }
-                    },
-                )
-            })
-        })
+    /// Where `variable` says, or else the usual place under HOME.
+    pub(super) fn place(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        let usual = self.home.filter(|_| !usual.is_empty()).map(|home| home.join(usual));
+        let named = self.variable(variable).and_then(|value| std::env::split_paths(value).next());
+        named.or(usual).filter(|place| place.is_absolute())
+    }
+
+    fn paths(&self, table: &'static [Toolchain]) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for &(variable, usual, parts) in table {
+            if let Some(top) = self.place(variable, usual).filter(|top| top.exists()) {
+                paths.extend(
+                    parts.iter().map(|part| top.join(part).components().collect::<PathBuf>()),
+                );
+            }
+        }
+        paths
     }
 
     fn variable(&self, name: &str) -> Option<&Path> {

@@ -3,9 +3,7 @@
 use serde_json::json;
 
 use crate::support::{Client, LEGACY, Scratch, wait_until};
-use crate::{
-    ALLOW, Sandbox, direct, scratch, serve_with_landlock, sh, until_there_is, without_launcher,
-};
+use crate::{ALLOW, Sandbox, direct, scratch, sh, until_there_is, without_launcher};
 
 /// A server whose PATH holds `sh` and, if given, this script as `bwrap`.
 fn serve_with_bwrap(scratch: &Scratch, script: Option<&str>) -> Client {
@@ -37,13 +35,6 @@ fn a_missing_old_or_broken_bubblewrap_is_named() {
         (Some("echo bubblewrap 0.9.0"), "does not work here"),
     ] {
         asks_because(serve_with_bwrap(&scratch(), script), cause);
-    }
-}
-
-#[test]
-fn a_kernel_without_enough_landlock_is_named() {
-    for version in [0, 1] {
-        asks_because(serve_with_landlock(&scratch(), version), "Linux 5.19");
     }
 }
 

@@ -18,7 +18,7 @@ fn it_writes_the_workspace_and_a_private_temporary_folder() {
         server.can("echo hi > made; f=$(mktemp); echo x > $f; echo y > /dev/null; printf $f");
     assert_eq!(scratch.read("made"), "hi\n");
     assert!(!scratch.exists(&file));
-    server.inside(&format!("cat {file}")).outcome("COMMAND_FAILED");
+    scratch.serve().inside(&format!("cat {file}")).outcome("COMMAND_FAILED");
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn home_is_hidden_but_for_toolchains_without_their_credentials() {
         server.can("cat ~/.cargo/registry/crate; git config user.name; touch ~/.cache/new"),
         "source\nTester\n"
     );
-    server.only_outside("touch ~/.cargo/registry/new");
+    server.only_outside("touch ~/.bashrc");
 }
 
 #[test]
@@ -313,4 +313,28 @@ fn a_bundle_of_certificates_is_masked_only_if_it_holds_more() {
     assert_eq!(server.can("cat .venv/certifi/cacert.pem"), bundle);
     server.only_outside("grep -q PRIVATE with-key.pem");
     server.only_outside("grep -q fake42 with-text.pem");
+}
+
+#[test]
+fn it_sees_system_folders_and_no_other_data() {
+    let (scratch, elsewhere) = (scratch(), elsewhere());
+    let data = scratch.write(elsewhere.path().join("data"), "private\n");
+    let mut server = scratch.serve();
+    server.can("test -e /etc/passwd && test ! -e /srv -a ! -e /media -a ! -e /var/log");
+    let read = format!("cat {}", data.display());
+    server.inside(&read).outcome("COMMAND_FAILED").says("`sandbox.readable`");
+    server.inside("touch /etc/new").outcome("COMMAND_FAILED").says("`sandbox.writable`");
+    assert!(!server.inside("cat missing /usr/missing").message().contains("sandbox"));
+    scratch.configure(&format!("{ALLOW}sandbox: {{readable: ['{}']}}", data.display()));
+    assert_eq!(server.can(&read), "private\n");
+}
+
+#[test]
+fn it_writes_nothing_outside_with_no_landlock_either() {
+    let scratch = scratch();
+    let mut server = crate::serve_with_landlock(&scratch, 0);
+    for path in ["/new", "/etc/new", "/run/new", "~/new", "../new"] {
+        server.inside(&format!("echo x > {path}")).outcome("COMMAND_FAILED");
+    }
+    server.can("mkdir a b; touch a/x; ln a/x b/x");
 }

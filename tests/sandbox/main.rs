@@ -8,8 +8,11 @@ mod support;
 
 mod availability;
 mod control_files;
+mod dev_servers;
 mod files;
+mod hosts;
 mod lines;
+mod mocks;
 mod modes;
 mod moving_aside;
 mod processes;

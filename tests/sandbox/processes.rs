@@ -28,50 +28,76 @@ fn it_reaches_loopback_only_if_the_network_is_granted() {
     server.can(&connect);
 }
 
-/// The sockets are in the workspace, where no mount hides them, and the network is granted, so
-/// that no namespace hides the abstract one.
-fn outside_unix_sockets_are_out_of_reach(serve: impl Fn(&Scratch) -> Client) {
-    let scratch = Scratch::with_config(&format!("{ALLOW}sandbox: {{network: true}}"));
+/// The sockets are where the command can see them: in the real workspace, and in a granted folder.
+fn outside_unix_sockets_are_out_of_reach(network: bool, serve: impl Fn(&Scratch) -> Client) {
+    let scratch = Scratch::new();
+    let granted = scratch.mkdir(scratch.root.join("granted"));
+    let sandbox = format!("{{network: {network}, readable: ['{}']}}", granted.display());
+    scratch.configure(&format!("{ALLOW}sandbox: {sandbox}"));
     let name = scratch.root.to_str().unwrap();
-    let _stream = UnixListener::bind(scratch.path("stream")).unwrap();
+    let _streams =
+        ["stream", "../granted/stream"].map(|path| UnixListener::bind(scratch.path(path)).unwrap());
     let _datagram = UnixDatagram::bind(scratch.path("datagram")).unwrap();
     let _abstract =
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
     let mut server = serve(&scratch);
-    server.only_outside(&python("socket(AF_UNIX).connect('stream')"));
-    server.only_outside(&python(&format!("socket(AF_UNIX).connect('\\0{name}')")));
-    for kind in ["SOCK_DGRAM", "SOCK_RAW"] {
-        server.only_outside(&python(&format!(
-            "pair = socketpair(AF_UNIX, {kind}); pair[0].sendto(b'x', 'datagram')"
-        )));
+    for code in [
+        "socket(AF_UNIX).connect('stream')",
+        "socket(AF_UNIX).connect('../granted/stream')",
+        &format!("socket(AF_UNIX).connect('\\0{name}')"),
+        "pair = socketpair(AF_UNIX, SOCK_DGRAM); pair[0].sendto(b'x', 'datagram')",
+        "pair = socketpair(AF_UNIX, SOCK_RAW); pair[0].sendto(b'x', 'datagram')",
+    ] {
+        server.inside(&python(code)).outcome("COMMAND_FAILED");
+        server.not_directly(&python(code));
     }
     server.can(&python("a, b = socketpair(); a.send(b'x'); b.recv(1)"));
-    server.can("mkdir a b; touch a/x; ln a/x b/x");
 }
 
 #[test]
 fn it_reaches_no_outside_unix_socket() {
-    outside_unix_sockets_are_out_of_reach(Scratch::serve);
-}
-
-#[test]
-fn it_reaches_none_under_an_older_landlock_either() {
-    for version in [2, 6] {
-        outside_unix_sockets_are_out_of_reach(|scratch| serve_with_landlock(scratch, version));
+    for network in [false, true] {
+        outside_unix_sockets_are_out_of_reach(network, Scratch::serve);
     }
 }
 
 #[test]
-fn its_own_unix_sockets_work_just_where_landlock_can_tell_them_apart() {
-    let scratch = scratch();
-    let version = python("import ctypes; print(ctypes.CDLL(None).syscall(444, None, 0, 1))");
-    let own = python(
+fn it_reaches_none_under_an_older_landlock_either() {
+    for (version, network) in [(0, false), (2, true), (6, true)] {
+        outside_unix_sockets_are_out_of_reach(network, |scratch| {
+            serve_with_landlock(scratch, version)
+        });
+    }
+}
+
+fn own_unix_sockets_work(server: &mut Client) {
+    server.can(&python(
         "s = socket(AF_UNIX); s.bind('/tmp/s'); s.listen(); socket(AF_UNIX).connect('/tmp/s')",
-    );
-    let mut server = scratch.serve();
-    let can_tell = server.can(&version).trim().parse::<u32>().unwrap() >= 9;
-    server.inside(&own).outcome(if can_tell { "SUCCEEDED" } else { "COMMAND_FAILED" });
-    serve_with_landlock(&scratch, 4).inside(&own).outcome("COMMAND_FAILED");
+    ));
+    server
+        .can(&python("import multiprocessing; assert multiprocessing.Manager().list([1])[0] == 1"));
+}
+
+#[test]
+fn its_own_unix_sockets_work() {
+    own_unix_sockets_work(&mut scratch().serve());
+}
+
+#[test]
+fn its_own_work_under_an_older_landlock_too() {
+    for version in [0, 1, 2] {
+        own_unix_sockets_work(&mut serve_with_landlock(&scratch(), version));
+    }
+}
+
+/// The kernel does not limit root.
+#[test]
+fn its_processes_are_bounded() {
+    let scratch = Scratch::with_config(&format!("{ALLOW}sandbox: {{max-processes: 40}}"));
+    let mut server = crate::serve_unprivileged(&scratch);
+    let start = |count| format!("for i in $(seq {count}); do sleep 99 & done");
+    server.inside(&start(60)).outcome("COMMAND_FAILED").says("`sandbox.max-processes`");
+    server.can(&start(20));
 }
 
 #[test]
@@ -161,7 +187,7 @@ fn arguments_exit_codes_and_signals_are_as_outside() {
         json!({"program": "printf", "args": ["[%s]", "--bind", "", "a b"], "cwd": "sub"}),
     );
     assert_eq!(reply.text("stdout"), "[--bind][][a b]");
-    let script = "pwd; grep -E '^Sig(Ign|Blk)' /proc/self/status; env | grep -Ev '^(TMP|TEMP|CARGO_NET|GIT_DISCOVERY)' | sort; echo e >&2; exit 1";
+    let script = "pwd; grep -E '^Sig(Ign|Blk)' /proc/self/status; env | grep -Eiv '^(TMP|TEMP|GIT_|UV_)|proxy' | sort; echo e >&2; exit 1";
     let (inside, outside) = (server.inside(script), server.outside(script));
     for field in ["stdout", "stderr", "returncode", "outcome"] {
         assert_eq!(inside[field], outside[field]);

@@ -50,9 +50,10 @@ fn with_the_documented_configuration_an_agent_edits_and_tests_unasked() {
         "src/lib.rs",
         "#[test]\nfn encodes() {\n    assert_eq!(hex::encode(\"a\"), \"62\");\n}\n",
     );
-    scratch.write(".gitignore", "Cargo.lock\n");
     scratch.commit("first");
     let mut server = serve_at_home(&scratch);
+    let mut lock = std::process::Command::new(env!("CARGO"));
+    run(lock.args(["generate-lockfile", "--offline"]).current_dir(&scratch.workspace), "").ok();
 
     execute(&mut server, "cargo test", "COMMAND_FAILED", "1 failed");
     let edit = json!({"changes": [{"path": "src/lib.rs", "old_text": "62", "new_text": "61"}]});

@@ -85,7 +85,7 @@ impl<'a> DisposableMoves<'a> {
         if has_its_size && parent.read(name).is_ok_and(|bytes| bytes == *mask) {
             return Ok(true);
         }
-        Err(masking::placeholder_refusal(&path.to_string_lossy()))
+        Err(masking::placeholder_refusal(path.to_string_lossy()))
     }
 
     fn add_move(&mut self, parent: &Dir, path: &Path) {

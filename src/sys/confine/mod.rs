@@ -15,8 +15,13 @@ use absent as native;
 #[cfg(target_os = "linux")]
 use linux as native;
 
-pub(crate) use native::{enter_if_asked, folders, hand_over, memory_file};
-pub(crate) use receipt::{Receipt, StartStatus};
+pub(crate) use native::{
+    bound_socket_paths, connect_inside, create_network, enter_if_asked, folders,
+    guards_socket_paths, hand_over, has_processes, is_live_socket, listening_ports, memory_file,
+    network_paths, outside_ports, receive_listeners, stop_listening,
+};
+pub(crate) use receipt::{HandOver, Receipt, SandboxProcesses, StartStatus};
 pub(crate) use setup::{
-    ExpectedMount, LauncherSetup, MountSource, Overlay, Restrictions, SandboxSetup, WorkspaceMount,
+    ExpectedMount, LauncherSetup, MountSource, Overlay, PROXY_PORT, Restrictions, SandboxSetup,
+    SharedNetwork, WorkspaceMount,
 };

@@ -1,12 +1,32 @@
-//! Tells a sandbox that failed from a command that did.
+//! What the server keeps of a sandbox that it launches.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has a sandbox"))]
 
 use std::fs::File;
 use std::io::{Read, Seek};
+use std::sync::Mutex;
+
+use crate::sys::launch::Launch;
+
+pub(crate) struct HandOver {
+    pub launch: Launch,
+    pub receipt: Receipt,
+    pub processes: SandboxProcesses,
+    /// Where the listeners arrive, if any were asked for.
+    pub listener_channel: Option<File>,
+}
+
+/// The sandbox's own `/proc`, and the socket over which it arrives.
+pub(crate) struct SandboxProcesses {
+    pub(super) channel: File,
+    pub(super) proc: Mutex<Option<File>>,
+}
 
 /// Opens a cause, and cannot open the orders, which are JSON.
 pub(super) const REFUSAL: &str = "!";
 
-/// The file in which the launcher and the inner stage find their orders. The inner stage empties it
+/// Tells a sandbox that failed from a command that did.
+///
+/// It is the file in which the launcher and the inner stage find their orders. The inner stage empties it
 /// as it becomes the command, and either writes the cause in it if it cannot go on.
 pub(crate) struct Receipt(pub(super) File);
 

@@ -9,7 +9,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::launch::Launch;
 
-pub(crate) struct SandboxSetup {
+/// In the command's environment, the inner stage puts the proxy's port in place of this.
+pub(crate) const PROXY_PORT: &str = "\u{1}proxy port\u{1}";
+
+/// A network namespace, and the user namespace that owns it.
+pub(crate) struct SharedNetwork {
+    pub user: std::fs::File,
+    pub net: std::fs::File,
+}
+
+pub(crate) struct SandboxSetup<'a> {
+    /// It takes the launcher.
+    pub network: Option<&'a SharedNetwork>,
+    /// If there is to be a proxy: the further ports to listen on for it.
+    pub services: Option<Vec<u16>>,
     /// Bubblewrap with its options, but no command yet.
     pub bubblewrap: Launch,
     pub launcher: Option<LauncherSetup>,
@@ -26,6 +39,11 @@ pub(crate) struct SandboxSetup {
 pub(crate) struct Restrictions {
     /// The only places where anything may be written.
     pub writable: Vec<OsString>,
+    /// Those where Unix sockets of other sandboxed commands may be connected to.
+    pub shared: Vec<OsString>,
+    /// Whether it is in this machine's network namespace, with the abstract Unix sockets there.
+    pub has_host_network: bool,
+    pub max_processes: Option<u64>,
     /// The command starts only once a file that is changed gets a later ctime than this.
     pub not_before: Option<SystemTime>,
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use cap_std::fs::{Dir, FileTypeExt, Metadata, MetadataExt};
 use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags};
 
-use super::orders::{descriptor_path, open_without_links};
+use super::descriptors::{descriptor_path, open_without_links};
 
 const OPAQUE: &str = "user.overlay.opaque";
 const ORIGIN: &str = "user.overlay.origin";
@@ -76,6 +76,10 @@ pub(crate) fn find(base: &Dir, path: &Path) -> io::Result<Option<Metadata>> {
         }
         found => found.map(Some),
     }
+}
+
+pub(crate) fn make_link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
 }
 
 pub(crate) fn has_other_names(file: &Metadata) -> bool {

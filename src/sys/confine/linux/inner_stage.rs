@@ -5,22 +5,34 @@ use std::convert::Infallible;
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{CWD, StatVfsMountFlags};
 
+use super::descriptors::{cannot, checked, ctime, identity, inherited, open_without_links};
 use super::folders::is_on_overlay;
-use super::orders::{
-    InnerCommand, MountCheck, Orders, cannot, checked, ctime, identity, open_without_links,
-};
-use super::restrict;
+use super::orders::{InnerCommand, MountCheck, Orders};
+use super::{network, passing, restrict};
+use crate::sys::confine::setup::PROXY_PORT;
 use crate::sys::unix::exec::{is_elf, pointers};
 
-pub(super) fn enter(orders: Orders, receipt: &File) -> Result<Infallible, String> {
+pub(super) fn enter(mut orders: Orders, receipt: &File) -> Result<Infallible, String> {
     if !orders.mounts.iter().all(|mount| is_in_place(mount).unwrap_or(false)) {
         return Err("a protected path changed while it was being set up".into());
+    }
+    let send_proc = || passing::send(channel(orders.proc_channel)?, &[File::open("/proc")?]);
+    send_proc().map_err(cannot("show its processes to the server"))?;
+    if let Some((number, services)) = &orders.listeners {
+        let port = hand_out_listeners(*number, services).map_err(cannot("listen for the proxy"))?;
+        for variable in orders.command.iter_mut().flat_map(|command| &mut command.env) {
+            if let Some(text) = variable.to_str().ok().filter(|text| text.contains(PROXY_PORT)) {
+                *variable =
+                    CString::new(text.replace(PROXY_PORT, &port.to_string())).unwrap_or_default();
+            }
+        }
     }
     restrict::apply(&orders.restrictions)?;
     // SAFETY: the call takes no pointer, and closes nothing before the exec.
@@ -36,6 +48,19 @@ pub(super) fn enter(orders: Orders, receipt: &File) -> Result<Infallible, String
         Some(command) => execute(&command),
         None => std::process::exit(0),
     }
+}
+
+fn channel(number: RawFd) -> io::Result<File> {
+    inherited(number).ok_or_else(|| io::ErrorKind::InvalidInput.into())
+}
+
+/// Returns the proxy's port. A service's port that a sandboxed command has taken is left to it.
+fn hand_out_listeners(number: RawFd, services: &[u16]) -> io::Result<u16> {
+    let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let port = proxy.local_addr()?.port();
+    let services = services.iter().filter_map(|&port| network::listen_beside_others(port).ok());
+    let listeners: Vec<TcpListener> = [proxy].into_iter().chain(services).collect();
+    passing::send(channel(number)?, &listeners).map(|()| port)
 }
 
 fn is_in_place(mount: &MountCheck) -> io::Result<bool> {

@@ -6,21 +6,23 @@ use std::convert::Infallible;
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use rustix::fs::CWD;
 use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags};
 
-use super::orders::{Orders, cannot, checked, descriptor_path, open_without_links};
+use super::descriptors::{cannot, checked, descriptor_path, open_without_links};
+use super::network;
+use super::orders::Orders;
 use crate::sys::confine::setup::{LauncherSetup, MountSource, Overlay};
 
 const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 pub(super) fn enter(orders: Orders, _: &File) -> Result<Infallible, String> {
     let setup = orders.launcher.ok_or("the launcher has no orders")?;
-    enter_user_namespace(libc::CLONE_NEWNS).map_err(cannot("make a user namespace"))?;
+    enter_namespaces(orders.network).map_err(cannot("make a user namespace"))?;
     setup.overlays.iter().try_for_each(mount_overlay).map_err(cannot("mount an overlay"))?;
     if !setup.mounts.is_empty() {
         guard_workspace(&setup).map_err(|error| match error.raw_os_error() {
@@ -35,14 +37,13 @@ pub(super) fn enter(orders: Orders, _: &File) -> Result<Infallible, String> {
     Err(cannot("start bubblewrap")(std::process::Command::new(bubblewrap).args(words).exec()))
 }
 
-/// Makes a user namespace in which this user and group are themselves, and the `others` in it.
-pub(super) fn enter_user_namespace(others: libc::c_int) -> io::Result<()> {
-    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-    // SAFETY: the call takes no pointer, and this process has one thread.
-    checked(unsafe { libc::unshare(libc::CLONE_NEWUSER | others) })?;
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
+fn enter_namespaces(network: Option<(RawFd, RawFd)>) -> io::Result<()> {
+    let Some((user, net)) = network else {
+        return network::enter_user_namespace(libc::CLONE_NEWNS);
+    };
+    network::join(user, net)?;
+    // SAFETY: the call takes no pointer.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNS) })
 }
 
 /// Without `volatile`, the end of the command would flush the whole file system.

@@ -1,20 +1,32 @@
 //! The sandbox's system calls on Linux.
 
+mod descriptors;
 pub(crate) mod folders;
 mod inner_stage;
 mod launcher;
+mod network;
 mod orders;
+mod passing;
+mod processes;
 mod restrict;
 
-pub(crate) use orders::{hand_over, memory_file};
+pub(crate) use descriptors::memory_file;
+pub(crate) use network::{
+    bound_socket_paths, connect_inside, create_network, is_live_socket, network_paths,
+    stop_listening,
+};
+pub(crate) use orders::{hand_over, receive_listeners};
+pub(crate) use processes::{has_processes, listening_ports, outside_ports};
+pub(crate) use restrict::guards_socket_paths;
 
 use orders::{INNER_STAGE_FLAG, LAUNCHER_FLAG};
 
-/// If this process is a launcher or an inner stage, carries out its orders and never returns.
+/// If this process is one of the sandbox's own, carries out its orders and never returns.
 pub(crate) fn enter_if_asked() {
     match std::env::args_os().nth(1).as_deref().and_then(|flag| flag.to_str()) {
         Some(LAUNCHER_FLAG) => orders::carry_out(launcher::enter),
         Some(INNER_STAGE_FLAG) => orders::carry_out(inner_stage::enter),
+        Some(network::NETWORK_FLAG) => network::serve_as_helper(),
         _ => {}
     }
 }

@@ -4,16 +4,19 @@
 use std::convert::Infallible;
 use std::ffi::{CString, OsString};
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::io::{self, Read, Seek};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::FileExt;
 
-use rustix::fs::{CWD, MemfdFlags, Mode, OFlags, ResolveFlags};
+use rustix::fs::CWD;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::confine::receipt::{REFUSAL, Receipt};
+use super::descriptors::{
+    cannot, ctime, descriptor_path, identity, inherited, memory_file, open_without_links,
+};
+use super::passing;
+use crate::sys::confine::receipt::{HandOver, REFUSAL, Receipt, SandboxProcesses};
 use crate::sys::confine::setup::{LauncherSetup, Restrictions, SandboxSetup};
 use crate::sys::launch::Launch;
 use crate::sys::unix::exec::environment;
@@ -24,6 +27,12 @@ pub(super) const INNER_STAGE_FLAG: &str = "--sandbox-inner-stage";
 #[derive(Serialize, Deserialize)]
 pub(super) struct Orders {
     pub launcher: Option<LauncherSetup>,
+    /// The user and network namespaces for the launcher to enter.
+    pub network: Option<(RawFd, RawFd)>,
+    /// Where the inner stage sends its `/proc`.
+    pub proc_channel: RawFd,
+    /// Where it sends the proxy's listener, and one for each of these ports.
+    pub listeners: Option<(RawFd, Vec<u16>)>,
     pub mounts: Vec<MountCheck>,
     pub restrictions: Restrictions,
     pub command: Option<InnerCommand>,
@@ -48,18 +57,37 @@ pub(super) struct MountCheck {
     pub read_only: bool,
 }
 
-/// A file that exists only in memory, and the number under which a child would inherit it.
-pub(crate) fn memory_file(bytes: &[u8]) -> io::Result<(File, String)> {
-    let mut file = File::from(rustix::fs::memfd_create("toolhub", MemfdFlags::CLOEXEC)?);
-    file.write_all(bytes)?;
-    file.rewind()?;
-    let number = file.as_raw_fd().to_string();
-    Ok((file, number))
-}
-
 /// The launch that sets the sandbox up and runs the command in it.
-pub(crate) fn hand_over(setup: SandboxSetup) -> io::Result<(Launch, Receipt)> {
-    let SandboxSetup { bubblewrap: mut launch, launcher, expected, restrictions, command } = setup;
+pub(crate) fn hand_over(setup: SandboxSetup<'_>) -> io::Result<HandOver> {
+    let SandboxSetup {
+        bubblewrap: mut launch,
+        launcher,
+        expected,
+        restrictions,
+        command,
+        network,
+        services,
+    } = setup;
+    let mut pass_on = |file: File| {
+        let number = file.as_raw_fd();
+        launch.inherit.push(file);
+        number
+    };
+    let network = match network {
+        Some(network) => {
+            Some((pass_on(network.user.try_clone()?), pass_on(network.net.try_clone()?)))
+        }
+        None => None,
+    };
+    let (channel, theirs) = passing::channel()?;
+    let processes = SandboxProcesses { channel: OwnedFd::from(channel).into(), proc: None.into() };
+    let proc_channel = pass_on(theirs);
+    let (mut listeners, mut listener_channel) = (None, None);
+    if let Some(ports) = services {
+        let (ours, theirs) = passing::channel()?;
+        (listeners, listener_channel) =
+            (Some((pass_on(theirs), ports)), Some(OwnedFd::from(ours).into()));
+    }
     let mounts = expected.into_iter().map(|mount| {
         let outside = mount.outside.map(|path| identity(&open_without_links(CWD, &path)?));
         let identity = outside.transpose()?;
@@ -67,6 +95,9 @@ pub(crate) fn hand_over(setup: SandboxSetup) -> io::Result<(Launch, Receipt)> {
     });
     let orders = Orders {
         launcher,
+        network,
+        proc_channel,
+        listeners,
         mounts: mounts.collect::<io::Result<_>>()?,
         restrictions,
         command: command.map(InnerCommand::of).transpose()?,
@@ -83,7 +114,12 @@ pub(crate) fn hand_over(setup: SandboxSetup) -> io::Result<(Launch, Receipt)> {
         launch.args.splice(..0, [LAUNCHER_FLAG.into(), number.into(), bubblewrap.into()]);
     }
     launch.inherit.extend([own, file]);
-    Ok((launch, receipt))
+    Ok(HandOver { launch, receipt, processes, listener_channel })
+}
+
+/// Waits for the sandbox to hand out its listeners. There are none if it fails.
+pub(crate) fn receive_listeners(channel: File) -> Vec<std::net::TcpListener> {
+    passing::receive(&OwnedFd::from(channel).into(), true).into_iter().map(Into::into).collect()
 }
 
 impl InnerCommand {
@@ -122,48 +158,4 @@ fn read(mut file: &File) -> io::Result<Orders> {
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
     Ok(serde_json::from_slice(&bytes)?)
-}
-
-pub(super) fn inherited(number: RawFd) -> Option<File> {
-    // SAFETY: the call takes no pointer.
-    if number <= 2 || unsafe { libc::fcntl(number, libc::F_GETFD) } < 0 {
-        return None;
-    }
-    // SAFETY: the descriptor is open, and this early nothing else in the process owns it.
-    Some(unsafe { File::from_raw_fd(number) })
-}
-
-pub(super) fn descriptor_path(file: &impl AsRawFd) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
-}
-
-/// Opens a path of any length for look-ups only, and fails at any link in it.
-pub(super) fn open_without_links(base: impl AsFd, path: impl AsRef<Path>) -> io::Result<File> {
-    /// So many of the longest names fit in one system call.
-    const NAMES_AT_ONCE: usize = 15;
-    fn open(base: impl AsFd, path: PathBuf) -> rustix::io::Result<OwnedFd> {
-        let flags = OFlags::PATH | OFlags::CLOEXEC;
-        rustix::fs::openat2(base, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-    }
-    let names: Vec<_> = path.as_ref().iter().collect();
-    let mut parts = names.chunks(NAMES_AT_ONCE).map(PathBuf::from_iter);
-    let first = open(base, parts.next().unwrap_or_else(|| ".".into()))?;
-    Ok(parts.try_fold(first, open)?.into())
-}
-
-pub(super) fn identity(file: &File) -> io::Result<(u64, u64)> {
-    file.metadata().map(|about| (about.dev(), about.ino()))
-}
-
-pub(super) fn ctime(file: &File) -> io::Result<(i64, i64)> {
-    file.metadata().map(|about| (about.ctime(), about.ctime_nsec()))
-}
-
-pub(super) fn cannot(doing: &str) -> impl Fn(io::Error) -> String {
-    move |error| format!("it could not {doing}: {error}")
-}
-
-/// The result of a system call that sets `errno`.
-pub(super) fn checked(result: impl Into<i64>) -> io::Result<()> {
-    if result.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

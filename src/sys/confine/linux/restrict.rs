@@ -1,15 +1,14 @@
-//! What mounts and namespaces leave open, closed by Landlock and seccomp: writes through devices,
-//! FIFOs and `/proc`, outside sockets, and the kernel's keyrings. Where Landlock is too old to
-//! tell an outside Unix socket from an inside one, the command gets neither.
+//! What mounts and namespaces leave open, closed by Landlock where the kernel has a usable one, and
+//! by seccomp: writes through devices, FIFOs and `/proc`, outside sockets, and the kernel's keyrings.
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::ffi::OsString;
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
-    RulesetStatus, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+    path_beneath_rules,
 };
+use rustix::process::{Resource, Rlimit};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
@@ -17,31 +16,68 @@ use seccompiler::{
 
 use crate::sys::confine::setup::Restrictions;
 
-pub(super) fn apply(restrictions: &Restrictions) -> Result<(), String> {
-    // Before its second version, Landlock forbids every move from one folder to another.
-    let ruleset = Ruleset::default()
-        .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_write(ABI::V2))
-        .map_err(|_| "it needs Linux 5.19 or later, with Landlock enabled")?;
-    let guards_sockets = landlock(ruleset, &restrictions.writable)
-        .map_err(|error| format!("Landlock failed: {error}"))?;
-    seccomp(guards_sockets).map_err(|error| format!("seccomp failed: {error}"))
+/// Before this version, Landlock forbids every move from one folder to another, which builds make.
+const FIRST_USABLE_LANDLOCK: i64 = 2;
+const GUARDS_ABSTRACT_SOCKETS: i64 = 6;
+const GUARDS_SOCKET_PATHS: i64 = 9;
+
+/// Whether Landlock keeps a command from the Unix sockets that it can see. If not, they take masks.
+pub(crate) fn guards_socket_paths() -> bool {
+    static VERSION: std::sync::OnceLock<i64> = std::sync::OnceLock::new();
+    *VERSION.get_or_init(landlock_version) >= GUARDS_SOCKET_PATHS
 }
 
-/// Returns whether this kernel's Landlock keeps outside Unix sockets out of reach.
-fn landlock(ruleset: Ruleset, writable: &[OsString]) -> Result<bool, Box<dyn Error>> {
-    // Connecting is granted nowhere: it is only checked for sockets made outside the sandbox.
+/// Negative if the kernel has none.
+fn landlock_version() -> i64 {
+    const ASK_FOR_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the call takes a null pointer, and makes nothing.
+    let version = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            std::ptr::null::<u8>(),
+            0_usize,
+            ASK_FOR_VERSION,
+        )
+    };
+    version as _
+}
+
+pub(super) fn apply(restrictions: &Restrictions) -> Result<(), String> {
+    let version = landlock_version();
+    if version >= FIRST_USABLE_LANDLOCK {
+        landlock(restrictions, version).map_err(|error| format!("Landlock failed: {error}"))?;
+    }
+    if let Some(most) = restrictions.max_processes {
+        // The kernel counts them by user namespace, and this command has its own.
+        let most = Some(
+            rustix::process::getrlimit(Resource::Nproc).maximum.map_or(most, |it| it.min(most)),
+        );
+        rustix::process::setrlimit(Resource::Nproc, Rlimit { current: most, maximum: most })
+            .map_err(|error| format!("its processes cannot be limited: {error}"))?;
+    }
+    // No mount hides an abstract socket, so in that one case the command gets no Unix socket at all.
+    let sees_abstract_sockets = restrictions.has_host_network && version < GUARDS_ABSTRACT_SOCKETS;
+    seccomp(!sees_abstract_sockets).map_err(|error| format!("seccomp failed: {error}"))
+}
+
+/// Connecting is checked only for sockets that were made outside this sandbox.
+fn landlock(restrictions: &Restrictions, version: i64) -> Result<(), Box<dyn Error>> {
+    let abi = ABI::from(version.min(GUARDS_SOCKET_PATHS) as i32);
+    let (with_connecting, writing) =
+        (AccessFs::from_write(abi), AccessFs::from_write(abi.min(ABI::V8)));
+    let mut ruleset = Ruleset::default().handle_access(with_connecting)?;
+    if version >= GUARDS_ABSTRACT_SOCKETS {
+        ruleset = ruleset.scope(Scope::from_all(ABI::V6))?;
+    }
     let status = ruleset
-        .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_write(ABI::V9))?
-        .scope(Scope::from_all(ABI::V6))?
         .create()?
-        .add_rules(path_beneath_rules(writable, AccessFs::from_write(ABI::V8)))?
+        .add_rules(path_beneath_rules(&restrictions.writable, writing))?
+        .add_rules(path_beneath_rules(&restrictions.shared, with_connecting))?
         .restrict_self()?;
-    match status.ruleset {
-        RulesetStatus::FullyEnforced => Ok(true),
-        RulesetStatus::PartiallyEnforced => Ok(false),
-        RulesetStatus::NotEnforced => Err("it was not enforced".into()),
+    if status.ruleset == RulesetStatus::NotEnforced {
+        Err("it was not enforced".into())
+    } else {
+        Ok(())
     }
 }
 

@@ -1,0 +1,96 @@
+//! A network of the test's own, and the servers in it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+const INSIDE: &str = "TOOLHUB_TEST_PRIVATE_NETWORK";
+const HOSTS: &str = "127.0.0.1 localhost mirror.test other.test a.wild.test\n";
+
+/// Runs the calling test again in namespaces of its own, which have only a loopback and [`HOSTS`].
+pub fn in_private_network(test: impl FnOnce()) {
+    if std::env::var_os(INSIDE).is_some() {
+        return test();
+    }
+    let hosts = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&hosts, HOSTS).unwrap();
+    let set_up =
+        "PATH=$PATH:/usr/sbin ip link set lo up && mount --bind \"$0\" /etc/hosts && exec \"$@\"";
+    let mut again = Command::new("unshare");
+    again
+        .args(["-rmn", "sh", "-c", set_up])
+        .arg(hosts.path())
+        .arg(std::env::current_exe().unwrap());
+    again
+        .args(["--exact", thread::current().name().unwrap(), "--include-ignored"])
+        .env(INSIDE, "1");
+    let ran = again.output().unwrap();
+    let said = String::from_utf8_lossy(&ran.stdout) + String::from_utf8_lossy(&ran.stderr);
+    assert!(said.contains("ok. 1 passed"), "{said}");
+}
+
+/// An HTTP server that keeps connections alive, and remembers the head of each request.
+pub struct WebServer {
+    pub port: u16,
+    heads: Arc<Mutex<Vec<String>>>,
+}
+
+impl WebServer {
+    /// It answers every request with the request's own body, or else with `hello`.
+    pub fn start(port: u16) -> Self {
+        Self::answering(port, |_, body| {
+            Some(if body.is_empty() { b"hello\n".to_vec() } else { body })
+        })
+    }
+
+    /// `answer` is given the path and the body. `None` is a 404.
+    pub fn answering(
+        port: u16,
+        answer: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+        let server = Self { port: listener.local_addr().unwrap().port(), heads: Arc::default() };
+        let shared = Arc::new((server.heads.clone(), answer));
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let shared = shared.clone();
+                thread::spawn(move || serve(&client, &shared.0, &shared.1));
+            }
+        });
+        server
+    }
+
+    pub fn heads(&self) -> Vec<String> {
+        self.heads.lock().unwrap().clone()
+    }
+}
+
+fn serve(
+    mut client: &TcpStream,
+    heads: &Mutex<Vec<String>>,
+    answer: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>>,
+) -> Option<()> {
+    let mut input = BufReader::new(client);
+    loop {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            input.read_line(&mut head).ok().filter(|&length| length > 0)?;
+        }
+        heads.lock().unwrap().push(head.clone());
+        let length =
+            head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+        let mut body = vec![0; length.unwrap_or(0)];
+        input.read_exact(&mut body).ok()?;
+        let body = answer(head.split(' ').nth(1)?, body);
+        let status = if body.is_some() { "200 OK" } else { "404 Not Found" };
+        let body = body.unwrap_or_default();
+        let kind = if body.starts_with(b"<") { "text/html" } else { "application/json" };
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
+        client.write_all(&[head.as_bytes(), &body].concat()).ok()?;
+    }
+}
