@@ -34,6 +34,7 @@ impl Queue {
     fn has_room(self) -> bool {
         let most_threads = match self {
             Self::Reading => 8,
+            Self::Git if sys::has_few_descriptors() => 1,
             Self::Git => 4,
             Self::Requests => 1,
             Self::Acting => usize::MAX,

@@ -2,6 +2,9 @@
 
 pub(crate) mod follow;
 pub(crate) mod git;
+mod host;
+
+pub(crate) use host::HostAccess;
 
 use crate::base::{Code, Result, Risk};
 use crate::change::Change;
@@ -12,6 +15,7 @@ use crate::state::StateRoot;
 pub(crate) enum Action {
     Change(Change),
     Run(Box<Run>),
+    Host(HostAccess),
 }
 
 impl Action {
@@ -19,12 +23,13 @@ impl Action {
         match self {
             Self::Change(change) => change.summary(),
             Self::Run(run) => run.summary(),
+            Self::Host(access) => access.summary(),
         }
     }
 
     pub(crate) fn risk(&self) -> Risk {
         match self {
-            Self::Change(_) => Risk::Medium,
+            Self::Change(_) | Self::Host(_) => Risk::Medium,
             Self::Run(run) => run.risk,
         }
     }
@@ -34,17 +39,18 @@ impl Action {
         let (mut bytes, kind) = match self {
             Self::Change(change) => (change.encode(), b'C'),
             Self::Run(run) => (serde_json::to_vec(run).expect("a run holds only UTF-8"), b'R'),
+            Self::Host(access) => (serde_json::to_vec(access).expect("a host is text"), b'H'),
         };
         bytes.push(kind);
         bytes
     }
 
     pub(crate) fn decode(bytes: &[u8], state: &StateRoot) -> Result<Self> {
+        let damaged = |error: serde_json::Error| Code::StateDamaged.error(error.to_string());
         match bytes.split_last() {
             Some((b'C', change)) => Change::decode(change, state).map(Self::Change),
-            Some((b'R', run)) => serde_json::from_slice(run)
-                .map(Self::Run)
-                .map_err(|error| Code::StateDamaged.error(error.to_string())),
+            Some((b'R', run)) => serde_json::from_slice(run).map(Self::Run).map_err(damaged),
+            Some((b'H', access)) => serde_json::from_slice(access).map(Self::Host).map_err(damaged),
             _ => Err(Code::StateDamaged.error("it holds an unknown kind of action")),
         }
     }

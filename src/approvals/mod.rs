@@ -120,7 +120,11 @@ impl Approvals {
                 not_covered: new.not_covered.clone(),
                 execution_id: match action {
                     Action::Change(change) => change.command().map(|run| run.execution_id.clone()),
-                    Action::Run(_) => None,
+                    Action::Run(_) | Action::Host(_) => None,
+                },
+                host: match action {
+                    Action::Host(access) => Some(access.address()),
+                    Action::Change(_) | Action::Run(_) => None,
                 },
                 trace_id: new.trace_id.to_owned(),
                 created_at,

@@ -28,6 +28,9 @@ pub(crate) struct Request {
     /// If it is for the changes of a command that has run, that command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub execution_id: Option<String>,
+    /// If it is for a host that a sandboxed command reached for, that host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub trace_id: String,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,

@@ -81,6 +81,8 @@ pub(crate) enum AuditAction {
     Undo,
     Redo,
     Rewind,
+    /// A sandboxed command reached a host, or was refused one.
+    Host,
     // The server's own.
     Reload,
     Interrupted,

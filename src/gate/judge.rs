@@ -1,11 +1,11 @@
 //! The gate's decision. It runs on the loop, so it takes no lock and writes nothing: whatever
 //! must be stored is left to [`super::requests`].
 
-use super::permit::Permit;
+use super::permit::{Authorization, Permit};
 use super::proposal::Proposal;
 use super::record::CallRecord;
 use super::requests::{Question, Withdrawal};
-use crate::action::Action;
+use crate::action::{Action, HostAccess};
 use crate::approvals::{Approvals, Request, Status, presence};
 use crate::audit::Audit;
 use crate::base::{Code, Deferred, Result};
@@ -28,6 +28,7 @@ pub(crate) enum GateOutcome {
     /// It may happen. If it had to wait for a person, it is revalidated first.
     Change(Deferred<Permit<Change>>),
     Run(Deferred<Permit<Run>>),
+    Host(Permit<HostAccess>),
     /// A person must decide.
     Ask(Box<Question>),
     /// The same action has a request that is approved, and which is now the call's own.
@@ -92,7 +93,7 @@ impl Gate {
             Some(request) if is_allowed => {
                 Ok(GateOutcome::CloseDuplicate(request.request_id, proposal.into()))
             }
-            None if is_allowed => Ok(permit_allowed(proposal.action, &verdict, record)),
+            None if is_allowed => Ok(permit_allowed(proposal.action, &verdict, record, view)),
             _ if !self.may_queue(view) => Err(Withdrawal::NoConsole.error()),
             _ => Ok(GateOutcome::Ask(Box::new(Question {
                 not_covered: match &proposal.action {
@@ -115,6 +116,11 @@ impl Gate {
         let mut needs_check = false;
         let verdict = match &proposal.action {
             Action::Change(change) => policy::judge_change(change, view, &grants),
+            Action::Host(access) => {
+                let verdict =
+                    policy::judge_host(&access.host, access.port, &view.settings, &grants);
+                Verdict::new(verdict.ruling, verdict.rule, None)
+            }
             Action::Run(run) => {
                 needs_check = proposal.approval.as_ref().is_some_and(|it| it.sandboxed);
                 policy::judge_command(run, view, &grants, || {
@@ -140,12 +146,18 @@ impl Gate {
     }
 }
 
-fn permit_allowed(action: Action, verdict: &Verdict, record: &CallRecord) -> GateOutcome {
+fn permit_allowed(
+    action: Action,
+    verdict: &Verdict,
+    record: &CallRecord,
+    view: &View,
+) -> GateOutcome {
     let authorization = record.authorization(verdict.sandboxed, verdict.changes.clone());
     match action {
         Action::Change(change) => {
             GateOutcome::Change(Deferred::Ready(Permit::new(change, authorization)))
         }
+        Action::Host(access) => permit_host(access, authorization, view),
         Action::Run(run) => GateOutcome::Run(Deferred::Ready(Permit::new(*run, authorization))),
     }
 }
@@ -173,11 +185,19 @@ fn permit_approved(
             change.revalidate(&view)?;
             Ok(Permit::new(change, authorization))
         })),
+        Action::Host(access) => permit_host(access, authorization, &view),
         Action::Run(run) => GateOutcome::Run(Deferred::background(move |cancel| {
             run.revalidate(&view)?.run(cancel)?;
             Ok(Permit::new(*run, authorization))
         })),
     }
+}
+
+/// Neither a grant nor an approval lets a name lead to a private address; only the configuration does.
+fn permit_host(access: HostAccess, mut authorization: Authorization, view: &View) -> GateOutcome {
+    authorization.may_reach_private_address =
+        policy::judge_host(&access.host, access.port, &view.settings, &[]).may_be_private;
+    GateOutcome::Host(Permit::new(access, authorization))
 }
 
 /// Refuses to act if `audit.required` is set and the action could not be recorded.

@@ -54,6 +54,7 @@ impl CallRecord {
         self.risk = self.risk.max(Some(action.risk()));
         match action {
             Action::Run(run) => self.run = Some(run.clone()),
+            Action::Host(_) => {}
             Action::Change(change) if change.command().is_some() => {}
             Action::Change(change) => {
                 if let [path] = change.paths()[..] {
@@ -79,6 +80,7 @@ impl CallRecord {
             request_id: self.request_id().map(str::to_owned),
             sandboxed,
             changes,
+            may_reach_private_address: false,
         }
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::Shape;
 use super::changes::{ChangesState, CommandChanges};
+use super::network::{RefusedHostFields, RefusedHosts};
 use super::output::Output;
 use crate::apply::SetAside;
 use crate::base::limits::RESULT_BYTES;
@@ -59,6 +60,8 @@ pub(crate) struct RunResult {
     pub(super) moved_aside: Option<MovedAside>,
     /// The files that the sandbox masked, and that a failed command may have needed.
     pub(super) masked_files: Vec<String>,
+    pub(super) refused_hosts: RefusedHosts,
+    pub(super) listening_ports: Vec<u16>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -133,6 +136,10 @@ struct OutputFields<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     masked_files: &'a [String],
     #[serde(flatten)]
+    refused_hosts: RefusedHostFields<'a>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    listening_ports: &'a [u16],
+    #[serde(flatten)]
     moved_aside: Option<&'a MovedAside>,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<&'a CommandChanges>,
@@ -181,6 +188,8 @@ impl RunResult {
             output_bytes: 0,
             moved_aside: None,
             masked_files: Vec::new(),
+            refused_hosts: RefusedHosts::default(),
+            listening_ports: Vec::new(),
         }
     }
 
@@ -242,6 +251,8 @@ impl RunResult {
             output_bytes: self.output_bytes,
             masked: Some(self.masked).filter(|&count| count > 0),
             masked_files: &self.masked_files,
+            refused_hosts: self.refused_hosts.fields(),
+            listening_ports: &self.listening_ports,
             moved_aside: self.moved_aside.as_ref(),
             changes: self.changes.as_ref(),
         };
@@ -279,6 +290,10 @@ impl RunResult {
             .as_ref()
             .and_then(|changes| changes.change_id.as_deref())
             .or(self.set_aside_change_id())
+    }
+
+    pub(crate) fn has_host_request(&self) -> bool {
+        self.refused_hosts.request_id().is_some()
     }
 
     pub(crate) fn has_pending_changes(&self) -> bool {

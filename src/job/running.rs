@@ -10,6 +10,7 @@ use super::changes::{self, CommandChanges};
 use super::feed::Feed;
 use super::hints;
 use super::log::Log;
+use super::network::RefusedHosts;
 use super::output::Output;
 use super::preparation::{PermittedRun, Preparation, Safeguards, Start};
 use super::record::{Claim, RunEnding, RunRecord};
@@ -18,7 +19,8 @@ use crate::base::{Cancel, Outcome, Result, ToolError};
 use crate::change::Change;
 use crate::command::{ChangesMode, Run};
 use crate::gate::Permit;
-use crate::sandbox::{CommandEnding, Finished};
+use crate::proxy::ProxyEvent;
+use crate::sandbox::{CommandEnding, Finished, ListeningPorts};
 use crate::ssh::Connections;
 use crate::sys::{Exit, Process, WaitSet};
 use crate::workspace::View;
@@ -63,6 +65,7 @@ pub(crate) struct Job {
     /// Why it did not start, or why its end is unknown.
     error: Option<ToolError>,
     leftovers_killed: usize,
+    refused_hosts: RefusedHosts,
     /// Whether all of its output has been taken in.
     is_finished: bool,
     started: Instant,
@@ -103,6 +106,7 @@ impl Job {
             stopped: None,
             error: None,
             leftovers_killed: 0,
+            refused_hosts: RefusedHosts::default(),
             is_finished: false,
             kill_at: None,
             stop_draining_at: None,
@@ -111,6 +115,30 @@ impl Job {
 
     pub(crate) fn id(&self) -> &str {
         &self.record.execution_id
+    }
+
+    pub(crate) fn run(&self) -> &Run {
+        &self.permitted.run
+    }
+
+    pub(crate) fn asking_tool(&self) -> &str {
+        &self.permitted.authorization.tool
+    }
+
+    pub(crate) fn next_proxy_event(&self) -> Option<ProxyEvent> {
+        self.safeguards.sandbox.as_ref()?.proxy()?.next_event()
+    }
+
+    pub(crate) fn listening_ports(&self) -> Option<ListeningPorts> {
+        Some(self.safeguards.sandbox.as_ref()?.ports())
+    }
+
+    pub(crate) fn note_refused_host(&mut self, address: String, request_id: Option<&str>) {
+        self.refused_hosts.note(address, request_id);
+    }
+
+    pub(crate) fn forget_refused_host(&mut self, address: &str) {
+        self.refused_hosts.forget(address);
     }
 
     pub(crate) fn is_background(&self) -> bool {
@@ -292,6 +320,8 @@ impl Job {
             result.note(changes::PRIVATE_VIEW);
         }
         result.changes = self.mode().map(CommandChanges::none);
+        result.listening_ports =
+            self.listening_ports().map(|ports| ports.now()).unwrap_or_default();
         self.with_output(result)
     }
 
@@ -436,7 +466,11 @@ impl Job {
         }
     }
 
-    fn with_output(&self, result: RunResult) -> RunResult {
+    fn with_output(&self, mut result: RunResult) -> RunResult {
+        if let Some(sentence) = self.refused_hosts.sentence() {
+            result.note(&sentence);
+        }
+        result.refused_hosts = self.refused_hosts.clone();
         let shape: Shape = result::shape(&self.permitted.run, self.max_result_bytes);
         result.with_output(&self.output, shape)
     }

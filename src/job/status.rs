@@ -9,6 +9,7 @@ use crate::action::follow::OutputQuery;
 use crate::approvals::{Approvals, Status};
 use crate::base::{Answer, Deferred, Outcome, Result};
 use crate::rpc::encode;
+use crate::sandbox::ListeningPorts;
 use crate::state::StateRoot;
 use crate::workspace::View;
 
@@ -26,6 +27,9 @@ struct StatusFields {
     /// The request under which its changes wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     request_id: Option<String>,
+    /// Known only to the server that runs the command.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    listening_ports: Vec<u16>,
 }
 
 /// The answer of `shell_stop`.
@@ -34,11 +38,16 @@ pub(crate) fn status(state: &StateRoot, id: &str) -> Result<Answer> {
 }
 
 /// The answer of `shell_output`.
-pub(crate) fn output(view: &View, query: OutputQuery) -> Deferred<Answer> {
+pub(crate) fn output(
+    view: &View,
+    query: OutputQuery,
+    ports: Option<ListeningPorts>,
+) -> Deferred<Answer> {
     let view = view.clone();
     Deferred::background(move |cancel| {
         // The status comes first: the log of a run that has ended is complete.
-        let status = status_fields(view.workspace.state(), &query.execution_id)?;
+        let mut status = status_fields(view.workspace.state(), &query.execution_id)?;
+        status.listening_ports = ports.map(|ports| ports.now()).unwrap_or_default();
         let is_running = status.status == RunStatus::Running;
         let status = status.into_answer();
         let page = pages::page(&view, &query, is_running, encode::text(&status).len(), cancel)?;
@@ -65,6 +74,7 @@ fn status_fields(state: &StateRoot, id: &str) -> Result<StatusFields> {
         message: message.to_owned(),
         changes: None,
         request_id: None,
+        listening_ports: Vec::new(),
     };
     if let Some(ending) = record.ending {
         fields.changes = ending.changes;

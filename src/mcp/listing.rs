@@ -15,6 +15,8 @@ pub(crate) struct ToolEntry {
     pub read_only: bool,
     /// Whether it may reach beyond the workspace.
     pub open_world: bool,
+    /// Whether to leave out what a model does not need, and the hints that have their default value.
+    pub is_terse: bool,
 }
 
 pub(crate) struct PromptEntry {
@@ -39,21 +41,31 @@ struct ListedTool {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Annotations {
-    read_only_hint: bool,
-    destructive_hint: bool,
-    open_world_hint: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    read_only_hint: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    destructive_hint: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open_world_hint: Option<bool>,
 }
 
 pub(crate) fn tools(revision: Revision, entries: impl Iterator<Item = ToolEntry>) -> Answer {
-    let describe = |entry: ToolEntry| {
+    let describe = |mut entry: ToolEntry| {
+        let hint =
+            |value: bool, is_implied: bool| Some(value).filter(|_| !(entry.is_terse && is_implied));
         let annotations = Annotations {
-            read_only_hint: entry.read_only,
-            destructive_hint: !entry.read_only,
-            open_world_hint: entry.open_world,
+            read_only_hint: hint(entry.read_only, !entry.read_only),
+            destructive_hint: hint(!entry.read_only, true),
+            open_world_hint: hint(entry.open_world, entry.open_world),
         };
+        // An unknown argument is refused all the same.
+        if let Some(schema) = entry.input_schema.as_object_mut().filter(|_| entry.is_terse) {
+            schema.shift_remove("additionalProperties");
+        }
         ListedTool {
             name: entry.name,
-            title: Some(entry.title).filter(|_| revision.has_structured_content()),
+            title: Some(entry.title)
+                .filter(|_| revision.has_structured_content() && !entry.is_terse),
             description: entry.description,
             input_schema: entry.input_schema,
             annotations: Some(annotations).filter(|_| revision.has_annotations()),

@@ -47,6 +47,7 @@ impl Grant {
     ) -> Vec<Self> {
         let scopes = match action {
             Action::Run(run) => command_scopes(run, view, breadth),
+            Action::Host(access) => vec![Scope::Host { host: access.address() }],
             Action::Change(change) => path_scopes(&change.paths(), view.guards(), breadth),
         };
         scopes.into_iter().map(|scope| Self::lasting(scope, duration)).collect()

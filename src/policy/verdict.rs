@@ -41,7 +41,7 @@ pub(crate) struct ChangesPlan {
 }
 
 impl Verdict {
-    pub(super) fn new(ruling: Ruling, rule: impl Into<String>, reason: Option<String>) -> Self {
+    pub(crate) fn new(ruling: Ruling, rule: impl Into<String>, reason: Option<String>) -> Self {
         Self {
             ruling,
             rule: rule.into(),

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::outbox::ReplyHandle;
+use crate::action::HostAccess;
 use crate::action::follow::OutputQuery;
 use crate::apply::Applied;
 use crate::approvals::Request;
@@ -16,6 +17,7 @@ use crate::command::Run;
 use crate::gate::{CallRecord, Permit, Proposal, Question, SpentRequest};
 use crate::job::{Aftermath, Job, Preparation, RunResult};
 use crate::mcp::Audience;
+use crate::proxy::HostRequest;
 use crate::state::Lock;
 use crate::task::{Queue, Task};
 use crate::tools::{Described, Tool, ToolKind};
@@ -47,6 +49,8 @@ pub(super) struct Call {
     pub run_result: Option<Box<RunResult>>,
     /// Its command's staged changes, until they land or a request holds them.
     pub staged: Option<Change>,
+    /// Present if it stands for a command's wish to reach a host, and not for a client's call.
+    pub host: Option<WantedHost>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,6 +138,9 @@ pub(super) enum Completion {
     Changed(Applied),
     /// Its command has ended, as `Call::run_result` says.
     Ran,
+    HostPermitted(Permit<HostAccess>),
+    /// It resumes a request for a host, whose approval is kept for the command's next run.
+    HostApproved,
 }
 
 impl Step {
@@ -173,7 +180,40 @@ impl Interruption {
     }
 }
 
+/// The connections that wait for one decision.
+pub(super) struct WantedHost {
+    pub connections: HostRequest,
+    pub access: HostAccess,
+    pub execution_id: String,
+}
+
 impl Call {
+    /// A call that has just arrived, and that nobody waits for yet.
+    pub(super) fn new(
+        tool: &'static Tool,
+        audience: Audience,
+        decision_wait: DecisionWait,
+    ) -> Self {
+        let arrived = Instant::now();
+        Self {
+            reply_handle: None,
+            audience,
+            tool,
+            arguments: None,
+            record: CallRecord::new(tool.name),
+            arrived,
+            answer_running_at: None,
+            decision_wait,
+            next_progress: arrived + PROGRESS_INTERVAL,
+            interruption: None,
+            changes_lock: None,
+            job: None,
+            run_result: None,
+            staged: None,
+            host: None,
+        }
+    }
+
     pub(super) fn is_gated(&self) -> bool {
         matches!(self.tool.kind(), ToolKind::Changes | ToolKind::Runs | ToolKind::Resumes)
     }

@@ -107,6 +107,8 @@ impl Server {
     }
 
     pub(super) fn collect(&mut self, call: &mut Call) -> Result<Step> {
+        self.serve_proxy(call);
+        self.abandon_hosts_of(call.job_mut()?.id());
         let keep_changes = call.interruption.is_none();
         let collect = call.job_mut()?.collect(keep_changes, &self.view);
         Ok(Step::task(Queue::Acting, Abandon::Never, move |cancel| {
@@ -141,9 +143,7 @@ impl Server {
     }
 
     pub(super) fn stop_run(&mut self, call: &Call, execution_id: String) -> Result<Step> {
-        let calls = self.calls.iter_mut().chain(&mut self.later_calls);
-        let mut jobs = calls.filter_map(|ParkedCall { call, .. }| call.job.as_mut());
-        match jobs.find(|job| job.id() == execution_id) {
+        match self.job_with_id(&execution_id) {
             Some(job) => job.stop(StopReason::Asked),
             None => job::record::request_stop(self.view.workspace.state(), &execution_id)?,
         }
@@ -163,7 +163,14 @@ impl Server {
         if call.tool.kind() == ToolKind::Stops {
             return job::status(state, &query.execution_id).map(Step::answer);
         }
-        Ok(self.answer_when_ready(job::output(&self.view, query)))
+        let ports = self.job_with_id(&query.execution_id).and_then(|job| job.listening_ports());
+        Ok(self.answer_when_ready(job::output(&self.view, query, ports)))
+    }
+
+    pub(super) fn job_with_id(&mut self, execution_id: &str) -> Option<&mut Job> {
+        let calls = self.calls.iter_mut().chain(&mut self.later_calls);
+        let mut jobs = calls.filter_map(|ParkedCall { call, .. }| call.job.as_deref_mut());
+        jobs.find(|job| job.id() == execution_id)
     }
 
     fn jobs(&self) -> impl Iterator<Item = &Job> {

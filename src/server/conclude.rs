@@ -67,6 +67,9 @@ struct RequestSummary<'a> {
 
 impl Server {
     pub(super) fn conclude(&mut self, mut call: Call, completion: Result<Completion>) {
+        if let Some(wanted) = call.host.take() {
+            return self.conclude_host(&call, wanted, completion);
+        }
         call.changes_lock = None;
         self.note_fate_of_changes(&mut call, &completion);
         self.close_job(&mut call);
@@ -83,7 +86,12 @@ impl Server {
                 ..CallResult::success(AuditAction::Change, applied.answer)
             },
             (Ok(Completion::Undecided), _) => self.undecided(&call),
-            (Ok(Completion::Ran), None) => {
+            (Ok(Completion::HostApproved), _) => CallResult {
+                message: "The host is approved for the next run of that command. Run it again."
+                    .into(),
+                ..CallResult::success(AuditAction::Wait, Answer::default())
+            },
+            (Ok(Completion::Ran | Completion::HostPermitted(_)), None) => {
                 CallResult::failed(&call, Code::Internal.error("The command left no result."))
             }
             (Err(error), _) => CallResult::failed(&call, error),
@@ -141,12 +149,16 @@ impl Server {
         let executed = result.executed();
         let CallResult { outcome, message, mut answer, error, run, .. } = result;
         if call.is_gated() {
+            // A host's request is of more use than the one that the command has spent.
+            let has_host_request = run.is_some_and(RunResult::has_host_request);
+            let request =
+                call.record.request.as_ref().filter(|it| it.is_live() || !has_host_request);
             let gate_fields = GateFields {
                 outcome,
                 executed,
                 message: &message,
                 trace_id: &call.record.trace_id,
-                request: call.record.request.as_ref().map(|request| RequestFields {
+                request: request.map(|request| RequestFields {
                     request_id: &request.request_id,
                     approval_status: request.status,
                     expires_at: request.expires_at,
@@ -156,7 +168,7 @@ impl Server {
             };
             let is_repeated = error.as_ref().is_some_and(|error| error.message == message)
                 || run.is_some_and(|run| run.is_plain_exit(&message));
-            let has_live_request = call.record.request.as_ref().is_some_and(Request::is_live);
+            let has_live_request = has_host_request || request.is_some_and(Request::is_live);
             answer = Answer::of(gate_fields)
                 .structured_only(&[
                     "executed",

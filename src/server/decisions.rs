@@ -83,6 +83,7 @@ impl Server {
         self.leave_changes_waiting(call, &request);
         call.record.note_request(request);
         call.record.made_request = is_new;
+        self.note_host_request(call);
         self.start_waiting(call)
     }
 
@@ -94,7 +95,11 @@ impl Server {
             return self.start_waiting(call);
         }
         // What only delays an approved request must not spend it.
-        if request.status == Status::Approved {
+        if request.status == Status::Approved && request.host.is_some() {
+            if call.host.is_none() {
+                return Ok(Step::End(Completion::HostApproved));
+            }
+        } else if request.status == Status::Approved {
             let asker =
                 self.catalog.find(&request.kind).map_err(|why| Code::PolicyDenied.error(why))?;
             if asker.kind() != ToolKind::Changes && request.execution_id.is_none() {
@@ -185,7 +190,7 @@ impl Server {
     fn wait_is_over(&self, call: &Call, has_console: impl FnOnce() -> bool) -> bool {
         let DecisionWait { until, needs_console } = call.decision_wait;
         self.lifetime == Lifetime::Draining
-            || call.reply_handle.is_none()
+            || call.reply_handle.is_none() && call.host.is_none()
             || Instant::now() >= until
             || needs_console && !has_console()
     }

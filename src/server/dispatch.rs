@@ -6,14 +6,13 @@ use std::time::Instant;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::call::{Call, DecisionWait, PROGRESS_INTERVAL, Step, Wait};
+use super::call::{Call, DecisionWait, Step, Wait};
 use super::outbox::ReplyHandle;
 use super::replies::{Reply, ReplyBody};
 use super::state::{Lifetime, Server};
 use crate::audit::{AuditAction, Event};
 use crate::base::{Answer, Code, ToolError, abridge, new_id};
-use crate::config::scripts;
-use crate::gate::CallRecord;
+use crate::config::{ToolSet, scripts};
 use crate::mcp::listing::{self, PromptEntry, ToolEntry};
 use crate::mcp::{self, Audience, Revision, Route, Session};
 use crate::rpc::{INTERNAL_ERROR, INVALID_PARAMS, Id, Incoming, Message, RpcError};
@@ -113,19 +112,10 @@ impl Server {
         let deadline = arrived + settings.wait;
         let mut call = Call {
             reply_handle: Some(reply_handle),
-            audience,
-            tool,
             arguments: Some(arguments.into()),
-            record: CallRecord::new(tool.name),
             arrived,
             answer_running_at: if gives_handles { Some(deadline) } else { None },
-            decision_wait: DecisionWait { until: deadline, needs_console: true },
-            next_progress: arrived + PROGRESS_INTERVAL,
-            interruption: None,
-            changes_lock: None,
-            job: None,
-            run_result: None,
-            staged: None,
+            ..Call::new(tool, audience, DecisionWait { until: deadline, needs_console: true })
         };
         let first = if tool.uses_workspace() {
             self.poll(&mut call, Wait::EarlierChanges, None)
@@ -161,6 +151,7 @@ impl Server {
             title: tool.title,
             description: tool.description,
             input_schema: tool.input_schema(),
+            is_terse: self.view.settings.tools.listed == ToolSet::Agent,
             read_only: tool.kind() == ToolKind::Reads,
             open_world: matches!(tool.kind(), ToolKind::Runs | ToolKind::Resumes),
         });

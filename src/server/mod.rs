@@ -8,6 +8,7 @@ mod commands;
 mod conclude;
 mod decisions;
 mod dispatch;
+mod hosts;
 mod inbox;
 mod landing;
 mod log_message;

@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::call::{Interruption, ParkedCall};
+use super::call::{Call, Interruption, ParkedCall};
 use super::maintenance::Maintenance;
 use super::notifier::Notifier;
 use super::outbox::Outbox;
@@ -47,6 +47,8 @@ pub(super) struct Server {
     pub calls: Vec<ParkedCall>,
     /// While the calls are being advanced, those that are yet to have their turn.
     pub later_calls: VecDeque<ParkedCall>,
+    /// The calls for hosts that commands have just reached for.
+    pub host_calls: Vec<Call>,
     /// When the calls that wait on another process next poll the state root.
     pub next_approval_poll: Instant,
     /// What commands' output is read into.
@@ -91,6 +93,7 @@ impl Server {
             notifier: Notifier::default(),
             calls: Vec::new(),
             later_calls: VecDeque::new(),
+            host_calls: Vec::new(),
             next_approval_poll: Instant::now(),
             read_buffer: Vec::new(),
             lifetime: Lifetime::Serving,
@@ -102,6 +105,7 @@ impl Server {
         self.notifier.advance();
         self.maintenance.advance(&self.view, &mut self.notifier);
         self.advance_calls();
+        self.judge_hosts();
         self.replies.advance(&mut self.audit, &mut self.outbox);
     }
 
@@ -142,6 +146,7 @@ impl Server {
         for parked in mem::take(&mut self.calls) {
             self.conclude(parked.call, Err(Interruption::Shutdown.error()));
         }
+        crate::sandbox::shut_down(self.view.workspace.state());
         if let Err(error) = self.audit.flush(AUDIT_FLUSH_LIMIT) {
             warn(&error.message);
         }

@@ -123,6 +123,7 @@ impl Server {
                 })
             }
             GateOutcome::Ask(question) => Step::Ask(question),
+            GateOutcome::Host(permit) => Step::End(Completion::HostPermitted(permit)),
             GateOutcome::AlreadyApproved => Step::CheckRequest,
             GateOutcome::CloseDuplicate(request_id, proposal) => {
                 Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {

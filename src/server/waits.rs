@@ -32,6 +32,7 @@ impl Server {
         while let Some(ParkedCall { mut call, wait }) = self.later_calls.pop_front() {
             self.report_progress(&mut call, &wait);
             self.advance_job(&mut call);
+            self.serve_proxy(&call);
             let next = self.poll(&mut call, wait, approvals.as_ref());
             if matches!(next, Ok(Step::Wait(_))) {
                 self.answer_running_if_due(&mut call);

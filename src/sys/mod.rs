@@ -28,7 +28,7 @@ use windows as native;
 
 pub(crate) use allocator::keep_freed_memory;
 pub(crate) use ancestry::has_server_ancestor;
-pub(crate) use descriptors::raise_descriptor_limit;
+pub(crate) use descriptors::{has_few_descriptors, raise_descriptor_limit};
 pub(crate) use launch::{Exit, Flow, Input, Launch};
 pub(crate) use native::{
     Process, Stdio, WaitSet, catch_signals, is_wsl, spare_daemons_in, termination_requested, wake,

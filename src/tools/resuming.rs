@@ -54,7 +54,7 @@ pub(super) const TOOLS: &[Tool] = &[
 struct ResumeArgs {
     /// From the result that asked for approval.
     request_id: String,
-    /// How long to wait for the decision. Default 45, unless configured.
+    /// How long to wait for the decision. Default 45.
     wait_seconds: Option<f64>,
 }
 

@@ -59,7 +59,7 @@ impl Review {
             Some(Action::Run(run)) => {
                 json!({"program": run.program, "args": run.args, "sandboxed": decided.sandboxed})
             }
-            Some(Action::Change(_)) => json!({"summary": decided.summary}),
+            Some(Action::Change(_) | Action::Host(_)) => json!({"summary": decided.summary}),
             None => json!({}),
         };
         arguments["kind"] = decided.kind.as_str().into();

@@ -61,7 +61,7 @@ impl<'a> RequestJson<'a> {
                 json.made_by = change.command().map(|run| run.command.as_str());
                 json.files = Some(change.diff().into_iter().map(FileJson::of).collect())
             }
-            None => {}
+            Some(Action::Host(_)) | None => {}
         }
         json
     }

@@ -32,6 +32,7 @@ impl Review {
         let stakes = match &action {
             Some(Action::Run(run)) => stakes::of_command(context, &request, run, adds_sandbox),
             Some(Action::Change(change)) => stakes::of_change(change),
+            Some(Action::Host(access)) => stakes::of_host(access),
             None => Vec::new(),
         };
         Ok(Self { request, action, stakes })
@@ -67,6 +68,11 @@ impl Review {
                 summary::summary(&mut document, change);
                 diff::diff(&mut document, files);
                 document.blank();
+            }
+            Some(Action::Host(access)) => {
+                document.ascii_field("Host", format!("{}, port {}", access.host, access.port));
+                command::as_written(&mut document, &access.command);
+                self.stakes_and_rule(&mut document, None);
             }
             None => {
                 document.ascii_field("Summary", &self.request.summary);

@@ -39,6 +39,12 @@ pub(super) fn of_change(change: &Change) -> Vec<Stake> {
     stakes
 }
 
+pub(super) fn of_host(access: &crate::action::HostAccess) -> Vec<Stake> {
+    let reach =
+        "One run of this command can send it whatever it can read. It stays in the sandbox.";
+    vec![Stake::new(false, format!("reaches {}", access.address())).explained("Network", reach)]
+}
+
 /// `adds_sandbox` if the person is choosing the sandbox for it.
 pub(super) fn of_command(
     context: &Context,

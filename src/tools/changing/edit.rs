@@ -15,7 +15,7 @@ pub(super) const TOOL: Tool = Tool {
     title: "Edit files",
     description: "Replace exact text, and create, delete or move files and folders. Put all related \
                   changes in one call: they apply in order, all or nothing, under one approval. \
-                  Line endings, encoding and mode are kept. May need a person's approval.",
+                  Line endings, encoding and mode are kept.",
     classic: false,
     audited: &[
         Audited::Subject("path"),
@@ -41,13 +41,12 @@ struct Step {
     /// folder with all that it holds.
     #[serde(default)]
     op: Op,
-    /// Relative to the workspace.
     path: String,
     /// replace: text that occurs exactly once, with its indentation.
     old_text: Option<String>,
     /// replace: what takes its place.
     new_text: Option<String>,
-    /// replace: every occurrence. Default false.
+    /// replace: every occurrence.
     #[serde(default)]
     all: bool,
     /// create: the file's text.

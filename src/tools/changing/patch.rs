@@ -15,7 +15,7 @@ pub(super) const TOOL: Tool = Tool {
     title: "Apply a patch",
     description: "Apply a unified diff, a git diff or a *** Begin Patch envelope, all or nothing. It \
                   may change, create, delete and rename many files. Context must match exactly; \
-                  line numbers and counts are only hints. May need a person's approval.",
+                  line numbers and counts are only hints.",
     classic: true,
     audited: &[Audited::Subject("path"), Audited::Text("expected_hash")],
     handler: &Handle(apply_patch),

@@ -14,8 +14,7 @@ pub(super) const TOOL: Tool = Tool {
     name: "filesystem_write_file",
     title: "Write a file",
     description: "Create a file or replace all of it. An existing file keeps its encoding, BOM, CRLF \
-                  and mode. To change part of a file, edit or patch it instead. May need a \
-                  person's approval.",
+                  and mode. To change part of a file, edit or patch it instead.",
     classic: true,
     audited: &[Audited::Subject("path"), Audited::Text("expected_hash")],
     handler: &Handle(write_file),
@@ -24,16 +23,15 @@ pub(super) const TOOL: Tool = Tool {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
-    /// Relative to the workspace.
     path: String,
     /// The complete new text.
     content: String,
     /// The sha256 from a read; refuses if the file has changed since.
     expected_hash: Option<String>,
-    /// Make missing folders. Default false.
+    /// Make missing folders.
     #[serde(default)]
     create_parents: bool,
-    /// Write content as UTF-8 exactly as sent, whatever form the file had. Default false.
+    /// Write content as UTF-8 exactly as sent, whatever form the file had.
     #[serde(default)]
     exact: bool,
 }

@@ -45,7 +45,7 @@ struct Arguments {
     command: String,
     /// A name from get_execution_environment.
     server: Option<String>,
-    /// Default: the workspace's root.
+    /// Default: the root.
     working_directory: Option<String>,
     /// Default: 30 minutes.
     timeout_ms: Option<u64>,

@@ -40,7 +40,7 @@ pub(super) const STOP: Tool = Tool {
 struct OutputArguments {
     #[serde(alias = "executionId")]
     execution_id: String,
-    /// Wait up to this long for the command to end. Default: 0.
+    /// How long to wait for its end. Default 0.
     wait_seconds: Option<f64>,
     /// Default: 1. Negative counts from the end.
     start_line: Option<NonZeroI64>,

@@ -24,13 +24,13 @@ pub(super) const TOOL: Tool = Tool {
 struct Arguments {
     /// Such as *.{c,h} (no slash: any depth) or src/**/*.rs. End it with / to find directories.
     glob: String,
-    /// Directory to look in. Default: the workspace root.
+    /// Directory to look in. Default: the root.
     path: Option<String>,
     /// Also look in what ignore files leave out.
     include_ignored: Option<bool>,
     /// Default 500.
     max_results: Option<usize>,
-    /// Paths to pass over: the last page's next_skip.
+    /// A previous next_skip.
     skip: Option<usize>,
 }
 

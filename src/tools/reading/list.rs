@@ -22,13 +22,13 @@ pub(super) const TOOL: Tool = Tool {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
-    /// Default: the workspace root.
+    /// Default: the root.
     path: Option<String>,
     /// Levels to list. Default 1.
     depth: Option<u64>,
     /// Default 1000.
     max_results: Option<usize>,
-    /// Entries to pass over: the last page's next_skip.
+    /// A previous next_skip.
     skip: Option<usize>,
 }
 

@@ -41,7 +41,7 @@ struct Arguments {
     /// Take the pattern as plain text.
     literal: Option<bool>,
     ignore_case: Option<bool>,
-    /// Directory or file. Default: the workspace root.
+    /// Directory or file. Default: the root.
     path: Option<String>,
     /// Only files that match, such as *.{c,h}; a leading ! excludes.
     glob: Option<String>,
@@ -55,7 +55,7 @@ struct Arguments {
     encoding: Option<String>,
     /// Default 100.
     max_results: Option<usize>,
-    /// Results to pass over: the last page's next_skip.
+    /// A previous next_skip.
     skip: Option<usize>,
 }
 

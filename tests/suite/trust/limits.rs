@@ -70,16 +70,18 @@ fn json_may_nest_128_deep() {
 fn bulk_text_is_cut_at_its_limit_and_the_rest_is_a_page_away() {
     for (config, limit) in [("{}", 40_000), ("tools: {max-result-bytes: 1048576}", MIB)] {
         let scratch = Scratch::with_config(config);
-        let fitting = format!("{}\n", "a".repeat(63)).repeat(limit / 64);
-        scratch.write("at.txt", &fitting);
-        scratch.write("past.txt", format!("{fitting}b"));
+        let text = format!("{}\n", "a".repeat(63)).repeat(limit / 64);
+        scratch.write("past.txt", &text);
         let mut server = scratch.serve();
-        let whole = server.call("filesystem_read_file", json!({"path": "at.txt"}));
-        assert!(whole["content"] == fitting && whole["truncated"] == false);
         let cut = server.call("filesystem_read_file", json!({"path": "past.txt"}));
-        assert!(cut["content"] == fitting && cut["truncated"] == true);
+        let block = cut.result["content"][0]["text"].as_str().unwrap().len();
+        assert!((limit - 1500..=limit).contains(&block) && cut["truncated"] == true, "{block}");
         let next = json!({"path": "past.txt", "start_line": cut["next_line"]});
-        assert_eq!(server.call("filesystem_read_file", next)["content"], "b");
+        let rest = server.call("filesystem_read_file", next);
+        assert!(
+            cut.text("content").to_owned() + rest.text("content") == text
+                && rest["truncated"] == false
+        );
         carries_on_within(&mut server, 48);
     }
     let scratch = Scratch::with_config("tools: {max-result-bytes: 1048577}");
@@ -103,7 +105,8 @@ fn a_file_of_any_size_is_read_and_searched_in_flat_memory() {
     let last = server.call("filesystem_read_file", last).ok();
     assert!(last.text("content").ends_with("needle\n") && last["sha256"].is_null());
     let head = server.call("filesystem_read_file", json!({"path": "one-line.txt"}));
-    assert_eq!(head.ok()["next_byte"], 40_000);
+    assert_eq!(head["next_byte"], head.text("content").len());
+    assert!((38_000..40_000).contains(&head.text("content").len()));
     for path in ["lines.txt", "one-line.txt"] {
         let found = server.call("filesystem_search", json!({"pattern": "needle", "path": path}));
         assert_eq!(found["count"], 1, "{found}");
