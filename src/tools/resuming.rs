@@ -16,9 +16,8 @@ pub(super) const TOOLS: &[Tool] = &[
     Tool {
         name: RESUME,
         title: "Resume a request",
-        description: "Wait for the person's decision on a request (outcome APPROVAL_REQUIRED) and, \
-            if it is approved, carry it out once and return the original tool's result. On \
-            APPROVAL_PENDING, call it again or end your turn.",
+        description: "Wait for the person's decision on a request and, if it is approved, carry it \
+            out. If it is still pending, call again or end your turn.",
         classic: false,
         audited: &[Audited::Text("request_id")],
         handler: &Handle(resume),
@@ -52,7 +51,7 @@ pub(super) const TOOLS: &[Tool] = &[
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ResumeArgs {
-    /// From the result that asked for approval.
+    /// From the result that asked.
     request_id: String,
     /// How long to wait for the decision. Default 45.
     wait_seconds: Option<f64>,
@@ -66,7 +65,7 @@ fn resume(view: &View, args: ResumeArgs) -> Result<Resume> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ApprovedArgs {
-    /// From the result that asked for approval.
+    /// From the result that asked.
     request_id: String,
 }
 

@@ -20,7 +20,7 @@ pub(super) const TOOLS: &[Tool] = &[
     Tool {
         name: "toolhub_audit_recent",
         title: "Recent audit events",
-        description: "List the latest tool calls and decisions from the audit log, oldest first.",
+        description: "The latest tool calls and decisions, oldest first.",
         classic: true,
         audited: &[],
         handler: &Handle(audit_recent),

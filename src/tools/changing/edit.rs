@@ -53,9 +53,9 @@ struct Step {
     content: Option<String>,
     /// move: the new path, including the name.
     to: Option<String>,
-    /// The sha256 from a read; refuses if the file has changed since.
+    /// From a read; refuses if the file has changed.
     expected_hash: Option<String>,
-    /// For a file that is not UTF-8 and has no BOM, such as windows-1252.
+    /// If not UTF-8 and with no BOM, such as windows-1252.
     encoding: Option<String>,
 }
 

@@ -28,7 +28,7 @@ struct Arguments {
     patch: String,
     /// The only file that it may change. Needed if the patch names none.
     path: Option<String>,
-    /// For one file, the sha256 from a read; refuses if it has changed since.
+    /// For one file, from a read; refuses if it has changed.
     expected_hash: Option<String>,
 }
 

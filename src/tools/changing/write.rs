@@ -26,12 +26,12 @@ struct Arguments {
     path: String,
     /// The complete new text.
     content: String,
-    /// The sha256 from a read; refuses if the file has changed since.
+    /// From a read; refuses if the file has changed.
     expected_hash: Option<String>,
     /// Make missing folders.
     #[serde(default)]
     create_parents: bool,
-    /// Write content as UTF-8 exactly as sent, whatever form the file had.
+    /// Write UTF-8 exactly as sent, whatever the file had.
     #[serde(default)]
     exact: bool,
 }

@@ -26,7 +26,7 @@ struct Arguments {
     glob: String,
     /// Directory to look in. Default: the root.
     path: Option<String>,
-    /// Also look in what ignore files leave out.
+    /// Also find ignored files.
     include_ignored: Option<bool>,
     /// Default 500.
     max_results: Option<usize>,

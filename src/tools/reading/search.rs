@@ -49,7 +49,7 @@ struct Arguments {
     context: Option<usize>,
     /// lines (default), files (paths only) or count (path:count, and the total).
     output: Option<SearchOutput>,
-    /// Also search what ignore files leave out.
+    /// Also search ignored files.
     include_ignored: Option<bool>,
     /// For files with no BOM. Default utf-8.
     encoding: Option<String>,
