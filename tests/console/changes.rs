@@ -29,7 +29,7 @@ fn a_request_for_a_command_says_what_is_at_stake() {
     let scratch = Scratch::with_config("sandbox: {network: [mirror.example.org]}");
     let id = scratch.serve().ask("execute_command", json!({"command": "touch a"}));
     let console = Console::open(&scratch);
-    let screen = console.sees("no sandbox · undoable · any host");
+    let screen = console.sees("no sandbox · undo: workspace only · any host");
     assert!(
         screen.contains("direct: It runs outside the sandbox.") && screen.contains("s sandbox")
     );
@@ -88,9 +88,8 @@ fn a_diff_of_five_thousand_files_opens_with_its_summary() {
     let scratch = commands_allowed("confirm");
     let command =
         "mkdir src docs; for n in $(seq 4999); do echo $n > src/$n; done; echo x > docs/a";
+    scratch.serve().call("execute_command", json!({"command": command})).outcome("CHANGES_PENDING");
     let console = Console::open(&scratch);
-    let mut server = scratch.serve();
-    server.begin_call("execute_command", json!({"command": command}));
     assert!(console.sees("5000 paths: create 5000").contains("4999 in src/"));
     console.sees("+5000 -0");
     console.press(&["End"]);

@@ -55,9 +55,14 @@ pub(super) fn of_command(
     if !request.sandboxed && !adds_sandbox {
         let whose = if run.target.is_remote() { "that user's" } else { "your" };
         let rights = format!("no: it runs with {whose} full rights, and can reach any host");
+        let mut changes = of_changes(request.changes.as_ref(), request.not_covered.as_deref());
+        if changes.is_safe {
+            // Undo cannot take back a push, or a write outside.
+            changes = Stake { field: changes.field, ..Stake::new(false, "undo: workspace only") };
+        }
         return vec![
             Stake::new(false, "no sandbox").explained("Sandbox", rights),
-            of_changes(request.changes.as_ref(), request.not_covered.as_deref()),
+            changes,
             Stake::new(false, "any host"),
         ];
     }

@@ -103,8 +103,10 @@ fn logs(state: &StateRoot, id: &str, follow: bool) -> Result<(), Failure> {
     let mut log = state.open(&job::log_name(id))?.ok_or_else(pruned)?;
     let mut out = io::stdout().lock();
     // A command's output could otherwise redraw the terminal on which requests are approved.
-    let mut decoder =
-        out.is_terminal().then(|| encoding_rs::UTF_8.new_decoder_without_bom_handling());
+    let mut decoder = match out.is_terminal() {
+        true => Some(encoding_rs::UTF_8.new_decoder_without_bom_handling()),
+        false => None,
+    };
     let (mut bytes, mut text) = (vec![0; 64 << 10], String::with_capacity(256 << 10));
     let mut growing = follow;
     loop {
