@@ -2,6 +2,7 @@
 
 mod freshness;
 mod index;
+mod snapshots;
 
 use std::fs::{self, File};
 use std::io::{self, Write};

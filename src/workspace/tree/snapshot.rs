@@ -12,7 +12,7 @@ use super::listing::Listing;
 use super::model::{ScannedTree, Tree};
 use super::targets::ControlTargets;
 use crate::base::{Cancel, Result};
-use crate::sys::tree;
+use crate::sys::tree::{self, Kind};
 use crate::workspace::guards::Guards;
 use crate::workspace::names::{prefixes, split_last, without_slash};
 use crate::workspace::repository::Repository;
@@ -24,33 +24,44 @@ pub(crate) struct Snapshot {
     pub(super) targets: Arc<ControlTargets>,
 }
 
-/// The folders of a subtree that stand out, each by its path without the last slash.
+/// The paths of a subtree that stand out. A folder's has no last slash.
 #[derive(Default)]
-pub(super) struct NotableFolders {
+struct NotablePaths {
     /// The outermost only.
-    pub disposable: Vec<Vec<u8>>,
-    pub unreadable: Vec<Vec<u8>>,
+    disposable: Vec<Vec<u8>>,
+    unreadable: Vec<Vec<u8>>,
     repositories: Vec<Vec<u8>>,
+    /// Symbolic links that are control paths, or stand for a parent of some.
+    control_links: Vec<String>,
 }
 
-impl NotableFolders {
-    pub(super) fn of(folder: &Folder) -> Arc<Self> {
-        let Ok(notable) = folder.memoized(0, || {
+impl NotablePaths {
+    fn of(folder: &Folder, tree: &ScannedTree) -> Arc<Self> {
+        let Ok(notable) = folder.memoized(tree.basis, || {
             let (mut notable, path) = (Self::default(), without_slash(&folder.path));
             if folder.context.is_disposable {
                 notable.disposable.push(path.to_vec());
             } else if folder.listing.sources.has_git() && !path.is_empty() {
                 notable.repositories.push(path.to_vec());
             }
+            for (position, entry) in folder.listing.entries.iter().enumerate() {
+                if entry.kind == Kind::Symlink && !folder.context.is_disposable {
+                    let link = String::from_utf8_lossy(&folder.path_at(position)).into_owned();
+                    if tree.guards.is_control(&link) || tree.guards.is_control_parent(&link) {
+                        notable.control_links.push(link);
+                    }
+                }
+            }
             if folder.status.is_none() {
                 notable.unreadable.push(path.to_vec());
             }
             for (_, subfolder) in &folder.subfolders {
-                let inner = Self::of(subfolder);
+                let inner = Self::of(subfolder, tree);
                 notable.unreadable.extend_from_slice(&inner.unreadable);
                 if !folder.context.is_disposable {
                     notable.disposable.extend_from_slice(&inner.disposable);
                     notable.repositories.extend_from_slice(&inner.repositories);
+                    notable.control_links.extend_from_slice(&inner.control_links);
                 }
             }
             Ok::<_, Infallible>(notable)
@@ -66,9 +77,12 @@ impl Snapshot {
         cancel: &Cancel,
     ) -> Result<Self> {
         let scanned = tree.scan(guards, cancel)?;
-        let (mut targets, root) =
-            (ControlTargets::of_root(&tree.reader, guards), &tree.reader.root.path);
-        for top in &NotableFolders::of(&scanned.root).repositories {
+        let (root, notable) = (&tree.reader.root.path, NotablePaths::of(&scanned.root, &scanned));
+        let mut targets = ControlTargets::of_own_repository(root);
+        for link in &notable.control_links {
+            targets.add_link(root, guards, link);
+        }
+        for top in &notable.repositories {
             if let Some(repository) = Repository::at(&root.join(tree::to_path(top))) {
                 targets.add_repository(root, &repository);
             }
@@ -84,14 +98,18 @@ impl Snapshot {
         &self.scanned.root
     }
 
+    fn notable(&self) -> Arc<NotablePaths> {
+        NotablePaths::of(self.root(), &self.scanned)
+    }
+
     /// The outermost disposable folders.
     pub(crate) fn disposable_folders(&self) -> Vec<Vec<u8>> {
-        NotableFolders::of(self.root()).disposable.clone()
+        self.notable().disposable.clone()
     }
 
     /// The folders that could not be listed. The root is the empty path.
     pub(crate) fn unreadable(&self) -> Vec<Vec<u8>> {
-        NotableFolders::of(self.root()).unreadable.clone()
+        self.notable().unreadable.clone()
     }
 
     /// The context in the folder at `path`, and the folder if it existed.

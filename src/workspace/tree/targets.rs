@@ -26,13 +26,19 @@ const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pr
 pub(super) struct ControlTargets(Vec<(PathBuf, String)>);
 
 impl ControlTargets {
-    /// Those of the links at the top, and of the repository that the workspace is or lies in.
-    pub(super) fn of_root(reader: &TreeReader, guards: &Arc<Guards>) -> Self {
-        let (mut targets, root) = (Self::default(), &reader.root.path);
-        targets.add_links(reader, guards, reader.top(), b"", 0);
+    /// Those of the repository that the workspace is or lies in.
+    pub(super) fn of_own_repository(root: &Path) -> Self {
+        let mut targets = Self::default();
         if let Some(repository) = root.ancestors().find_map(Repository::at) {
             targets.add_repository(root, &repository);
         }
+        targets
+    }
+
+    /// Those, and the targets of the links at the top, which can be found without a snapshot.
+    pub(super) fn of_root(reader: &TreeReader, guards: &Arc<Guards>) -> Self {
+        let mut targets = Self::of_own_repository(&reader.root.path);
+        targets.add_links(reader, guards, reader.top(), b"", 0);
         targets
     }
 
@@ -72,7 +78,7 @@ impl ControlTargets {
     }
 
     /// Of a link such as `.github`, only the control paths in what it leads to count.
-    fn add_link(&mut self, root: &Path, guards: &Guards, link: &str) {
+    pub(super) fn add_link(&mut self, root: &Path, guards: &Guards, link: &str) {
         let place = root.join(link);
         if guards.is_control(link) {
             return self.add_route(root, &place);
