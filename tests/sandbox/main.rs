@@ -15,6 +15,7 @@ mod lines;
 mod mocks;
 mod modes;
 mod moving_aside;
+mod pending;
 mod processes;
 mod secrets;
 mod staging_properties;
