@@ -45,7 +45,7 @@ pub(crate) fn tracked_secrets(view: &View) -> Result<Vec<String>> {
         })
     };
     let mut found = secrets_in(RelPath::root())?;
-    let every_git = view.guarded()?.wait()?.git;
+    let every_git = view.snapshot(&Cancel::default())?.guarded(&Cancel::default())?.git;
     let folders = every_git.iter().filter_map(|git| RelPath::parse(git.parent()?.to_str()?).ok());
     // Where git cannot read a `.git`, no command gets a secret out of it with git either.
     found.extend(folders.filter(|folder| !folder.is_root()).flat_map(secrets_in).flatten());

@@ -34,7 +34,13 @@ pub(super) struct GitWrites {
 impl GitWrites {
     /// Lifts the guards from the git directories in `layout`. The workspace has yet to be made an
     /// overlay there, with the upper folder `upper` in `hold`.
-    pub(super) fn open(layout: &mut Layout, found: &Guarded, hold: &Hold, view: &View, cancel: &Cancel) -> Result<Self> {
+    pub(super) fn open(
+        layout: &mut Layout,
+        found: &Guarded,
+        hold: &Hold,
+        view: &View,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let root = view.workspace.root();
         let baseline = GitBaseline::capture(view, &found.git, hold, cancel)?;
         let marked = found.git.iter().map(|path| root.join(path));
@@ -46,14 +52,17 @@ impl GitWrites {
         layout.simplify(root);
         let in_git_dir = |path: &Path| baseline.git_dirs().any(|folder| path.starts_with(folder));
         let stand_ins = layout.layers().filter_map(|(path, layer)| match layer {
-            Layer::Text(bytes) if in_git_dir(path) && !path.ends_with("index") => Some((path.to_owned(), bytes.clone())),
+            Layer::Text(bytes) if in_git_dir(path) && !path.ends_with("index") => {
+                Some((path.to_owned(), bytes.clone()))
+            }
             _ => None,
         });
         let stand_ins = stand_ins.collect();
         let top = repository::top_of(root);
         let is_rest_hidden = top.is_some_and(|top| !layout.shows(top));
         let outside = top.and_then(repository::common_dir_of).filter(|folder| {
-            let can_overlay = |installed| overlays::check(&installed, folder, view.workspace.state()).is_ok();
+            let can_overlay =
+                |installed: &_| overlays::check(installed, folder, view.workspace.state()).is_ok();
             !folder.starts_with(root)
                 && !root.starts_with(folder)
                 && baseline.git_dirs().any(|known| known == folder)
@@ -61,7 +70,8 @@ impl GitWrites {
                 && probe::installed(view).is_ok_and(can_overlay)
         });
         if let Some(folder) = &outside {
-            let overlay = make_overlay(folder, layout.take_stand_ins(folder), hold).map_err(unreadable)?;
+            let overlay =
+                make_overlay(folder, layout.take_stand_ins(folder), hold).map_err(unreadable)?;
             layout.set(folder, Layer::Overlay(overlay));
         }
         Ok(Self { baseline, root: root.to_owned(), outside, is_rest_hidden, stand_ins })
@@ -73,9 +83,15 @@ impl GitWrites {
         self.baseline.covers(&self.root.join(path))
     }
 
-    pub(super) fn change(&self, hold: &Hold, view: &View, cancel: &Cancel) -> Result<Option<GitChange>> {
+    pub(super) fn change(
+        &self,
+        hold: &Hold,
+        view: &View,
+        cancel: &Cancel,
+    ) -> Result<Option<GitChange>> {
         let mut written = Written::default();
-        let top = Dir::open_ambient_dir(hold.folder(), cap_std::ambient_authority()).map_err(unreadable)?;
+        let top = Dir::open_ambient_dir(hold.folder(), cap_std::ambient_authority())
+            .map_err(unreadable)?;
         let outside = self.outside.iter().map(|folder| ("git-upper", folder));
         for (name, real) in outside.chain([("upper", &self.root)]) {
             let upper = folders::open_by_force(&top, name.as_ref()).map_err(unreadable)?;
@@ -86,22 +102,35 @@ impl GitWrites {
                 *new = with_credentials(real, shown, new, hold)?;
             }
         }
-        let change = git::staged_change(&self.baseline, &written, self.is_rest_hidden, view, hold, cancel)?;
+        let change =
+            git::staged_change(&self.baseline, &written, self.is_rest_hidden, view, hold, cancel)?;
         Ok(Some(change).filter(|change| !change.repositories.is_empty()))
     }
 
     /// It goes only into git directories, and the folders on the way to them.
-    fn read_folder(&self, folder: &Dir, upper: &Path, real: &Path, depth: usize, written: &mut Written) -> Result<()> {
+    fn read_folder(
+        &self,
+        folder: &Dir,
+        upper: &Path,
+        real: &Path,
+        depth: usize,
+        written: &mut Written,
+    ) -> Result<()> {
         for (name, is_folder) in folders::list(folder).map_err(unreadable)? {
             let (upper, real) = (upper.join(&name), real.join(&name));
             let is_covered = self.baseline.covers(&real);
-            let leads_to_git = is_folder && self.baseline.git_dirs().any(|dir| dir.starts_with(&real));
-            let refusal = |why| Code::GitFailed.error(format!("`{}` in the git directory {why}.", name.display()));
+            let leads_to_git =
+                is_folder && self.baseline.git_dirs().any(|dir| dir.starts_with(&real));
+            let refusal = |why| {
+                Code::GitFailed.error(format!("`{}` in the git directory {why}.", name.display()))
+            };
             if !is_covered && !leads_to_git {
                 if real.starts_with(&self.root) {
                     continue;
                 }
-                return Err(refusal("is not this worktree's, so only a command outside the sandbox can change it"));
+                return Err(refusal(
+                    "is not this worktree's, so only a command outside the sandbox can change it",
+                ));
             }
             let was_folder = real.symlink_metadata().map(|found| found.is_dir()).ok();
             if is_folder {
@@ -131,8 +160,13 @@ impl GitWrites {
     }
 }
 
-fn make_overlay(lower: &Path, stand_ins: BTreeMap<PathBuf, Vec<u8>>, hold: &Hold) -> io::Result<Overlay> {
-    let [upper, work, masks] = ["git-upper", "git-work", "git-masks"].map(|name| hold.folder().join(name));
+fn make_overlay(
+    lower: &Path,
+    stand_ins: BTreeMap<PathBuf, Vec<u8>>,
+    hold: &Hold,
+) -> io::Result<Overlay> {
+    let [upper, work, masks] =
+        ["git-upper", "git-work", "git-masks"].map(|name| hold.folder().join(name));
     for folder in [&upper, &work, &masks] {
         fs::create_dir(folder)?;
     }
@@ -140,17 +174,29 @@ fn make_overlay(lower: &Path, stand_ins: BTreeMap<PathBuf, Vec<u8>>, hold: &Hold
         fs::create_dir_all(masks.join(path.parent().unwrap_or(&path)))?;
         fs::write(masks.join(path), bytes)?;
     }
-    Ok(Overlay { lower: lower.into(), masks: Some(masks.into()), upper: upper.into(), work: work.into() })
+    Ok(Overlay {
+        lower: lower.into(),
+        masks: Some(masks.into()),
+        upper: upper.into(),
+        work: work.into(),
+    })
 }
 
 /// The command saw the settings at `real` without their credentials, as `shown`, and left the file
 /// `new`. This gives a file that has both its edits and the credentials.
 fn with_credentials(real: &Path, shown: &[u8], new: &Path, hold: &Hold) -> Result<PathBuf> {
     let refusal = || masking::placeholder_refusal("git's configuration");
-    let is_small = new.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 20);
-    let edited = Some(new).filter(|_| is_small).and_then(|new| fs::read_to_string(new).ok()).ok_or_else(refusal)?;
+    let is_small =
+        new.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 20);
+    let edited = Some(new)
+        .filter(|_| is_small)
+        .and_then(|new| fs::read_to_string(new).ok())
+        .ok_or_else(refusal)?;
     let without_note = |text: &str| text.replacen(&format!("\n{HIDDEN_FILE}"), "", 1);
-    let (base, real) = (without_note(&String::from_utf8_lossy(shown)), fs::read_to_string(real).map_err(unreadable)?);
+    let (base, real) = (
+        without_note(&String::from_utf8_lossy(shown)),
+        fs::read_to_string(real).map_err(unreadable)?,
+    );
     let merged = diffy::merge(&base, &real, &without_note(&edited)).map_err(|_| refusal())?;
     let path = hold.folder().join(new_id("config"));
     fs::write(&path, merged).map(|()| path).map_err(unreadable)

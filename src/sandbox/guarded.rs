@@ -43,7 +43,7 @@ pub(super) fn guard(
         layout.protect(&path);
     }
     repository::reveal_shared(layout, root);
-    repository::guard_enclosing(layout, root);
+    repository::guard_enclosing(layout, view);
     for path in found.git.iter().filter_map(|path| real(path)) {
         repository::hide_credentials(layout, &path);
     }

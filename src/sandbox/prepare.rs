@@ -11,7 +11,7 @@ use super::restricted::{restricted_name, restricted_paths};
 use super::server_area::ServerArea;
 use super::staging::StagingArea;
 use super::toolchains::Toolchains;
-use super::{caches, environment, guarded, lasting, mount_points, probe, surroundings};
+use super::{caches, environment, git_writes, guarded, lasting, mount_points, probe, surroundings};
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::command::{ChangesMode, Run, child_environment};
 use crate::config::{HostPattern, Sandbox};
@@ -68,7 +68,14 @@ pub(super) fn set_up(
     layout.simplify(root);
     layout.cover_deep_mount_points(surroundings::TEMPORARY_FOLDER.as_ref());
     let mut writes = if plan.mode == ChangesMode::Staged {
-        WorkspaceWrites::Staged(StagingArea::create(&mut layout, before, started, view)?)
+        WorkspaceWrites::Staged(StagingArea::create(
+            &mut layout,
+            before,
+            &found,
+            started,
+            view,
+            cancel,
+        )?)
     } else {
         let restricted = Some(RestrictedPaths {
             settles_confirm: plan.settles_confirm,
@@ -110,6 +117,7 @@ pub(super) fn set_up(
     // The executable is checked last, so that the slow steps above leave no time to change it.
     let mut command = spawn::launch(run, view)?;
     environment::adapt(&mut command.env, &env, &settings.sandbox);
+    git_writes::adapt_environment(&mut command.env);
     let hand_over =
         bubblewrap.wrap(Some(command)).map_err(|error| not_started(&error.to_string()))?;
     let circumstances = Circumstances { mode: plan.mode, layout, masked, view: view.clone() };

@@ -74,7 +74,7 @@ pub(super) fn common_dir_of(top: &Path) -> Option<PathBuf> {
 
 /// If the workspace is a subfolder of a repository, treats that one's `.git` as the workspace's own
 /// would be. Where the rest of the working tree is hidden it stays so, and git is told not to miss it.
-pub(super) fn show_enclosing(layout: &mut Layout, view: &View) {
+pub(super) fn guard_enclosing(layout: &mut Layout, view: &View) {
     let root = view.workspace.root();
     let Some(top) = top_of(root).filter(|&top| top != root) else { return };
     let mut index = None;
@@ -99,16 +99,6 @@ pub(super) fn show_enclosing(layout: &mut Layout, view: &View) {
     }
     if let Some((path, bytes)) = index.filter(|(path, _)| layout.shows(path) && path.is_file()) {
         layout.set(path, Layer::Text(bytes));
-    }
-}
-
-pub(super) fn guard_enclosing(layout: &mut Layout, root: &Path) {
-    if let Some(top) = top_of(root).filter(|&top| top != root && layout.shows(top))
-        && let Ok(real) = fs::canonicalize(top.join(".git"))
-    {
-        layout.protect(&real);
-        reveal_shared(layout, top);
-        hide_credentials(layout, &real);
     }
 }
 

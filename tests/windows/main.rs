@@ -7,6 +7,7 @@
 mod support;
 
 mod actor;
+mod checkpoints;
 mod commands;
 mod files;
 
@@ -32,6 +33,8 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     let trials = trials![
+        checkpoints::a_commands_changes_are_undone,
+        checkpoints::a_save_that_keeps_the_size_and_time_is_what_undo_restores,
         commands::an_approved_command_runs_once,
         commands::a_program_replaced_after_approval_does_not_run,
         commands::arguments_arrive_unchanged,

@@ -45,7 +45,7 @@ pub(super) fn set_entries(
         let tree = context.reserve("tree")?;
         make_empty_files(tree.path(), &intended).map_err(temporary::unwritable)?;
         let add = context.program()?.isolated_git(scratch.path(), tree.path());
-        let add = add.args(["add", "--intent-to-add", "--force", "."]);
+        let add = add.args(["add", "--intent-to-add", "--ignore-removal", "--force", "."]);
         add.env("GIT_INDEX_FILE", copy).text(context.cancel)?;
     }
     let skipped = entries().filter(|(_, entry)| entry.skip_worktree);

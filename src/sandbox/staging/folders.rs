@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
-use crate::base::Result;
+use crate::base::{Cancel, Result};
+use crate::sandbox::git_writes::GitWrites;
 use crate::sandbox::layout::{Layer, Layout};
 use crate::state::failed;
 use crate::store::{Hold, Store};
 use crate::sys::confine::Overlay;
-use crate::workspace::{Snapshot, View};
+use crate::workspace::{Guarded, Snapshot, View};
 
 pub(in crate::sandbox) struct StagingArea {
     pub(super) hold: Hold,
@@ -18,6 +19,7 @@ pub(in crate::sandbox) struct StagingArea {
     pub(super) before: Snapshot,
     /// No later than `before` was taken.
     pub(super) started: SystemTime,
+    pub(super) git: GitWrites,
     /// What the command sees in place of each masked file, by its workspace-relative path.
     pub(super) masks: BTreeMap<PathBuf, Vec<u8>>,
 }
@@ -28,12 +30,16 @@ impl StagingArea {
     pub(in crate::sandbox) fn create(
         layout: &mut Layout,
         before: Snapshot,
+        found: &Guarded,
         started: SystemTime,
         view: &View,
+        cancel: &Cancel,
     ) -> Result<Self> {
         let root = view.workspace.root();
         let hold = Store::new(view.workspace.state()).hold()?;
-        let area = Self { hold, before, started, masks: layout.take_stand_ins(root) };
+        let git = GitWrites::open(layout, found, &hold, view, cancel)
+            .inspect_err(|_| drop(hold.remove()))?;
+        let area = Self { hold, before, started, git, masks: layout.take_stand_ins(root) };
         let overlay = area.make_folders(root).inspect_err(|_| area.discard());
         layout.set(root, Layer::Overlay(overlay.map_err(failed("create", "a staging folder"))?));
         Ok(area)

@@ -53,7 +53,7 @@ pub(in crate::sandbox) fn read_change(
         disposable: disposable.moves,
         staging: Some(area.hold.clone()),
         not_covered: Vec::new(),
-        git: None,
+        git: area.git.change(&area.hold, view, cancel)?,
     };
     Ok((Change::of_command(view, made)?, left_out))
 }
@@ -82,6 +82,9 @@ impl UpperReader<'_> {
         let names = names_in(folder, path)?;
         for name in &names {
             self.cancel.check()?;
+            if !replaces && self.area.git.covers(&Path::new(path).join(name)) {
+                continue;
+            }
             let path = child_path(path, name)?;
             let about = folder.symlink_metadata(name).map_err(unreadable(path.as_str()))?;
             let entry = UpperEntry { parent: folder, name, path, about };
