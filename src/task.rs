@@ -70,6 +70,11 @@ impl<T: Send + 'static> Task<T> {
         self.result.try_recv().ok()
     }
 
+    /// Asks the work to give up. Its result is still to be had.
+    pub(crate) fn cancel(&self) {
+        self.cancel.set();
+    }
+
     pub(crate) fn has_started(&self) -> bool {
         self.unstarted.is_none()
     }

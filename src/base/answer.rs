@@ -66,10 +66,6 @@ impl Answer {
     pub(crate) fn is_error(&self) -> bool {
         self.fields.contains_key("error")
     }
-
-    pub(crate) fn text(&self, name: &str) -> Option<&str> {
-        self.fields.get(name)?.as_str()
-    }
 }
 
 impl From<Value> for Answer {

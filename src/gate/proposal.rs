@@ -18,6 +18,10 @@ impl Proposal {
         Self { action, approval: None, sandbox: None }
     }
 
+    pub(crate) fn is_approved_change(&self) -> bool {
+        self.approval.is_some() && matches!(self.action, Action::Change(_))
+    }
+
     /// Until it has been checked, the sandbox can do nothing.
     pub(super) fn capabilities(&self) -> Capabilities {
         let unchecked = || Err("it has not been checked".to_owned());

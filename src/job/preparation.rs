@@ -23,7 +23,8 @@ pub(super) struct PermittedRun {
 
 pub(crate) struct Preparation {
     pub(super) secrets: Secrets,
-    pub(super) start: Start,
+    /// Even if it cannot start, what has been set up for it must be finished.
+    pub(super) start: Result<Start>,
     pub(super) safeguards: Safeguards,
 }
 
@@ -43,31 +44,38 @@ pub(super) struct Safeguards {
 }
 
 impl PermittedRun {
-    pub(super) fn prepare(&self, view: &View, cancel: &Cancel) -> Result<Preparation> {
-        let secrets = secrets::known_values(view, cancel)?;
+    pub(super) fn prepare(&self, view: &View, cancel: &Cancel) -> Preparation {
         let mut safeguards = Safeguards::default();
-        let start = match (self.run.builtin_output(), &self.authorization.changes) {
-            (Some(output), _) => Start::BuiltIn(output),
-            (None, None) => Start::Remote,
-            (None, Some(plan)) => {
-                let command = CommandRun {
-                    execution_id: self.execution_id.clone(),
-                    command: self.run.summary(),
-                    settles_confirm: plan.settles_confirm,
-                };
-                if plan.mode == ChangesMode::Direct {
-                    safeguards.checkpoint = Some(Checkpoint::take(view, command.clone(), cancel)?);
-                }
-                Start::Local(if self.authorization.sandboxed {
-                    let (launch, sandbox) =
-                        SandboxedRun::prepare(&self.run, plan, command.clone(), view, cancel)?;
-                    safeguards.sandbox = Some(sandbox);
-                    Launch { dies_with_parent: true, ..launch }
-                } else {
-                    spawn::launch(&self.run, view)?
-                })
+        match secrets::known_values(view, cancel) {
+            Ok(secrets) => Preparation {
+                secrets,
+                start: self.set_up(&mut safeguards, view, cancel),
+                safeguards,
+            },
+            Err(error) => {
+                Preparation { secrets: Secrets::default(), start: Err(error), safeguards }
             }
+        }
+    }
+
+    fn set_up(&self, safeguards: &mut Safeguards, view: &View, cancel: &Cancel) -> Result<Start> {
+        if let Some(output) = self.run.builtin_output() {
+            return Ok(Start::BuiltIn(output));
+        }
+        let Some(plan) = &self.authorization.changes else { return Ok(Start::Remote) };
+        let command = CommandRun {
+            execution_id: self.execution_id.clone(),
+            command: self.run.summary(),
+            settles_confirm: plan.settles_confirm,
         };
-        Ok(Preparation { secrets, start, safeguards })
+        if plan.mode == ChangesMode::Direct {
+            safeguards.checkpoint = Some(Checkpoint::take(view, command.clone(), cancel)?);
+        }
+        if !self.authorization.sandboxed {
+            return spawn::launch(&self.run, view).map(Start::Local);
+        }
+        let (launch, sandbox) = SandboxedRun::prepare(&self.run, plan, command, view, cancel)?;
+        safeguards.sandbox = Some(sandbox);
+        Ok(Start::Local(Launch { dies_with_parent: true, ..launch }))
     }
 }

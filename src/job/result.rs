@@ -194,7 +194,7 @@ impl RunResult {
     }
 
     /// Adds a sentence to the message.
-    pub(super) fn note(&mut self, sentence: &str) {
+    pub(crate) fn note(&mut self, sentence: &str) {
         self.ending.push(' ');
         self.ending.push_str(sentence);
     }

@@ -15,7 +15,7 @@ use super::output::Output;
 use super::preparation::{PermittedRun, Preparation, Safeguards, Start};
 use super::record::{Claim, RunEnding, RunRecord};
 use super::result::{self, MovedAside, RunResult};
-use crate::base::{Cancel, Outcome, Result, ToolError};
+use crate::base::{Cancel, Code, Outcome, Result, ToolError};
 use crate::change::Change;
 use crate::command::{ChangesMode, Run};
 use crate::gate::Permit;
@@ -159,42 +159,46 @@ impl Job {
     }
 
     /// The work that must be done before [`Self::launch`].
-    pub(crate) fn prepare(
-        &self,
-        view: &View,
-    ) -> impl FnOnce(&Cancel) -> Result<Preparation> + use<> {
+    pub(crate) fn prepare(&self, view: &View) -> impl FnOnce(&Cancel) -> Preparation + use<> {
         let (permitted, view) = (self.permitted.clone(), view.clone());
         move |cancel| permitted.prepare(&view, cancel)
     }
 
-    /// Starts the process, unless the command has been stopped meanwhile.
+    /// Starts the process, unless the command has been stopped meanwhile. If that fails, its result says why.
     pub(crate) fn launch(
         &mut self,
         preparation: Preparation,
         view: &View,
         connections: &mut Connections,
-    ) -> Result<()> {
+    ) {
         self.output.use_secrets(preparation.secrets);
         self.safeguards = preparation.safeguards;
-        let launch = match (preparation.start, &self.permitted.run.target.ssh) {
+        if !self.was_stopped() {
+            self.error =
+                preparation.start.and_then(|start| self.start(start, view, connections)).err();
+        }
+    }
+
+    fn start(&mut self, start: Start, view: &View, connections: &mut Connections) -> Result<()> {
+        let launch = match (start, &self.permitted.run.target.ssh) {
             (Start::Local(launch), _) => launch,
-            (Start::Remote, Some(ssh)) if !self.was_stopped() => {
+            (Start::Remote, Some(ssh)) => {
                 let merges = spawn::merges_output(&self.permitted.run);
                 let (launch, remote) =
                     connections.launch(&self.permitted.run, ssh, view, merges)?;
                 self.output.session = Some(remote);
                 launch
             }
-            (Start::Remote, _) => return Ok(()),
+            (Start::Remote, None) => {
+                return Err(Code::Internal.error("A local command has no mode."));
+            }
             (Start::BuiltIn(text), _) => {
                 self.output.push(text.as_bytes(), false);
                 self.exit = Some(Exit::Code(0));
                 return Ok(());
             }
         };
-        if !self.was_stopped() {
-            self.process = Some(spawn::start(launch)?);
-        }
+        self.process = Some(spawn::start(launch)?);
         Ok(())
     }
 
@@ -279,9 +283,9 @@ impl Job {
         }
     }
 
-    /// Records that the command could not be started.
-    pub(crate) fn fail(&mut self, error: ToolError) {
-        self.error = Some(error);
+    /// Why an unsandboxed command could not be started. The sandbox's failures have output to show.
+    pub(crate) fn start_failure(&self) -> Option<ToolError> {
+        self.error.clone().filter(|_| !self.has_exited() && !self.is_sandboxed())
     }
 
     /// The work that must be done, once the process has gone, before [`Self::result`].
@@ -384,7 +388,7 @@ impl Job {
         crate::task::detach(move || drop(self.safeguards));
     }
 
-    pub(crate) fn is_sandboxed(&self) -> bool {
+    fn is_sandboxed(&self) -> bool {
         self.record.sandboxed
     }
 

@@ -8,6 +8,7 @@ use super::{pages, record};
 use crate::action::follow::OutputQuery;
 use crate::approvals::{Approvals, Status};
 use crate::base::{Answer, Deferred, Outcome, Result};
+use crate::journal::Journal;
 use crate::rpc::encode;
 use crate::sandbox::ListeningPorts;
 use crate::state::StateRoot;
@@ -93,23 +94,29 @@ impl StatusFields {
             .structured_only(if has_news_of_changes { &[] } else { &["changes"] })
     }
 
-    /// A request can be rejected, or expire, with no server there to record it for the run.
+    /// A request can be rejected or expire, and a server can die as it lands the changes, with
+    /// nobody there to record that for the run.
     fn explain_pending_changes(&mut self, state: &StateRoot, request_id: String) {
         let Some(changes) = self.changes.as_mut().filter(|it| it.state == ChangesState::Pending)
         else {
             return;
         };
-        let request = Approvals::new(state.clone()).get(&request_id);
-        if matches!(
-            request.map(|request| request.status),
-            Ok(Status::Pending | Status::Approved | Status::Consumed)
-        ) {
+        let status = Approvals::new(state.clone()).get(&request_id).map(|request| request.status);
+        let is_landing = || status == Ok(Status::Consumed) && state.is_locked("changes.lock");
+        if matches!(status, Ok(Status::Pending | Status::Approved)) || is_landing() {
             self.message += " Its changes wait for a person, and are not in the workspace yet. Ask \
                 the user to decide the request, then call toolhub_resume with this request_id.";
+        } else if let Some(change_id) = journaled_change(state, &self.execution_id) {
+            changes.mark_applied(Some(change_id));
         } else {
             changes.state = ChangesState::Dropped;
-            self.message += " Its changes were not approved, and the workspace is untouched.";
+            self.message += " Its changes did not land, and the workspace is untouched.";
         }
         self.request_id = Some(request_id);
     }
+}
+
+fn journaled_change(state: &StateRoot, execution_id: &str) -> Option<String> {
+    let mut changes = Journal::new(state.clone()).changes(usize::MAX).ok()?.into_iter();
+    Some(changes.find(|change| change.execution_id.as_deref() == Some(execution_id))?.change_id)
 }

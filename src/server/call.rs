@@ -87,7 +87,7 @@ pub(super) enum Step {
     /// The request has been closed by the server; the call fails with this error.
     Withdrawn(Box<Request>, ToolError),
     StartCommand(Permit<Run>),
-    Launch(Result<Box<Preparation>>),
+    Launch(Box<Preparation>),
     /// The command's process has exited, or will never start.
     Collect,
     Collected(Box<Aftermath>),
@@ -124,7 +124,9 @@ pub(super) enum Abandon {
     Never,
     /// The same once it has started, but while it is queued it has done nothing.
     WhileQueued,
-    /// When the call is interrupted, or its command is stopped.
+    /// What it sets up must be taken down again, so it is only told to give up if the command is stopped.
+    NeverButCancelOnStop,
+    /// When the call is interrupted.
     OnInterruption,
     /// The same, and also this long after it was queued.
     After(Duration),
@@ -159,15 +161,16 @@ impl Step {
 
     /// Whether this step would begin something new, which an interrupted call must not.
     pub(super) fn begins_work(&self) -> bool {
-        matches!(
-            self,
+        match self {
+            // Its approval has been spent, and a command's work may depend on it.
+            Self::Judge(proposal) => !proposal.is_approved_change(),
             Self::Describe
-                | Self::Route(_)
-                | Self::Judge(_)
-                | Self::Ask(_)
-                | Self::CheckRequest
-                | Self::StartCommand(_)
-        )
+            | Self::Route(_)
+            | Self::Ask(_)
+            | Self::CheckRequest
+            | Self::StartCommand(_) => true,
+            _ => false,
+        }
     }
 }
 

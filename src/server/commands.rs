@@ -34,30 +34,24 @@ impl Server {
     }
 
     pub(super) fn start_command(&mut self, call: &mut Call, permit: Permit<Run>) -> Result<Step> {
-        self.require_room_for_a_command()?;
+        // For an approval that was checked before it was spent.
+        if call.record.request.is_none() {
+            self.require_room_for_a_command()?;
+        }
         let job = call.job.insert(Job::new(permit, &self.view)?.into());
         if call.audience.wants(Level::Info) {
             job.enable_live_output();
         }
         let prepare = job.prepare(&self.view);
-        Ok(Step::task(Queue::Acting, Abandon::OnInterruption, move |cancel| {
-            Ok(Step::Launch(prepare(cancel).map(Box::new)))
+        Ok(Step::task(Queue::Acting, Abandon::NeverButCancelOnStop, move |cancel| {
+            Ok(Step::Launch(prepare(cancel).into()))
         }))
     }
 
     /// The process is started here, because Linux ties its life to the thread that started it.
-    pub(super) fn launch(
-        &mut self,
-        call: &mut Call,
-        preparation: Result<Box<Preparation>>,
-    ) -> Result<Step> {
-        let is_answered = call.reply_handle.is_none();
+    pub(super) fn launch(&mut self, call: &mut Call, preparation: Preparation) -> Result<Step> {
         let job = call.job_mut()?;
-        match preparation.and_then(|it| job.launch(*it, &self.view, &mut self.ssh_connections)) {
-            // Its execution id has been given out, or the sandbox has something to clear up.
-            Err(error) if is_answered || job.is_sandboxed() => job.fail(error),
-            launched => launched?,
-        }
+        job.launch(preparation, &self.view, &mut self.ssh_connections);
         if !job.is_running() {
             return Ok(Step::Collect);
         }
@@ -117,6 +111,11 @@ impl Server {
     }
 
     pub(super) fn on_collected(&mut self, call: &mut Call, aftermath: Aftermath) -> Result<Step> {
+        // A command that never started leaves no run, unless its execution id has been given out.
+        if let Some(error) = call.job_mut()?.start_failure().filter(|_| call.reply_handle.is_some())
+        {
+            return Err(error);
+        }
         let (result, staged) = call.job_mut()?.result(aftermath, &self.view);
         call.run_result = Some(result.into());
         self.send_live_output(call);

@@ -100,9 +100,15 @@ impl Server {
                 return Ok(Step::End(Completion::HostApproved));
             }
         } else if request.status == Status::Approved {
-            let asker =
-                self.catalog.find(&request.kind).map_err(|why| Code::PolicyDenied.error(why))?;
-            if asker.kind() != ToolKind::Changes && request.execution_id.is_none() {
+            // A command's changes can be resumed from a server that lists another command tool.
+            let is_command = request.execution_id.is_none()
+                && self
+                    .catalog
+                    .find(&request.kind)
+                    .map_err(|why| Code::PolicyDenied.error(why))?
+                    .kind()
+                    != ToolKind::Changes;
+            if is_command {
                 self.require_room_for_a_command()?;
             } else if call.changes_lock.is_none() {
                 return self.with_changes_lock(call, Step::CheckRequest);

@@ -16,6 +16,8 @@ impl Server {
             task::detach(move || drop(change.discard()));
             return Ok(Step::End(Completion::Ran));
         }
+        // The rules may have changed while the command ran.
+        self.refresh_config();
         call.staged = Some(change.clone());
         call.decision_wait.needs_console = true;
         self.with_changes_lock(call, Step::Judge(Proposal::new(Action::Change(change)).into()))
@@ -57,7 +59,11 @@ impl Server {
                 if request.is_some_and(Request::is_live)
                     || error.code == Code::ApprovalConsumed =>
             {
-                call.run_result = None;
+                match call.record.run {
+                    // This call ran the command, and must say so.
+                    Some(_) => run.note(&error.message),
+                    None => call.run_result = None,
+                }
                 return;
             }
             Err(error) => {

@@ -48,7 +48,7 @@ impl Server {
                 Err(error)
             }
             Step::StartCommand(permit) => self.start_command(call, permit),
-            Step::Launch(preparation) => self.launch(call, preparation),
+            Step::Launch(preparation) => self.launch(call, *preparation),
             Step::Collect => self.collect(call),
             Step::Collected(aftermath) => self.on_collected(call, *aftermath),
             Step::Wait(_) | Step::End(_) => Ok(step),

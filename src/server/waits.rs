@@ -13,10 +13,12 @@ use crate::state::{LOCK_TIMEOUT, lock_is_busy};
 use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
 
-/// How often to try again for a lock that another process holds.
-const LOCK_RETRY: Duration = Duration::from_millis(1);
+/// How often to try again for a lock that another process holds: at first, and at last.
+const LOCK_RETRY: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(20));
 /// A change waits `tools.wait-seconds` for the lock, but no less than this.
 const LEAST_LOCK_WAIT: Duration = Duration::from_secs(5);
+/// A finished command's changes are worth a longer wait. Its call is answered RUNNING meanwhile.
+const LANDING_LOCK_WAIT: Duration = Duration::from_secs(300);
 /// Later calls stop waiting behind a change that another process has held up for this long.
 const ORDER_PATIENCE: Duration = Duration::from_millis(250);
 
@@ -56,10 +58,10 @@ impl Server {
                 let abandon = abandon.as_things_stand(task);
                 match (abandon, call.interruption) {
                     (Abandon::Never, _) => {}
-                    (Abandon::OnInterruption, _)
-                        if call.job.as_ref().is_some_and(|job| job.was_stopped()) =>
-                    {
-                        return Ok(Step::Collect);
+                    (Abandon::NeverButCancelOnStop, _) => {
+                        if call.job.as_ref().is_some_and(|job| job.was_stopped()) {
+                            task.cancel();
+                        }
                     }
                     (_, Some(interruption)) => {
                         return Err(interruption.error());
@@ -84,11 +86,7 @@ impl Server {
                     call.changes_lock = Some(lock.into());
                     return Ok(mem::replace(then, Step::Describe));
                 }
-                let limit = self.view.settings.tools.wait.clamp(LEAST_LOCK_WAIT, LOCK_TIMEOUT);
-                // A command's work is worth waiting for, and its call is answered RUNNING meanwhile.
-                let can_wait = call.staged.is_some()
-                    && (call.answer_running_at.is_some() || call.reply_handle.is_none());
-                if since.elapsed() >= limit && !can_wait && !self.holds_changes_lock() {
+                if since.elapsed() >= self.lock_wait_limit(call) && !self.holds_changes_lock() {
                     return Err(lock_is_busy("changes.lock"));
                 }
             }
@@ -104,7 +102,9 @@ impl Server {
         for ParkedCall { call, wait } in &self.calls {
             match wait {
                 Wait::EarlierChanges => set.until(Instant::now() + ORDER_PATIENCE / 4),
-                Wait::ChangesLock { .. } => set.until(Instant::now() + LOCK_RETRY),
+                Wait::ChangesLock { since, .. } => set.until(
+                    Instant::now() + (since.elapsed() / 16).clamp(LOCK_RETRY.0, LOCK_RETRY.1),
+                ),
                 Wait::Task { task, since, abandon } => {
                     let abandon = abandon.as_things_stand(task);
                     if let Abandon::After(limit) = abandon {
@@ -142,6 +142,14 @@ impl Server {
     /// Every call in the table but the one that is being driven.
     pub(super) fn other_calls(&self) -> impl Iterator<Item = &ParkedCall> {
         self.calls.iter().chain(&self.later_calls)
+    }
+
+    fn lock_wait_limit(&self, call: &Call) -> Duration {
+        let gives_handle = call.answer_running_at.is_some() || call.reply_handle.is_none();
+        if call.staged.is_some() && gives_handle {
+            return LANDING_LOCK_WAIT;
+        }
+        self.view.settings.tools.wait.clamp(LEAST_LOCK_WAIT, LOCK_TIMEOUT)
     }
 
     fn holds_changes_lock(&self) -> bool {

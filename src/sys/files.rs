@@ -108,7 +108,7 @@ impl FileStamp {
     /// Whether the last change lies so far before `seen`, a time no later than the `stat`, that
     /// another change could not have got the same times. Clocks behind file times tick every 16 ms
     /// at worst, or every two seconds on file systems that keep no fractions.
-    pub(crate) fn is_reliable(&self, seen: SystemTime) -> bool {
+    pub(super) fn is_reliable(&self, seen: SystemTime) -> bool {
         let tick = if self.changed.subsec_nanos() == 0 { 2100 } else { 25 };
         self.changed + Duration::from_millis(tick) < since_epoch(seen)
     }

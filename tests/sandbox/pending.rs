@@ -92,3 +92,43 @@ fn a_held_lock_delays_the_landing_and_loses_nothing() {
     assert_eq!(ended["changes"]["state"], "applied", "{ended}");
     assert_eq!(scratch.read("a.txt"), "new\n");
 }
+
+#[test]
+fn a_server_with_the_agent_profile_resumes_the_changes_of_shell_run() {
+    let scratch = Scratch::with_config(COMMANDS_ONLY);
+    let id = leave_pending(&mut scratch.serve());
+    scratch.approve(&id);
+    scratch.serve_with(&["--profile", "agent"]).resume(&id).outcome("COMMAND_FAILED");
+    assert_eq!(scratch.read("a.txt"), "new\n");
+}
+
+#[test]
+fn a_cancelled_resume_either_lands_them_or_leaves_the_approval() {
+    let scratch = Scratch::with_config(COMMANDS_ONLY);
+    let id = leave_pending(&mut scratch.serve());
+    scratch.approve(&id);
+    let mut server = scratch.serve();
+    server.call("filesystem_list_directory", json!({})).ok();
+    let resume = server.begin_call("toolhub_resume", json!({"request_id": id}));
+    server.ping();
+    server.cancel(resume);
+    server.resume(&id);
+    assert_eq!(scratch.read("a.txt"), "new\n");
+    server.finish();
+}
+
+#[test]
+fn the_rules_in_force_when_a_command_ends_judge_its_changes() {
+    let scratch = crate::scratch();
+    let mut server = scratch.serve();
+    let run = server.begin_call("shell_run", sh("echo new > a.txt; echo ready; exec sleep 600"));
+    let runs = || scratch.admin(&["runs", "--json"]).ok().json();
+    let id = crate::support::wait_for("the run", || {
+        Some(runs()[0]["execution_id"].as_str()?.to_owned())
+    });
+    wait_until("its write", || scratch.admin(&["logs", &id]).stdout == "ready\n");
+    scratch.configure(&format!("{COMMANDS_ONLY}filesystem: {{default-action: deny}}\n"));
+    scratch.admin(&["stop", &id]).ok();
+    server.reply(run).outcome("CHANGES_REFUSED").fails("POLICY_DENIED");
+    assert!(!scratch.exists("a.txt"));
+}

@@ -66,3 +66,21 @@ fn a_whole_result_fits_in_a_block_whatever_json_must_escape() {
         }
     }
 }
+
+#[test]
+fn a_command_that_never_started_is_not_blamed_for_later_edits() {
+    let scratch = Scratch::allowing_everything();
+    let broken = scratch.script("broken", "");
+    scratch.write(&broken, "#!/no/such/interpreter\n");
+    let mut server = scratch.serve();
+    server.call("shell_run", json!({"program": broken})).fails("SPAWN_FAILED");
+    for pings in 0..20 {
+        let call = server.begin_call("shell_run", script("sleep 600"));
+        (0..pings).for_each(|_| server.ping());
+        server.cancel(call);
+    }
+    drop(server);
+    scratch.write("mine.txt", "the person's\n");
+    scratch.serve().call("filesystem_list_directory", json!({})).ok();
+    assert_eq!(scratch.admin(&["changes", "--json"]).ok().json(), json!([]));
+}
