@@ -24,7 +24,7 @@ pub(super) fn bodies(text: &[u8]) -> Vec<Range<usize>> {
         let Some(dashes) = memmem::rfind(before, b"----").filter(|_| at >= done) else { continue };
         let label = before[dashes + 4..].trim_ascii_start();
         let body = if label.starts_with(b"BEGIN") {
-            body_after(text, at)
+            bare_body(text, at).or_else(|| body_after(text, at))
         } else if label.starts_with(b"END") {
             body_before(text, done, at - before.len() + dashes)
         } else {
@@ -34,6 +34,31 @@ pub(super) fn bodies(text: &[u8]) -> Vec<Range<usize>> {
         bodies.extend(body);
     }
     bodies
+}
+
+/// The body after the label at `from`, however short its lines are, if nothing else lies between the
+/// two lines of armour.
+fn bare_body(text: &[u8], from: usize) -> Option<Range<usize>> {
+    let skip =
+        |from: usize, passes: &dyn Fn(usize) -> bool| (from..text.len()).find(|&at| !passes(at));
+    let is_space = |at: usize| {
+        text[at].is_ascii_whitespace()
+            || text[at] == b'\\'
+            || matches!(text[at - 1..=at], [b'\\', b'n' | b'r'])
+    };
+    let dashes = skip(from, &|at| text[at].is_ascii_uppercase() || text[at] == b' ')?;
+    let after_armour = skip(dashes, &|at| text[at] == b'-')?;
+    let start = skip(after_armour, &is_space)?;
+    let end = skip(start, &|at| {
+        is_space(at)
+            || is_base64(&text[at])
+            || b"-_".contains(&text[at]) && !text[at..].starts_with(b"--")
+    })?;
+    let body = start..(start..end).rfind(|&at| !is_space(at))? + 1;
+    // A sentence may name both lines of armour.
+    let is_sentence = text[after_armour..start] == *b" "
+        && text[body.clone()].split(|&byte| byte == b' ').all(|word| word.len() < 16);
+    (text[end..].starts_with(b"-----END") && !is_sentence).then_some(body)
 }
 
 fn body_after(text: &[u8], from: usize) -> Option<Range<usize>> {

@@ -50,6 +50,9 @@ fn a_private_key_is_masked_in_any_wrapping_and_bare_armour_is_not() {
     for (given, shown) in [
         (format!("{begin}\r\n{line}\r\nAb==\r\n{end}"), format!("{begin}\r\n#\r\n#\r\n{end}")),
         (format!("{begin}\\n{line}\\nAb==\\n{end}"), format!("{begin}\\n#\\n{end}")),
+        (format!("{begin}\nfake\nkey-1\n{end}"), format!("{begin}\n#\n#\n{end}")),
+        (format!("{begin}\\nMIIfake123\\n{end}"), format!("{begin}\\n#\\n{end}")),
+        (format!("{begin} goes before {end}"), format!("{begin} goes before {end}")),
         (format!("{begin}\n{line}\nAb3"), format!("{begin}\n#\n#")),
         (format!("$ tail\n{line}\nAb==\n{end}\nok"), format!("$ tail\n#\n#\n{end}\nok")),
     ] {
