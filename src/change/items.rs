@@ -107,7 +107,9 @@ impl Change {
     /// One line, such as "modify a.rs, move b.rs -> c.rs".
     pub(crate) fn summary(&self) -> String {
         const NAMED: usize = 3;
-        let git = self.git().map(GitChange::describe).unwrap_or_default();
+        // Git's first line says most, and the others are its details.
+        let mut git = self.git().map(GitChange::describe).unwrap_or_default();
+        git.truncate(1);
         let count = git.len() + self.items().len() + self.renames().len();
         let files = self.items().map(|item| item.heading());
         let renames = self.renames().iter().map(Rename::heading);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Digest, Result, Timestamp};
-use crate::change::{Change, ChangeOrigin, UndoData};
+use crate::change::{Change, ChangeOrigin, ReversalKind, UndoData};
 use crate::state::StateRoot;
 use crate::store::{Content, Store};
 
@@ -125,16 +125,17 @@ impl JournalRecord {
         RecordListing { summary: self.listed.clone(), stored: self.stored.clone() }
     }
 
-    pub(crate) fn reversal(&self) -> Result<UndoData<'_>> {
-        self.undo_data()
-    }
-
     pub(crate) fn undo_data(&self) -> Result<UndoData<'_>> {
         UndoData::decode(&self.listed.change_id, &self.undo_data, &self.state)
     }
 }
 
 impl ChangeSummary {
+    /// Whether it is an undo or a rewind, which a redo can take back.
+    pub(crate) fn is_undo(&self) -> bool {
+        self.undoes.is_some() && self.tool != ReversalKind::Redo.to_string()
+    }
+
     /// The changes that it took back, oldest first.
     pub(crate) fn undone_ids(&self) -> impl DoubleEndedIterator<Item = &String> {
         self.undoes.iter().chain(&self.also_undoes)

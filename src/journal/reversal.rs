@@ -44,7 +44,7 @@ impl Journal {
             Reversal::Undo(prefix) => {
                 let listed = self.change_to_undo(prefix.as_deref())?;
                 let kind =
-                    if is_undo(&listed.summary) { ReversalKind::Redo } else { ReversalKind::Undo };
+                    if listed.summary.is_undo() { ReversalKind::Redo } else { ReversalKind::Undo };
                 (kind, vec![listed])
             }
             Reversal::Redo => (ReversalKind::Redo, vec![self.undo_to_redo()?]),
@@ -76,13 +76,9 @@ impl Journal {
         Ok(PlannedReversal { kind, change, undone })
     }
 
-    /// Whether [`Reversal::Undo`] means a change that came from two checkpoints.
-    pub(crate) fn is_checkpoint_to_undo(&self, prefix: Option<&str>) -> bool {
-        self.change_to_undo(prefix).is_ok_and(|listed| listed.summary.checkpoint)
-    }
-
-    pub(crate) fn find(&self, prefix: Option<&str>) -> Result<super::JournalRecord> {
-        self.read(&self.change_to_undo(prefix)?)
+    /// The change that [`Reversal::Undo`] means, if there is one. [`Self::plan`] says why not.
+    pub(crate) fn next_to_undo(&self, prefix: Option<&str>) -> Option<ChangeSummary> {
+        self.change_to_undo(prefix).ok().map(|listed| listed.summary)
     }
 
     /// The change whose id starts with `prefix`, or else the latest, to be shown.
@@ -134,7 +130,7 @@ impl Journal {
     }
 
     fn undo_to_redo(&self) -> Result<ListedChange> {
-        let is_next = |summary: &ChangeSummary| is_undo(summary) && summary.undone_by.is_none();
+        let is_next = |summary: &ChangeSummary| summary.is_undo() && summary.undone_by.is_none();
         let mut listed = self.newest_until(is_next)?;
         let found = listed.pop().filter(|listed| is_next(&listed.summary));
         let found = found.ok_or_else(|| Code::NotFound.error("There is no undo to redo."))?;
@@ -166,11 +162,6 @@ impl Journal {
             None => conflict,
         }
     }
-}
-
-/// Whether it is an undo or a rewind.
-fn is_undo(summary: &ChangeSummary) -> bool {
-    summary.undoes.is_some() && summary.tool != ReversalKind::Redo.to_string()
 }
 
 /// Oldest first, leaving out each undo with the changes right before it that it took back. They

@@ -46,4 +46,13 @@ pub fn devices_streams_and_aliases_are_refused() {
     }
     assert_eq!(scratch.tree(), before);
     write("null.txt").outcome("SUCCEEDED");
+    let before = scratch.tree();
+    for names in [["n.txt", "N.txt"], ["d/a", "D/b"]] {
+        let changes = names.map(|path| json!({"op": "create", "path": path, "content": path}));
+        server
+            .call("filesystem_edit", json!({"changes": changes}))
+            .outcome("REFUSED")
+            .says("one file");
+    }
+    assert_eq!(scratch.tree(), before);
 }

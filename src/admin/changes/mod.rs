@@ -9,13 +9,13 @@ pub(super) use reversing::{carry_out, preview};
 use super::context::{Context, Listing};
 use super::review::{self, Document, Tone, ask_yes_or_no, counted, print};
 use crate::base::{Cancel, Failure, escape};
-use crate::change::{Change, ReversalKind};
+use crate::change::Change;
 use crate::checkpoint;
 use crate::gate::Operator;
 use crate::journal::{ChangeSummary, Journal, PlannedReversal, Reversal, Since};
 use crate::state::RootArgs;
 
-/// So many paths are named in a summary, or after an undo.
+/// So many paths are named after an undo.
 const NAMED_PATHS: usize = 50;
 
 #[derive(clap::Subcommand)]
@@ -79,7 +79,7 @@ pub(super) fn run(command: Command, roots: &RootArgs) -> Result<(), Failure> {
             (Reversal::Rewind(since.unwrap_or(Since::Change(change_id.unwrap_or_default()))), yes)
         }
     };
-    reverse(&Context::open(roots)?, &reversal, yes)
+    reverse(&Context::open(roots)?, reversal, yes)
 }
 
 fn since(text: &str) -> Result<Since, String> {
@@ -112,73 +112,49 @@ fn list(context: &Context, limit: Option<usize>, listing: &Listing) -> Result<()
 }
 
 fn listed(change: &ChangeSummary) -> String {
-    let command =
-        change.command.as_ref().map(|command| format!("`{command}`: ")).unwrap_or_default();
     let undone = if change.undone_by.is_some() { "  (undone)" } else { "" };
-    let summary = escape::line(&format!("{command}{}", change.summary)).into_owned();
-    format!("{:.12}  {}  {summary}{undone}", change.change_id, change.created_at)
+    let title = review::title(change);
+    format!("{:.12}  {}  {}{undone}", change.change_id, change.created_at, escape::line(&title))
 }
 
-fn reverse(context: &Context, reversal: &Reversal, yes: bool) -> Result<(), Failure> {
+/// A rewind, and the undo of a checkpoint, are shown and confirmed first, unless that is waived.
+fn reverse(context: &Context, mut reversal: Reversal, yes: bool) -> Result<(), Failure> {
     Operator::verify()?;
-    let shown = shown_first(context, reversal, yes)?;
-    Ok(report(&carry_out(context, reversal, shown.as_ref())?)?)
+    let mut needs_asking = !yes;
+    if let Reversal::Undo(prefix) = &reversal
+        && let Some(meant) = recovered(context)?.next_to_undo(prefix.as_deref())
+    {
+        needs_asking &= meant.checkpoint;
+        // A change that comes meanwhile is not the one that was meant.
+        reversal = Reversal::Undo(Some(meant.change_id));
+    } else if matches!(reversal, Reversal::Undo(_)) {
+        needs_asking = false;
+    }
+    let shown = if needs_asking { Some(show_and_ask(context, &reversal)?) } else { None };
+    Ok(report(&carry_out(context, &reversal, shown.as_ref())?)?)
 }
 
-/// Shows a rewind, or the undo of a checkpoint, and asks unless the answer is `yes` already.
-fn shown_first(
-    context: &Context,
-    reversal: &Reversal,
-    yes: bool,
-) -> Result<Option<PlannedReversal>, Failure> {
-    let needs_asking = match reversal {
-        Reversal::Undo(id) if !yes => recovered(context)?.is_checkpoint_to_undo(id.as_deref()),
-        _ => !yes,
-    };
-    if !needs_asking {
-        return Ok(None);
-    }
+fn show_and_ask(context: &Context, reversal: &Reversal) -> Result<PlannedReversal, Failure> {
     let planned = preview(context, reversal)?;
-    let mut heading = Document::default();
-    heading.push(
-        Tone::Heading,
-        format!("This takes back {}:", counted(planned.undone.len(), "change")),
-    );
-    planned.undone.iter().rev().for_each(|change| heading.push(Tone::Note, listed(change)));
-    heading.blank();
-    print(&heading)?;
     print_diff(&planned.change)?;
-    let mut warnings = Document::default();
-    warnings.blank();
-    if planned.undone.iter().any(|change| change.checkpoint) {
-        warnings.push(
-            Tone::Warning,
-            "A direct command's change includes whatever you saved while it ran. Check the diff for your own work.",
-        );
+    // The warnings come last, where a long diff cannot push them off the screen.
+    let mut document = Document::default();
+    document.blank();
+    review::reversal(&mut document, &planned);
+    print(&document)?;
+    if ask_yes_or_no(&format!("Make this {}?", planned.kind))? {
+        return Ok(planned);
     }
-    for lost in planned.change.not_covered() {
-        warnings.push(Tone::Warning, format!("Not covered: {lost}"));
-    }
-    print(&warnings)?;
-    if !ask_yes_or_no(&format!("Make this {}?", planned.kind))? {
-        return Err(Failure::Refused(
-            "Cancelled: the answer was not yes. Nothing was changed.".into(),
-        ));
-    }
-    Ok(Some(planned))
+    Err(Failure::Refused("Cancelled: the answer was not yes. Nothing was changed.".into()))
 }
 
 /// A summary first, and then one file at a time, so that a long diff starts at once.
 fn print_diff(change: &Change) -> io::Result<()> {
     let headers = change.diff_headers();
     let mut summary = Document::default();
-    summary.push(Tone::Heading, format!("Changes to {}", counted(headers.len(), "path")));
-    headers
-        .iter()
-        .take(NAMED_PATHS)
-        .for_each(|header| summary.push(Tone::Note, format!("  {header}")));
-    if let Some(more @ 1..) = headers.len().checked_sub(NAMED_PATHS) {
-        summary.push(Tone::Note, format!("  and {more} more"));
+    review::summary(&mut summary, change);
+    if headers.is_empty() {
+        summary.push(Tone::Note, "No file differs.");
     }
     print(&summary)?;
     (0..headers.len()).try_for_each(|index| {
@@ -191,7 +167,7 @@ fn print_diff(change: &Change) -> io::Result<()> {
 fn report(made: &ChangeSummary) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let undone = made.undoes.as_deref().unwrap_or_default();
-    let is_redo = made.tool == ReversalKind::Redo.to_string();
+    let is_redo = !made.is_undo();
     match made.also_undoes.len() {
         _ if is_redo => writeln!(out, "Redid what {undone} took back.")?,
         0 => writeln!(out, "Undid {undone}.")?,
@@ -212,8 +188,4 @@ fn report(made: &ChangeSummary) -> io::Result<()> {
         writeln!(out, "`redo` takes this back, and `undo` goes further back.")?;
     }
     out.flush()
-}
-
-pub(super) fn undo_change(context: &Context, id: Option<&str>) -> Result<ChangeSummary, Failure> {
-    carry_out(context, &Reversal::Undo(id.map(str::to_owned)), None)
 }

@@ -245,11 +245,3 @@ fn vacated_source<'d>(data: &'d UndoData, entry: &RecordedEntry) -> Option<&'d R
     let source = &data.entries()[position(data.entries(), entry.from.as_ref()?.as_str())?];
     Some(source).filter(|source| entry.before.is_absent() && source.after.is_absent())
 }
-
-impl UndoData<'_> {
-    pub(crate) fn undo(&self, view: &View) -> Result<Change> {
-        let mut plan = UndoPlan::new(view);
-        plan.add(self)?;
-        plan.finish(ReversalKind::Undo, Vec::new())
-    }
-}

@@ -181,3 +181,18 @@ proptest! {
         prop_assert_eq!(scratch.tree(), first);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn undoing_a_direct_command_asks_first_and_names_what_was_too_large_to_keep() {
+    let scratch = Scratch::with_config("retention: {max-mib: 8}");
+    scratch.write("small", "old\n");
+    let command = json!({"program": "sh", "args": ["-c", "echo new > small; rm -f large"], "sandboxed": false});
+    scratch.write("large", vec![b'x'; 5 << 20]);
+    scratch.serve().call_approved("shell_run", command).outcome("SUCCEEDED");
+    scratch.admin(&["changes"]).ok().says("echo new");
+    scratch.admin(&["undo"]).exits(1).says("-new").says("large");
+    assert_eq!(scratch.read("small"), "new\n");
+    scratch.admin(&["undo", "--yes"]).ok().says("Not restored");
+    assert_eq!(scratch.read("small"), "old\n");
+}
