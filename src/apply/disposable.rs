@@ -10,14 +10,12 @@ use std::path::Path;
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Result, ToolError};
+use crate::base::{Code, Result};
 use crate::change::{Disk, DisposableMove, Staging};
 use crate::state::failed;
 use crate::store::{Hold, Store};
 use crate::sys::replace;
 use crate::workspace::View;
-
-const PLAN: &str = "landing";
 
 /// Like the folders themselves, it is not flushed.
 #[derive(Serialize, Deserialize)]
@@ -44,7 +42,7 @@ impl<'a> DisposableLanding<'a> {
             moves: staging.disposable.clone(),
         };
         if !plan.moves.is_empty() {
-            let name = staging.hold.name_of(PLAN);
+            let name = staging.hold.name_of(Staging::LANDING_PLAN);
             let json = serde_json::to_vec(&plan).map_err(io::Error::from);
             json.and_then(|json| std::fs::write(view.workspace.state().join(&name), json))
                 .map_err(failed("write", &name))?;
@@ -57,7 +55,7 @@ impl<'a> DisposableLanding<'a> {
         let (state, mut found) = (view.workspace.state(), Vec::new());
         for hold in Store::new(state).holds()? {
             // A list that was cut short was never acted on.
-            let json = state.read(&hold.name_of(PLAN))?.unwrap_or_default();
+            let json = state.read(&hold.name_of(Staging::LANDING_PLAN))?.unwrap_or_default();
             if let Ok(plan) = serde_json::from_slice(&json) {
                 found.push(Self { view, hold, plan });
             }
@@ -105,7 +103,7 @@ impl<'a> DisposableLanding<'a> {
 
     /// Removes the hold. The list goes first, since its steps rely on what is in the hold.
     pub(super) fn end(self) -> Result<()> {
-        self.view.workspace.state().remove(&self.hold.name_of(PLAN))?;
+        self.view.workspace.state().remove(&self.hold.name_of(Staging::LANDING_PLAN))?;
         // What is left is collected later.
         let _ = self.hold.remove();
         Ok(())
@@ -127,7 +125,12 @@ impl<'a> DisposableLanding<'a> {
                 let (source, old_name) = (source.as_deref(), format!("replaced-{index}"));
                 let step = MoveStep { hold: &hold, parent: &parent, name, source, old_name };
                 replace::with_write_access(&parent, || act(&step)).map_err(|error| {
-                    ToolError::io(format_args!("Cannot write {}", path.display()), &error)
+                    let is_passing = matches!(
+                        error.kind(),
+                        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+                    );
+                    let code = if is_passing { Code::IoError } else { Code::PermissionDenied };
+                    code.error(format!("Cannot write {}: {error}.", path.display()))
                 })?;
             }
         }

@@ -7,7 +7,7 @@ use cap_fs_ext::DirExt;
 
 use super::disposable::DisposableLanding;
 use super::{commit, renames, temporary};
-use crate::base::{Cancel, Code, Digest, Result, ToolError};
+use crate::base::{Cancel, Code, Digest, Result, ToolError, warn};
 use crate::change::{Disk, Rename, UndoData, UndoPlan, parents, split};
 use crate::git;
 use crate::journal::{Journal, JournalRecord, PendingChange};
@@ -29,12 +29,17 @@ pub(crate) fn recover(view: &View, journal: &mut Journal) -> Result<()> {
     }
     for landing in DisposableLanding::interrupted(view)? {
         let is_kept = landing.change_id().map_or(Ok(true), |id| journal.is_latest(id))?;
-        // A tool can make these folders again, so one that will not move must not block all changes.
-        let _ = if is_kept {
+        let moved = if is_kept {
             landing.delete().and_then(|()| landing.replace())
         } else {
             landing.take_back()
         };
+        match moved {
+            Err(error) if error.code == Code::IoError => return Err(error),
+            // Unlike a full disk, this will not pass, and a tool can make these folders again.
+            Err(error) => warn(&format!("A disposable folder was left as it is. {error}")),
+            Ok(()) => {}
+        }
         landing.end()?;
     }
     Ok(())

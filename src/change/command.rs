@@ -86,6 +86,9 @@ impl StagingManifest {
 }
 
 impl Staging {
+    /// The file in the hold that lists the disposable moves, from the first of them to the last.
+    pub(crate) const LANDING_PLAN: &str = "landing";
+
     pub(super) fn deleted_paths(&self) -> impl Iterator<Item = &str> {
         let deletions = self.disposable.iter().filter(|one| one.source.is_none());
         deletions.filter_map(|one| one.path.to_str())
@@ -162,9 +165,13 @@ impl Change {
         self.is_empty() && self.git().is_none() && self.staging().is_none_or(is_idle)
     }
 
-    /// Removes the staging folder, if there is one. What an error leaves is removed later.
+    /// Removes the staging folder, if there is one. What an error leaves is removed later, as is a
+    /// folder that recovery needs.
     pub(crate) fn discard(&self) -> Result<()> {
-        self.staging().map_or(Ok(()), |staging| staging.hold.remove())
+        match self.staging() {
+            Some(Staging { hold, .. }) if !hold.has_file(Staging::LANDING_PLAN) => hold.remove(),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -93,7 +93,7 @@ impl Change {
         };
         Answer::of(EditResult { only_file, all_files, changed: !self.is_empty(), change_id })
             .structured_only(said_twice)
-            .structured_only(&["changed", "truncated"])
+            .structured_only(if self.is_empty() { &[] } else { &["changed", "truncated"] })
     }
 
     fn all_files(&self, max_bytes: usize) -> AllFiles<'_> {

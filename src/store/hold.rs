@@ -1,7 +1,6 @@
 //! What a running process keeps in the store: a working folder, and a list of objects. An flock
 //! shows that the process lives; once it is gone, only a request can keep the hold.
 
-use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,8 +24,8 @@ struct SharedHold {
     store: Store,
     id: String,
     folder: PathBuf,
-    /// The lock and the list of digests, in the process that made the hold.
-    owned: Option<(Lock, File)>,
+    /// Only in the process that made the hold.
+    _lock: Option<Lock>,
 }
 
 impl Store {
@@ -35,16 +34,14 @@ impl Store {
         let folder = self.state.join(&name_in(&id, "files"));
         let _pause = self.pause_collector()?;
         files::create_private_dir(&folder).map_err(failed("create", HELD))?;
-        let lock = self.state.lock(&name_in(&id, "lock"))?;
-        let digests = self.state.append_to(&name_in(&id, "digests"))?;
-        let owned = Some((lock, digests));
-        Ok(Hold(Arc::new(SharedHold { store: self.clone(), id, folder, owned })))
+        let _lock = Some(self.state.lock(&name_in(&id, "lock"))?);
+        Ok(Hold(Arc::new(SharedHold { store: self.clone(), id, folder, _lock })))
     }
 
     /// A hold that another process made. The journal's lock keeps it from being removed.
     pub(crate) fn existing_hold(&self, id: &str) -> Hold {
         let folder = self.state.join(&name_in(id, "files"));
-        Hold(Arc::new(SharedHold { store: self.clone(), id: id.to_owned(), folder, owned: None }))
+        Hold(Arc::new(SharedHold { store: self.clone(), id: id.to_owned(), folder, _lock: None }))
     }
 
     pub(crate) fn holds(&self) -> Result<Vec<Hold>> {
@@ -65,6 +62,10 @@ impl Hold {
     /// The state root's name for a file beside [`Self::folder`], which goes when the hold does.
     pub(crate) fn name_of(&self, file: &str) -> String {
         name_in(self.id(), file)
+    }
+
+    pub(crate) fn has_file(&self, file: &str) -> bool {
+        self.0.store.state.stamp(&self.name_of(file)).is_some()
     }
 
     pub(crate) fn created_at(&self) -> Option<SystemTime> {
@@ -102,12 +103,9 @@ impl Hold {
 
     /// A collector that runs later sees the digest, and none is running now.
     fn list(&self, digest: Digest) -> Result<()> {
-        let Some((_, digests)) = &self.0.owned else {
-            return Ok(());
-        };
         let _pause = self.0.store.pause_collector()?;
         // With the newline in front too, a line that a full disk cut short spoils no other.
-        let mut digests: &File = digests;
+        let mut digests = self.0.store.state.append_to(&self.name_of("digests"))?;
         digests.write_all(format!("\n{digest}\n").as_bytes()).map_err(failed("write", HELD))
     }
 

@@ -126,7 +126,7 @@ fn interrupted() -> Scratch {
         .iter()
         .rfind(|point| point.call.name == "rename" && point.call.arguments.contains(&"z".into()));
     let scratch = unchanged();
-    victim.suffer(&scratch, last.unwrap(), Fault::Kill);
+    victim.suffer(&scratch, last.unwrap(), Fault::Kill).unwrap();
     assert_eq!([scratch.read("a"), scratch.read("z")], ["new a\n", "old z\n"]);
     scratch
 }

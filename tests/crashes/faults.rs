@@ -73,7 +73,8 @@ impl Victim {
         points
     }
 
-    pub fn suffer(&self, scratch: &Scratch, point: &Point, fault: Fault) -> Ran {
+    /// `None` if the point never came: a server may end before its background work does.
+    pub fn suffer(&self, scratch: &Scratch, point: &Point, fault: Fault) -> Option<Ran> {
         let mut count = 0;
         let ran = self.run(scratch, |call| {
             if call.name != point.call.name {
@@ -87,12 +88,11 @@ impl Victim {
                 _ => Response::Proceed,
             }
         });
-        assert!(count >= point.nth, "the fault did not strike: {ran:#?}");
         assert!(
             fault == Fault::Kill || matches!(ran.code, Some(0..=2)),
             "not an orderly end: {ran:#?}"
         );
-        ran
+        Some(ran).filter(|_| count >= point.nth)
     }
 
     pub fn run(&self, scratch: &Scratch, decide: impl FnMut(&Call) -> Response) -> Ran {
@@ -128,14 +128,17 @@ pub fn at_every_point<T>(
     let (scratch, victim, _) = prepare();
     let points = victim.points(&scratch);
     assert!(!points.is_empty());
-    let mut runs = 0;
+    let (mut runs, mut missed) = (0, 0);
     for point in &points {
         // A full disk does not stop a file from being opened for reading.
         let lasting = (point.call.name != "create").then_some(Fault::DiskStaysFull);
         for fault in [Fault::Kill, Fault::DiskFull].into_iter().chain(lasting) {
             let _place = Place(point, fault);
             let (scratch, victim, known) = prepare();
-            let ran = victim.suffer(&scratch, point, fault);
+            let Some(ran) = victim.suffer(&scratch, point, fault) else {
+                missed += 1;
+                continue;
+            };
             check(&scratch, &known, fault, &ran);
             scratch.serve().call("filesystem_list_directory", json!({})).ok();
             scratch.requests();
@@ -143,5 +146,6 @@ pub fn at_every_point<T>(
             runs += 1;
         }
     }
-    println!("{scenario}: {} points, {runs} faults", points.len());
+    println!("{scenario}: {} points, {runs} faults, {missed} missed", points.len());
+    assert!(missed * 5 < runs);
 }

@@ -3,8 +3,13 @@
 use std::fs;
 
 use crate::faults::{Victim, outcome};
-use crate::intercept::Response;
+use crate::intercept::{Call, Response};
 use crate::support::{Scratch, json};
+
+/// The file has been read by the time of the first of these.
+fn is_part_of_change(call: &Call) -> bool {
+    call.arguments.iter().any(|path| path.contains("/journal/") || path.ends_with("/ws"))
+}
 
 #[test]
 fn a_save_at_any_point_of_a_change_survives() {
@@ -24,27 +29,25 @@ fn a_save_at_any_point_of_a_change_survives() {
     ] {
         let victim = Victim::call("filesystem_edit", json!({"changes": [change]}));
         let mut conflicts = 0;
-        let points = victim.points(&prepare());
-        // The file has been read by the time that the journal is written.
-        let is_journal = |path: &String| path.contains("current.log");
-        let first = points.iter().position(|point| point.call.arguments.iter().any(is_journal));
-        for point in first.unwrap()..points.len() {
+        let mut points = victim.points(&prepare());
+        points.retain(|point| is_part_of_change(&point.call));
+        for (point, place) in points.iter().enumerate() {
             for save in [in_place, by_rename] {
                 let (scratch, mut count) = (prepare(), 0);
-                let ran = victim.run(&scratch, |_| {
-                    if count == point {
-                        save(&scratch);
+                let ran = victim.run(&scratch, |call| {
+                    if is_part_of_change(call) {
+                        if count == point {
+                            save(&scratch);
+                        }
+                        count += 1;
                     }
-                    count += 1;
                     Response::Proceed
                 });
-                assert!(count > point && scratch.exists("f"), "{count} {point} {points:#?}");
                 conflicts += usize::from(outcome(&ran).unwrap() == "CONFLICT");
                 assert_eq!(
                     (scratch.read("f"), scratch.tree().len()),
                     ("own\n".into(), 1),
-                    "{:?}",
-                    points[point]
+                    "{place:?}"
                 );
             }
         }

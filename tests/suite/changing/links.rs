@@ -6,18 +6,18 @@ use crate::support::{Node, run, tree};
 #[test]
 fn moving_or_deleting_a_link_acts_on_the_link() {
     let (scratch, mut server) = allowed(&[("AGENTS.md", "rules"), ("d/f", "kept")]);
-    scratch.symlink("AGENTS.md", "CLAUDE.md");
+    scratch.symlink("AGENTS.md", "NOTES.md");
     scratch.symlink("d", "folder");
     scratch.symlink("/nowhere", "dangling");
     let before = scratch.tree();
     let changes = json!([
-        moving("CLAUDE.md", "GEMINI.md"),
+        moving("NOTES.md", "OTHER.md"),
         deleting("folder"),
         creating("folder/f", "new"),
         deleting("dangling")
     ]);
     edit(&mut server, changes).outcome("SUCCEEDED");
-    assert_eq!(scratch.tree()["GEMINI.md"], Node::Link("AGENTS.md".into()));
+    assert_eq!(scratch.tree()["OTHER.md"], Node::Link("AGENTS.md".into()));
     assert_eq!(
         ["AGENTS.md", "d/f", "folder/f"].map(|path| scratch.read(path)),
         ["rules", "kept", "new"]
