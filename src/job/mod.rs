@@ -8,6 +8,7 @@ mod environment;
 mod feed;
 mod hints;
 mod log;
+mod moved_aside;
 mod network;
 mod output;
 mod pages;

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::Shape;
 use super::changes::{ChangesState, CommandChanges};
+use super::moved_aside::MovedAside;
 use super::network::{RefusedHostFields, RefusedHosts};
 use super::output::Output;
-use crate::apply::SetAside;
 use crate::base::limits::RESULT_BYTES;
 use crate::base::{Answer, Outcome, Risk, ToolError, abridge, json_size, room_in_block};
 use crate::command::{ResultLayout, Run};
@@ -15,8 +15,6 @@ use crate::rpc::encode;
 
 pub(super) const STILL_RUNNING: &str = "The command is still running. Call shell_output with its \
     execution id and `wait_seconds` to wait for it, or shell_stop to end it.";
-/// How many of the paths that were moved aside a result names.
-const MOVES_SHOWN: usize = 20;
 /// How much of its `args` a result repeats.
 const ECHO_BYTES: usize = 8192;
 /// Room for the gate's fields, and for the sentences that are added once the output is known.
@@ -71,18 +69,6 @@ pub(super) struct Echo {
     cwd: String,
     risk: Risk,
     risk_reason: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct MovedAside {
-    set_aside: Vec<Move>,
-    change_id: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Move {
-    from: String,
-    to: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -363,25 +349,6 @@ impl Echo {
         }
         let (program, cwd) = (abridge(&run.program), run.cwd.clone());
         Self { program, args, cwd, risk: run.risk, risk_reason: run.risk_reason.clone() }
-    }
-}
-
-impl MovedAside {
-    pub(super) fn of(SetAside { change_id, moved }: SetAside) -> Self {
-        let shown = moved.into_iter().take(MOVES_SHOWN);
-        let set_aside = shown.map(|(from, to)| Move { from: abridge(&from), to: abridge(&to) });
-        Self { set_aside: set_aside.collect(), change_id }
-    }
-
-    pub(super) fn sentence(SetAside { change_id, moved }: &SetAside) -> String {
-        let names: Vec<String> =
-            moved.iter().take(MOVES_SHOWN).map(|(from, _)| abridge(from)).collect();
-        format!(
-            "A sandboxed command may not make control files or a .git, so what appeared during the run was \
-             moved aside ({} in all): {}. A person can put it back with `mcp-toolhub-admin undo {change_id}`.",
-            moved.len(),
-            names.join(", "),
-        )
     }
 }
 

@@ -56,13 +56,11 @@ impl Server {
                     return next;
                 }
                 let abandon = abandon.as_things_stand(task);
+                let is_stopped = call.job.as_ref().is_some_and(|job| job.was_stopped());
                 match (abandon, call.interruption) {
                     (Abandon::Never, _) => {}
-                    (Abandon::NeverButCancelOnStop, _) => {
-                        if call.job.as_ref().is_some_and(|job| job.was_stopped()) {
-                            task.cancel();
-                        }
-                    }
+                    (Abandon::NeverButCancelOnStop, _) if is_stopped => task.cancel(),
+                    (Abandon::NeverButCancelOnStop, _) => {}
                     (_, Some(interruption)) => {
                         return Err(interruption.error());
                     }

@@ -1,26 +1,22 @@
 //! One command, from its permit to its result. It ends when its process does, not when its pipes
 //! close.
 
-use std::mem;
+mod ending;
+
 use std::time::{Duration, Instant};
 
-use super::aftermath::Aftermath;
-use super::capture::Shape;
-use super::changes::{self, CommandChanges};
 use super::feed::Feed;
-use super::hints;
 use super::log::Log;
 use super::network::RefusedHosts;
 use super::output::Output;
 use super::preparation::{PermittedRun, Preparation, Safeguards, Start};
-use super::record::{Claim, RunEnding, RunRecord};
-use super::result::{self, MovedAside, RunResult};
-use crate::base::{Cancel, Code, Outcome, Result, ToolError};
-use crate::change::Change;
-use crate::command::{ChangesMode, Run};
+use super::record::{Claim, RunRecord};
+use super::result;
+use crate::base::{Cancel, Code, Result, ToolError};
+use crate::command::Run;
 use crate::gate::Permit;
 use crate::proxy::ProxyEvent;
-use crate::sandbox::{CommandEnding, Finished, ListeningPorts};
+use crate::sandbox::ListeningPorts;
 use crate::ssh::Connections;
 use crate::sys::{Exit, Process, WaitSet};
 use crate::workspace::View;
@@ -281,201 +277,5 @@ impl Job {
             self.time_out_at = None;
             self.stop_draining_at = Some(Instant::now() + DRAIN_LIMIT);
         }
-    }
-
-    /// Why an unsandboxed command could not be started. The sandbox's failures have output to show.
-    pub(crate) fn start_failure(&self) -> Option<ToolError> {
-        self.error.clone().filter(|_| !self.has_exited() && !self.is_sandboxed())
-    }
-
-    /// The work that must be done, once the process has gone, before [`Self::result`].
-    pub(crate) fn collect(
-        &mut self,
-        keep_changes: bool,
-        view: &View,
-    ) -> impl FnOnce(&Cancel) -> Aftermath + use<> {
-        self.time_out_at = None;
-        // A failure of `ssh` is told from one of the command.
-        match (self.output.session.take(), self.stopped) {
-            (Some(remote), None) if self.error.is_none() => match remote.finish() {
-                Ok(exit) => {
-                    self.exit = Some(exit);
-                    self.leftovers_killed = remote.leftovers_killed();
-                }
-                Err(error) => self.error = Some(error),
-            },
-            (Some(remote), Some(StopReason::Timeout)) => self.error = remote.never_began(),
-            _ => {}
-        }
-        let (safeguards, view) = (mem::take(&mut self.safeguards), view.clone());
-        let (failed, stopped) = (self.has_failed(), self.was_stopped());
-        let output = if failed { self.output_tail() } else { String::new() };
-        let tool = self.permitted.authorization.tool.clone();
-        move |cancel| {
-            let ending = CommandEnding { failed, stopped, keep_changes, output: &output };
-            safeguards.finish(&ending, &tool, &view, cancel)
-        }
-    }
-
-    pub(crate) fn result_so_far(&mut self, view: &View) -> RunResult {
-        self.output.use_secrets(secrets::at_hand(view));
-        let mut result = self.bare_result(Outcome::Running, result::STILL_RUNNING.to_owned());
-        if self.mode() == Some(ChangesMode::Staged) {
-            result.note(changes::PRIVATE_VIEW);
-        }
-        result.changes = self.mode().map(CommandChanges::none);
-        result.listening_ports =
-            self.listening_ports().map(|ports| ports.now()).unwrap_or_default();
-        self.with_output(result)
-    }
-
-    /// How it ended, and its staged changes if they are yet to pass the gate.
-    pub(crate) fn result(
-        &mut self,
-        aftermath: Aftermath,
-        view: &View,
-    ) -> (RunResult, Option<Change>) {
-        if let Some(secrets) = aftermath.secrets {
-            self.output.use_secrets(secrets);
-        }
-        let missing_from_log = self.output.finish();
-        self.is_finished = true;
-        let Finished { set_aside, notes, masked_files, staged } =
-            aftermath.sandbox.unwrap_or_else(|error| {
-                self.error.get_or_insert(error);
-                Finished::default()
-            });
-        let mut result = self.bare_result(self.outcome(), self.how_it_ended());
-        if self.error.is_none() && self.stopped.is_none() {
-            result.returncode = self.exit.map(|exit| match exit {
-                Exit::Code(code) => code,
-                Exit::Signal(signal) => -signal,
-            });
-        }
-        result.masked_files = masked_files;
-        if let Some(set_aside) = set_aside {
-            result.note(&MovedAside::sentence(&set_aside));
-            result.moved_aside = Some(MovedAside::of(set_aside));
-        }
-        self.hints(view).iter().chain(&notes).for_each(|note| result.note(note));
-        if let Some(missing) = missing_from_log {
-            result.note(&missing);
-        }
-        result.changes = match (&staged, aftermath.recorded) {
-            (Some(Ok(change)), _) => Some(CommandChanges::staged(change)),
-            (_, Some(recorded)) => Some(recorded),
-            _ if self.permitted.run.target.is_remote() => Some(CommandChanges::remote()),
-            _ => self.mode().map(CommandChanges::none),
-        };
-        let mut result = self.with_output(result);
-        let staged = staged.and_then(|staged| staged.map_err(|why| result.drop_changes(why)).ok());
-        (result, staged)
-    }
-
-    /// Records how the run ended, and gives up the claim on it.
-    pub(crate) fn close(mut self, result: &mut RunResult) {
-        self.record.ending = Some(RunEnding::of(result, self.started.elapsed()));
-        if let Err(error) = self.claim.write(&self.record) {
-            result.note(&error.message);
-        }
-    }
-
-    /// Leaves no trace of a command that never started.
-    pub(crate) fn forget(self, view: &View) {
-        if !self.has_exited() && !self.is_running() {
-            self.record.remove(view.workspace.state());
-        }
-        crate::task::detach(move || drop(self.safeguards));
-    }
-
-    fn is_sandboxed(&self) -> bool {
-        self.record.sandboxed
-    }
-
-    fn mode(&self) -> Option<ChangesMode> {
-        Some(self.permitted.authorization.changes.as_ref()?.mode)
-    }
-
-    /// A command that was ended is never a success, whatever its exit code.
-    fn outcome(&self) -> Outcome {
-        match (&self.error, self.stopped, self.exit) {
-            (Some(error), ..) => error.code.outcome(),
-            (_, Some(StopReason::Timeout), _) => Outcome::TimedOut,
-            (_, Some(_), _) => Outcome::Cancelled,
-            (_, _, Some(Exit::Code(0))) => Outcome::Succeeded,
-            _ => Outcome::CommandFailed,
-        }
-    }
-
-    fn how_it_ended(&self) -> String {
-        match (&self.error, self.stopped, self.exit) {
-            (Some(error), ..) => error.to_string(),
-            (_, Some(StopReason::Timeout), _) => format!(
-                "The command was ended at its time limit of {}.",
-                humantime::format_duration(self.permitted.run.timeout)
-            ),
-            (_, Some(StopReason::Asked), _) => "The command was stopped.".into(),
-            (_, Some(StopReason::Outside), _) => {
-                "The command was stopped by a person or another session.".into()
-            }
-            (_, Some(StopReason::Shutdown), _) => {
-                "The command was stopped because the server shut down.".into()
-            }
-            (_, _, Some(Exit::Signal(signal))) => {
-                format!("The command was ended by signal {signal}.")
-            }
-            (_, _, Some(Exit::Code(code))) => result::exited_with(code),
-            (_, _, None) => "The command did not start.".into(),
-        }
-    }
-
-    fn has_failed(&self) -> bool {
-        matches!(self.outcome(), Outcome::CommandFailed | Outcome::TimedOut)
-    }
-
-    /// The sandbox has hints of its own.
-    fn hints(&self, view: &View) -> Vec<String> {
-        let mut hints = Vec::new();
-        if self.is_sandboxed() {
-            return hints;
-        }
-        if self.stopped.is_none() {
-            hints.extend(hints::leftovers(self.leftovers_killed));
-        }
-        if self.has_failed() && !self.permitted.run.target.is_remote() {
-            hints.extend(hints::withheld_variable(
-                &self.output_tail(),
-                &self.permitted.run.environment(&view.settings),
-            ));
-        }
-        hints
-    }
-
-    /// The start and the end of what it printed, where a program says why it failed.
-    fn output_tail(&self) -> String {
-        let [stdout, stderr] =
-            self.output.excerpts(Shape { max_bytes: 16 << 10, ..Shape::default() });
-        stdout.text + "\n" + &stderr.text
-    }
-
-    fn bare_result(&self, outcome: Outcome, ending: String) -> RunResult {
-        RunResult {
-            sandboxed: self.record.sandboxed,
-            error: self.error.clone(),
-            can_page: self.can_page,
-            output_bytes: self.output.bytes(),
-            stdout_chars: self.output.stdout.chars,
-            stderr_chars: self.output.stderr.chars,
-            ..RunResult::new(&self.permitted.run, self.id(), outcome, ending)
-        }
-    }
-
-    fn with_output(&self, mut result: RunResult) -> RunResult {
-        if let Some(sentence) = self.refused_hosts.sentence() {
-            result.note(&sentence);
-        }
-        result.refused_hosts = self.refused_hosts.clone();
-        let shape: Shape = result::shape(&self.permitted.run, self.max_result_bytes);
-        result.with_output(&self.output, shape)
     }
 }
