@@ -59,7 +59,7 @@ pub const GIT_SCRIPTS: [&str; 16] = [
     "git tag -a -m Release v1 && git tag light",
     "git reset -q --hard && git merge -q side >/dev/null || true",
     "git reset -q --hard && git cherry-pick side >/dev/null 2>&1 || true",
-    "git rm -q --cached b.txt && git update-index --chmod=+x a.txt",
+    "git rm -qf --cached b.txt && git update-index --chmod=+x a.txt",
 ];
 
 /// Two branches in conflict, a stash, and staged, unstaged and untracked work.
