@@ -59,7 +59,8 @@ impl Settings {
 
 #[derive(Debug)]
 pub(crate) struct Tools {
-    pub profile: Profile,
+    /// Nothing else reads it: loading turns it into the settings below.
+    pub(super) profile: Profile,
     pub listed: ToolSet,
     /// Whether tools are listed as `git.status`, each with an `_approved` twin that resumes it.
     pub dotted_names: bool,

@@ -198,6 +198,11 @@ pub fn substitution(data: &[u8]) {
     }
 }
 
+/// What the proxy forwards names the same host and frames the same body as what it read.
+pub fn proxy(data: &[u8]) {
+    crate::proxy::check_parsers(data);
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -214,7 +219,7 @@ mod tests {
         fn invariants_hold_for_seeded_input(
             text in r#"([aA\n\n \x00/\\"'+;-]|\.\.|\.git|@@\n|\$\{env://A(:-b)?\}|\{"id":1,"jsonrpc":"2\.0","method":"a"\}){0,16}"#,
         ) {
-            for check in [frames, messages, patches, paths, words, substitution] {
+            for check in [frames, messages, patches, paths, words, substitution, proxy] {
                 check(text.as_bytes());
             }
         }
