@@ -1,4 +1,4 @@
-//! A command's changes: reviewing them, and taking them back.
+//! What sandboxed commands ask for, and taking their changes back.
 
 use crate::support::*;
 use crate::tmux::Console;
@@ -94,4 +94,18 @@ fn a_diff_of_five_thousand_files_opens_with_its_summary() {
     console.sees("+5000 -0");
     console.press(&["End"]);
     console.sees("+999");
+}
+
+#[test]
+fn a_request_for_a_host_names_its_command_and_can_be_granted_for_good() {
+    let scratch = commands_allowed("confirm");
+    // With no console open it is refused at once, so the name is never looked up.
+    scratch.serve().call("execute_command", json!({"command": "curl -sS mirror.test"}));
+    let console = Console::open(&scratch);
+    let screen = console.sees("reaches mirror.test");
+    assert!(screen.contains("$ curl -sS mirror.test") && !screen.contains("s sandbox"));
+    console.decide("g", "connections to mirror.test");
+    console.choose("f", "Until you revoke it");
+    console.choose("y", "Approved and granted 1 request");
+    scratch.admin(&["grants"]).ok().says("mirror.test");
 }

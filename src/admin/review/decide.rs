@@ -1,6 +1,6 @@
 //! Records a person's decision, and audits it. The command line and the console both come here.
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::render::Review;
 use crate::action::Action;
@@ -9,6 +9,23 @@ use crate::approvals::{Approvals, Decision, Request, Status};
 use crate::audit::{AuditAction, Event};
 use crate::base::Failure;
 use crate::gate::Operator;
+
+/// The `arguments` of a decision's audit event.
+#[derive(Serialize)]
+struct AuditedDecision<'a> {
+    #[serde(flatten)]
+    subject: Option<AuditedSubject<'a>>,
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum AuditedSubject<'a> {
+    Command { program: &'a str, args: &'a [String], sandboxed: bool },
+    Other { summary: &'a str },
+}
 
 impl Review {
     /// Refuses what could not be approved in this way, before anybody is asked to confirm it.
@@ -55,17 +72,17 @@ impl Review {
         decision: Decision,
     ) -> Result<Request, Failure> {
         let decided = Approvals::new(context.state().clone()).decide(&self.request, decision)?;
-        let mut arguments = match &self.action {
-            Some(Action::Run(run)) => {
-                json!({"program": run.program, "args": run.args, "sandboxed": decided.sandboxed})
-            }
-            Some(Action::Change(_) | Action::Host(_)) => json!({"summary": decided.summary}),
-            None => json!({}),
+        let subject = match &self.action {
+            Some(Action::Run(run)) => Some(AuditedSubject::Command {
+                program: &run.program,
+                args: &run.args,
+                sandboxed: decided.sandboxed,
+            }),
+            Some(_) => Some(AuditedSubject::Other { summary: &decided.summary }),
+            None => None,
         };
-        arguments["kind"] = decided.kind.as_str().into();
-        if let Some(reason) = &decided.reason {
-            arguments["reason"] = reason.as_str().into();
-        }
+        let reason = decided.reason.as_deref();
+        let arguments = AuditedDecision { subject, kind: &decided.kind, reason };
         let is_approved = decided.status == Status::Approved;
         context.audit(
             if is_approved { AuditAction::Approve } else { AuditAction::Reject },
@@ -74,7 +91,7 @@ impl Review {
                 request_id: Some(decided.request_id.clone()),
                 approval_status: Some(decided.status.to_string()),
                 risk: Some(decided.risk.to_string()),
-                arguments: Some(arguments),
+                arguments: serde_json::to_value(arguments).ok(),
                 ..Event::default()
             },
         );

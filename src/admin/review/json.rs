@@ -18,7 +18,7 @@ pub(super) struct RequestJson<'a> {
     command: Option<CommandJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     files: Option<Vec<FileJson>>,
-    /// The command that made these changes.
+    /// The command that made these changes, or that asks for this host.
     #[serde(skip_serializing_if = "Option::is_none")]
     made_by: Option<&'a str>,
 }
@@ -61,7 +61,8 @@ impl<'a> RequestJson<'a> {
                 json.made_by = change.command().map(|run| run.command.as_str());
                 json.files = Some(change.diff().into_iter().map(FileJson::of).collect())
             }
-            Some(Action::Host(_)) | None => {}
+            Some(Action::Host(access)) => json.made_by = Some(&access.command),
+            None => {}
         }
         json
     }

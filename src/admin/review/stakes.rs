@@ -1,5 +1,6 @@
 //! What approving a request puts at stake: the sandbox, undo and the network.
 
+use crate::action::HostAccess;
 use crate::admin::context::Context;
 use crate::approvals::{PlannedChanges, Request, Status};
 use crate::change::Change;
@@ -39,7 +40,7 @@ pub(super) fn of_change(change: &Change) -> Vec<Stake> {
     stakes
 }
 
-pub(super) fn of_host(access: &crate::action::HostAccess) -> Vec<Stake> {
+pub(super) fn of_host(access: &HostAccess) -> Vec<Stake> {
     let reach =
         "One run of this command can send it whatever it can read. It stays in the sandbox.";
     vec![Stake::new(false, format!("reaches {}", access.address())).explained("Network", reach)]
@@ -89,7 +90,10 @@ fn of_changes(planned: Option<&PlannedChanges>, not_covered: Option<&str>) -> St
         (Some(why), _) => format!("Undo cannot cover it: {why}"),
         (None, None) => "Undo cannot cover it.".into(),
         (None, Some(ChangesMode::Direct)) => "Undo covers the workspace only.".into(),
-        (None, Some(_)) => String::new(),
+        (None, Some(ChangesMode::Staged)) => {
+            "Approving it lets its changes land, but for control and secret files.".into()
+        }
+        (None, Some(ChangesMode::ReadOnly)) => String::new(),
     };
     let text = format!("{}{undo}", mode.unwrap_or_default());
     Stake::of_undo(planned.is_some() && not_covered.is_none()).explained("Changes", text.trim_end())
@@ -110,7 +114,9 @@ fn of_network(context: &Context, view: &View) -> Stake {
         }
     }
     match hosts.join(", ") {
-        none if none.is_empty() => Stake::new(true, "no hosts").explained("Hosts", "none unasked"),
-        hosts => Stake::new(true, &hosts).explained("Hosts", format!("{hosts}; no other unasked")),
+        none if none.is_empty() => {
+            Stake::new(true, "no hosts").explained("Hosts", "none; each one asks")
+        }
+        hosts => Stake::new(true, &hosts).explained("Hosts", format!("{hosts}; any other asks")),
     }
 }
