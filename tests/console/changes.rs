@@ -25,6 +25,23 @@ fn a_request_for_a_commands_changes_shows_the_command_and_its_diff() {
 }
 
 #[test]
+fn rejecting_a_commands_changes_loses_nothing_and_leaves_no_staged_file() {
+    let scratch = commands_allowed("confirm");
+    scratch.write("notes", "mine\n");
+    let command = "rm -rf *; mkdir node_modules; echo x > node_modules/staged";
+    scratch.serve().call("execute_command", json!({"command": command})).outcome("CHANGES_PENDING");
+    let is_staged = || tree(&scratch.state).keys().any(|name| name.ends_with("/staged"));
+    assert!(is_staged());
+    let console = Console::open(&scratch);
+    console.sees("-mine");
+    console.decide("r", "a reason for the agent");
+    console.press(&["Enter"]);
+    console.sees("Rejected 1 request");
+    assert_eq!(Vec::from_iter(scratch.tree().into_keys()), ["notes"]);
+    assert!(!is_staged());
+}
+
+#[test]
 fn a_request_for_a_command_says_what_is_at_stake() {
     let scratch = Scratch::with_config("sandbox: {network: [mirror.example.org]}");
     let id = scratch.serve().ask("execute_command", json!({"command": "touch a"}));

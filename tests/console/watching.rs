@@ -57,7 +57,7 @@ fn history_reaches_both_ends_filters_and_copies() {
     let event = |n| {
         format!(
             "{}\n",
-            json!({"timestamp": "2025-01-01T00:00:00Z", "tool": "t", "action": "read", "arguments": {"path": format!("old-{n}.")}})
+            json!({"timestamp": "2025-01-01T00:00:00Z", "tool": "filesystem_read_file", "action": "read", "arguments": {"path": format!("old-{n}.")}})
         )
     };
     scratch.write(scratch.state.join("audit.jsonl"), (0..30_000).map(event).collect::<String>());
@@ -72,7 +72,10 @@ fn history_reaches_both_ends_filters_and_copies() {
     console.sees("old-77.");
     console.press(&["y"]);
     console.sees("Copied 1 line");
-    assert_eq!(console.tmux(&["show-buffer"]), "01-01 00:00:00  read  t  old-77.");
+    assert_eq!(
+        console.tmux(&["show-buffer"]),
+        "01-01 00:00:00  read  filesystem_read_file  old-77."
+    );
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::admin::context::Context;
 use crate::admin::review::{self, Document, Review, Tone, to_the_second};
 use crate::approvals::{Request, Status};
 use crate::base::{Cancel, Failure, ToolError};
-use crate::change::{Change, FileDiff, ReversalKind};
+use crate::change::{Change, FileDiff};
 use crate::job::{self, record::RunRecord};
 use crate::journal::{ChangeSummary, SET_ASIDE_TOOL};
 use crate::policy::Grant;
@@ -120,8 +120,7 @@ fn change(
     let change = changes::recorded_change(context, Some(&recorded.change_id))?;
     let is_standing = recorded.undone_by.is_none();
     let can_put_back = is_standing && recorded.tool == SET_ASIDE_TOOL;
-    let is_undo = recorded.undoes.is_some() && recorded.tool != ReversalKind::Redo.to_string();
-    let undo_to_redo = match (is_undo, is_standing) {
+    let undo_to_redo = match (recorded.is_undo(), is_standing) {
         (true, true) => Some(recorded.change_id.clone()),
         (true, false) => None,
         (false, _) => recorded.undone_by.clone(),

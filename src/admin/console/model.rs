@@ -220,6 +220,7 @@ impl Model {
 
     /// Takes the selected item's detail. One that `is_late` was not there when the cursor came.
     pub(super) fn show_detail(&mut self, document: Document, facts: DetailFacts, is_late: bool) {
+        self.detail.is_partial = facts.is_loading;
         self.detail.update(document);
         self.facts = facts;
         if is_late && self.tab == Tab::Requests {

@@ -29,6 +29,8 @@ pub(super) struct TextPane {
     is_tail: bool,
     /// Whether the reader asked for the end of a document that had not loaded yet.
     awaits_end: bool,
+    /// Whether more of the document is on its way.
+    pub is_partial: bool,
 }
 
 /// One screen row.
@@ -177,7 +179,7 @@ impl TextPane {
     /// Moves the view, and the cursor with it.
     pub(super) fn scroll(&mut self, motion: Motion) {
         if matches!(motion, Motion::Start | Motion::End) {
-            self.awaits_end = motion == Motion::End && self.rows.is_empty();
+            self.awaits_end = motion == Motion::End && (self.rows.is_empty() || self.is_partial);
         }
         let tops = self.rows.len().saturating_sub(self.height) + 1;
         self.top = motion.apply(self.top, self.height, tops);
@@ -280,6 +282,16 @@ mod tests {
         pager.scroll(Motion::Pages(-1));
         pager.update(numbered(50));
         assert_eq!((pager.top, pager.is_paused()), (21, true));
+    }
+
+    #[test]
+    fn an_end_pressed_while_it_loads_holds_for_the_whole_document() {
+        let mut pager = TextPane { is_partial: true, ..TextPane::of(numbered(3)) };
+        pager.resize(20, 10);
+        pager.scroll(Motion::End);
+        pager.is_partial = false;
+        pager.update(numbered(40));
+        assert_eq!(pager.top, 30);
     }
 
     #[test]

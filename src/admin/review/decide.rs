@@ -5,10 +5,12 @@ use serde::Serialize;
 use super::render::Review;
 use crate::action::Action;
 use crate::admin::context::Context;
+use crate::apply;
 use crate::approvals::{Approvals, Decision, Request, Status};
 use crate::audit::{AuditAction, Event};
 use crate::base::Failure;
 use crate::gate::Operator;
+use crate::journal::Journal;
 
 /// The `arguments` of a decision's audit event.
 #[derive(Serialize)]
@@ -112,5 +114,19 @@ pub(in crate::admin) fn reject(
         action: None,
         stakes: Vec::new(),
     });
-    review.decide(context, operator, Decision::Reject { reason })
+    let rejected = review.decide(context, operator, Decision::Reject { reason })?;
+    // It holds the staging folder open.
+    drop(review);
+    if rejected.execution_id.is_some() {
+        remove_staging_folders(context);
+    }
+    Ok(rejected)
+}
+
+/// Frees the space of rejected changes now, if it can. Otherwise a server will, later.
+fn remove_staging_folders(context: &Context) {
+    let mut journal = Journal::new(context.state().clone());
+    if let (Ok(view), Ok(Some(_lock))) = (context.view(), journal.try_lock()) {
+        let _ = apply::clean_up(&view, &mut journal);
+    }
 }
