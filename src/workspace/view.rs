@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use super::guards::Guards;
 use super::handle::Workspace;
 use super::path::RelPath;
-use super::tree::{ControlPaths, Guarded, ScannedTree, Snapshot};
-use crate::base::{Cancel, Deferred, Result, bulk_budget, json_size};
+use super::tree::{ControlPaths, ScannedTree, Snapshot};
+use crate::base::{Cancel, Result, bulk_budget, json_size};
 use crate::config::Settings;
 
 /// The most that a reading tool's fields take beside its path and its bulk text.
@@ -75,10 +75,5 @@ impl View {
     pub(crate) fn page_bytes(&self, path: &RelPath) -> usize {
         let other_fields = OTHER_FIELD_BYTES + json_size(&self.shown(path));
         bulk_budget(self.settings.tools.max_result_bytes, other_fields)
-    }
-
-    pub(crate) fn guarded(&self) -> Result<Deferred<Guarded>> {
-        let view = self.clone();
-        Ok(Deferred::background(move |cancel| view.snapshot(cancel)?.guarded(cancel)))
     }
 }

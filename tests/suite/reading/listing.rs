@@ -80,8 +80,9 @@ fn every_list_fills_its_result_and_no_more_however_its_names_are_escaped() {
     let mut server = scratch.serve();
     let mut check = |tool, arguments, field: &str| {
         let reply = server.call(tool, arguments).ok();
-        let bytes = reply[field].to_string().len() + reply["raw"].as_str().map_or(0, str::len);
-        assert!(reply["truncated"] == true && (3200..=4000).contains(&bytes), "{tool}: {bytes}");
+        let bytes = reply[field].to_string().len()
+            + reply["raw"].as_str().map_or(0, |raw| json!(raw).to_string().len());
+        assert!(reply["truncated"] == true && (3600..=4000).contains(&bytes), "{tool}: {bytes}");
     };
     check("filesystem_edit", json!({"changes": created.collect::<Vec<_>>()}), "files");
     check(LIST, json!({}), "entries");
