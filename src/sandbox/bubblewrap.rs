@@ -179,7 +179,7 @@ impl Bubblewrap<'_> {
                 }
                 Layer::Lasting(source) => {
                     line.bind(source, path, false);
-                    line.restrictions.shared.push(path.into());
+                    line.restrictions.writable.push(path.into());
                 }
                 Layer::Scratch => {
                     let option = if path == Path::new("/dev") { "--dev" } else { "--tmpfs" };

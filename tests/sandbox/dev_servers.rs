@@ -71,7 +71,7 @@ fn the_persons_downloads_are_read_and_added_to_but_never_written() {
 fn caches_past_the_retention_are_removed() {
     let scratch = scratch();
     scratch.serve().can("head -c 3000000 /dev/zero > ~/.cache/large");
-    scratch.configure("retention: {max-size-mb: 1}");
+    scratch.configure("retention: {max-mib: 1}");
     let _ = std::fs::remove_file(scratch.state.join("sandbox/pruned"));
     let _next = scratch.serve();
     wait_until("the cache to go", || {

@@ -116,7 +116,16 @@ fn without_launcher(scratch: &Scratch) -> Command {
 
 fn tampered(scratch: &Scratch, call: &str, answer: &str) -> Command {
     let mut strace = scratch.command("/usr/bin/strace");
-    strace.args(["-f", "--quiet=all", "-o", "/dev/null", "-e", &format!("trace={call}"), "-e"]);
+    strace.args([
+        "-f",
+        "--seccomp-bpf",
+        "--quiet=all",
+        "-o",
+        "/dev/null",
+        "-e",
+        &format!("trace={call}"),
+        "-e",
+    ]);
     strace.arg(format!("inject={call}:{answer}"));
     strace
 }

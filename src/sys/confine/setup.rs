@@ -39,8 +39,6 @@ pub(crate) struct SandboxSetup<'a> {
 pub(crate) struct Restrictions {
     /// The only places where anything may be written.
     pub writable: Vec<OsString>,
-    /// Those where Unix sockets of other sandboxed commands may be connected to.
-    pub shared: Vec<OsString>,
     /// Whether it is in this machine's network namespace, with the abstract Unix sockets there.
     pub has_host_network: bool,
     pub max_processes: Option<u64>,

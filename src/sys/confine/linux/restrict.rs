@@ -60,7 +60,7 @@ pub(super) fn apply(restrictions: &Restrictions) -> Result<(), String> {
     seccomp(!sees_abstract_sockets).map_err(|error| format!("seccomp failed: {error}"))
 }
 
-/// Connecting is checked only for sockets that were made outside this sandbox.
+/// Connecting is granted nowhere: it is checked only for sockets that were made outside this sandbox.
 fn landlock(restrictions: &Restrictions, version: i64) -> Result<(), Box<dyn Error>> {
     let abi = ABI::from(version.min(GUARDS_SOCKET_PATHS) as i32);
     let (with_connecting, writing) =
@@ -72,7 +72,6 @@ fn landlock(restrictions: &Restrictions, version: i64) -> Result<(), Box<dyn Err
     let status = ruleset
         .create()?
         .add_rules(path_beneath_rules(&restrictions.writable, writing))?
-        .add_rules(path_beneath_rules(&restrictions.shared, with_connecting))?
         .restrict_self()?;
     if status.ruleset == RulesetStatus::NotEnforced {
         Err("it was not enforced".into())
