@@ -29,7 +29,7 @@ fn a_background_command_that_is_not_entitled_writes_only_disposable_folders() {
     let script = "echo x > src/a; touch new; mv src other; ln src/a node_modules/a; touch node_modules/cache";
     let (first, last) = in_background(&mut scratch.serve(), script);
     assert_eq!(first["changes"]["mode"], "read-only", "{first}");
-    assert_eq!(last["outcome"], "SUCCEEDED", "{last}");
+    assert_eq!(last["exit"]["code"], 0, "{last}");
     let paths = Vec::from_iter(scratch.tree().into_keys());
     assert_eq!(paths, ["node_modules", "node_modules/cache", "src", "src/a"]);
     assert_eq!(scratch.read("src/a"), "old\n");
