@@ -1,7 +1,7 @@
 //! Opens the connection to a host that is allowed: directly, or through the server's own proxy.
 
 use std::io::{BufReader, Write};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use base64::Engine;
@@ -46,13 +46,8 @@ fn check(
     addresses: &[SocketAddr],
     may_be_private: bool,
 ) -> Result<(), String> {
-    let kind_of = |address: &SocketAddr| match address::kind_of(address.ip()) {
-        // Only this machine's own addresses can be bound.
-        AddressKind::Public if UdpSocket::bind((address.ip(), 0)).is_ok() => AddressKind::Private,
-        kind => kind,
-    };
     let host = &destination.host;
-    match addresses.iter().map(kind_of).max() {
+    match addresses.iter().map(|address| address::kind_of(address.ip())).max() {
         Some(AddressKind::Forbidden) => {
             Err(format!("{host} leads to a link-local or reserved address, which is never allowed"))
         }

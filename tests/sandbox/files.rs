@@ -5,9 +5,12 @@ use serde_json::json;
 use crate::support::{Client, LEGACY, Scratch, binary};
 use crate::{ALLOW, Sandbox, scratch};
 
-/// A folder that is under no temporary directory, so that nothing hides it by accident.
+/// A folder that is under no temporary directory, so that nothing hides it by accident, if this user
+/// may write to one.
 fn elsewhere() -> tempfile::TempDir {
-    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))
+        .or_else(|_| tempfile::tempdir_in("/var/tmp"))
+        .unwrap()
 }
 
 #[test]

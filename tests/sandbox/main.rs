@@ -16,6 +16,7 @@ mod lines;
 mod mocks;
 mod modes;
 mod moving_aside;
+mod package_managers;
 mod pending;
 mod processes;
 mod secrets;

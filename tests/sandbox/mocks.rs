@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 const INSIDE: &str = "TOOLHUB_TEST_PRIVATE_NETWORK";
-const HOSTS: &str = "127.0.0.1 localhost mirror.test other.test a.wild.test\n";
+/// The second address is on the loopback too, but does not count as private.
+const HOSTS: &str =
+    "127.0.0.1 localhost mirror.test other.test a.wild.test\n192.0.2.1 packages.test\n";
 
 /// Runs the calling test again in namespaces of its own, which have only a loopback and [`HOSTS`].
 pub fn in_private_network(test: impl FnOnce()) {
@@ -16,8 +18,8 @@ pub fn in_private_network(test: impl FnOnce()) {
     }
     let hosts = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&hosts, HOSTS).unwrap();
-    let set_up =
-        "PATH=$PATH:/usr/sbin ip link set lo up && mount --bind \"$0\" /etc/hosts && exec \"$@\"";
+    let set_up = "(PATH=$PATH:/usr/sbin; ip link set lo up && ip address add 192.0.2.1 dev lo) && \
+                   mount --bind \"$0\" /etc/hosts && exec \"$@\"";
     let mut again = Command::new("unshare");
     again
         .args(["-rmn", "sh", "-c", set_up])
@@ -33,25 +35,24 @@ pub fn in_private_network(test: impl FnOnce()) {
 
 /// An HTTP server that keeps connections alive, and remembers the head of each request.
 pub struct WebServer {
-    pub port: u16,
     heads: Arc<Mutex<Vec<String>>>,
 }
 
 impl WebServer {
     /// It answers every request with the request's own body, or else with `hello`.
     pub fn start(port: u16) -> Self {
-        Self::answering(port, |_, body| {
+        Self::answering_at(&format!("127.0.0.1:{port}"), |_, body| {
             Some(if body.is_empty() { b"hello\n".to_vec() } else { body })
         })
     }
 
     /// `answer` is given the path and the body. `None` is a 404.
-    pub fn answering(
-        port: u16,
+    pub fn answering_at(
+        address: &str,
         answer: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Self {
-        let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
-        let server = Self { port: listener.local_addr().unwrap().port(), heads: Arc::default() };
+        let listener = TcpListener::bind(address).unwrap();
+        let server = Self { heads: Arc::default() };
         let shared = Arc::new((server.heads.clone(), answer));
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -86,11 +87,12 @@ fn serve(
         let body = answer(head.split(' ').nth(1)?, body);
         let status = if body.is_some() { "200 OK" } else { "404 Not Found" };
         let body = body.unwrap_or_default();
+        let sent = if head.starts_with("HEAD ") { &[] } else { &body[..] };
         let kind = if body.starts_with(b"<") { "text/html" } else { "application/json" };
         let head = format!(
             "HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n\r\n",
             body.len()
         );
-        client.write_all(&[head.as_bytes(), &body].concat()).ok()?;
+        client.write_all(&[head.as_bytes(), sent].concat()).ok()?;
     }
 }

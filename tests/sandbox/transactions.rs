@@ -279,7 +279,7 @@ fn a_kill_while_thousands_of_files_land_leaves_all_or_none() {
     server.kill();
 
     let mut next = scratch.serve();
-    next.call("filesystem_write_file", json!({"path": "later", "content": ""})).ok();
+    next.can("touch later");
     let landed = names.iter().filter(|name| has_landed(name)).count();
     assert!(landed == 0 || landed == names.len(), "{landed}");
     assert_eq!(std::fs::read_dir(scratch.path("src")).unwrap().count(), names.len());

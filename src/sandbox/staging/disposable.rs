@@ -7,11 +7,11 @@ use cap_std::fs::Dir;
 
 use super::folders::StagingArea;
 use crate::base::{Cancel, Result, ToolError};
-use crate::change::DisposableMove;
+use crate::change::{DisposableMove, Node, PathChange};
 use crate::masking;
 use crate::sys::confine::folders;
 use crate::sys::replace::Access;
-use crate::workspace::View;
+use crate::workspace::{RelPath, View};
 
 /// Only folders that the workspace has too are entered, and each holds a descriptor open.
 const DEEPEST: usize = 100;
@@ -21,32 +21,51 @@ pub(super) struct DisposableMoves<'a> {
     view: &'a View,
     cancel: &'a Cancel,
     pub moves: Vec<DisposableMove>,
+    /// No rename can give a folder that stays a new mode.
+    pub mode_changes: Vec<PathChange>,
 }
 
 impl<'a> DisposableMoves<'a> {
     pub(super) fn new(area: &'a StagingArea, view: &'a View, cancel: &'a Cancel) -> Self {
-        Self { area, view, cancel, moves: Vec::new() }
+        Self { area, view, cancel, moves: Vec::new(), mode_changes: Vec::new() }
     }
 
     pub(super) fn add_deletion(&mut self, path: &Path) {
         self.moves.push(DisposableMove { path: path.to_owned(), source: None });
     }
 
-    /// Adds the upper folder's subfolder at `path`, which `parent` holds.
-    pub(super) fn add_folder(&mut self, parent: &Dir, path: &Path, replaces: bool) -> Result<()> {
+    /// Adds the upper folder's subfolder at `path`, which `parent` holds. `access` is as the
+    /// command left it.
+    pub(super) fn add_folder(
+        &mut self,
+        parent: &Dir,
+        path: &Path,
+        access: Access,
+        replaces: bool,
+    ) -> Result<()> {
         let failed = unreadable(path);
         let name = path.file_name().unwrap_or_default();
         let folder = folders::open_by_force(parent, name).map_err(&failed)?;
         let real = folders::find(self.view.workspace.dir(), path).map_err(&failed)?;
         if replaces || folders::is_opaque(&folder) {
             self.add_move(parent, path);
-        } else if real.is_some_and(|real| real.is_dir()) {
+        } else if let Some(real) = real.filter(|real| real.is_dir()) {
+            self.add_mode_change(path, Access::of(&real), access);
             self.merge(&folder, path)?;
         } else if !folders::is_copied_up(&folder) {
             self.add_move(parent, path);
         }
         // Otherwise it only adds to a folder that has been deleted since, and is no use alone.
         Ok(())
+    }
+
+    fn add_mode_change(&mut self, path: &Path, old: Access, new: Access) {
+        if old.mode != new.mode
+            && let Some(Ok(path)) = path.to_str().map(RelPath::parse)
+        {
+            let change = PathChange::new(path, Node::Folder(old), Node::Folder(new));
+            self.mode_changes.push(PathChange { ignored: true, ..change });
+        }
     }
 
     fn merge(&mut self, folder: &Dir, path: &Path) -> Result<()> {
@@ -56,12 +75,10 @@ impl<'a> DisposableMoves<'a> {
         for (name, is_folder) in folders::list(folder).map_err(unreadable(path))? {
             self.cancel.check()?;
             let path = path.join(&name);
-            if is_folder {
-                self.add_folder(folder, &path, false)?;
-                continue;
-            }
             let about = folder.symlink_metadata(&name).map_err(unreadable(&path))?;
-            if !about.is_file() && !about.is_symlink() {
+            if is_folder {
+                self.add_folder(folder, &path, Access::of(&about), false)?;
+            } else if !about.is_file() && !about.is_symlink() {
                 self.add_deletion(&path);
             } else if about.is_symlink() || !self.is_mask(folder, &path, Access::of(&about))? {
                 self.add_move(folder, &path);

@@ -45,7 +45,8 @@ pub(in crate::sandbox) fn read_change(
         .and_then(|hold| folders::open_by_force(&hold, "upper".as_ref()))
         .map_err(unreadable("."))?;
     reader.read_folder(&top, "", false)?;
-    let UpperReader { entries, disposable, left_out, .. } = reader;
+    let UpperReader { mut entries, disposable, left_out, .. } = reader;
+    entries.extend(disposable.mode_changes);
     let made = CommandChange {
         run,
         entries,
@@ -110,7 +111,12 @@ impl UpperReader<'_> {
         let names = names_in(&folder, path)?;
         let names: Vec<&[u8]> = names.iter().map(|name| name.as_encoded_bytes()).collect();
         if real.as_ref().is_none_or(Metadata::is_dir) && before.is_disposable(path, &names) {
-            return self.disposable.add_folder(entry.parent, entry.path.as_path(), parent_replaces);
+            return self.disposable.add_folder(
+                entry.parent,
+                entry.path.as_path(),
+                Access::of(&entry.about),
+                parent_replaces,
+            );
         }
         let access = Access::of(&entry.about);
         let was = before.state_of(entry.path.as_bytes());
