@@ -134,13 +134,17 @@ impl Run {
 
     /// The command as a person would type it, cut to one short line. Not escaped for a terminal.
     pub(crate) fn summary(&self) -> String {
-        let argv = || std::iter::once(&self.program).chain(&self.args);
-        let mut line =
-            self.shell_line.clone().unwrap_or_else(|| split::join(argv(), self.target.platform));
+        let mut line = self.as_written();
         if let Some((end, _)) = line.char_indices().nth(SUMMARY_CHARS) {
             line.replace_range(end.., "...");
         }
         if self.target.is_remote() { format!("{}: {line}", self.target.name) } else { line }
+    }
+
+    /// The whole command as a person would type it. Not escaped for a terminal.
+    pub(crate) fn as_written(&self) -> String {
+        let argv = || std::iter::once(&self.program).chain(&self.args);
+        self.shell_line.clone().unwrap_or_else(|| split::join(argv(), self.target.platform))
     }
 
     /// The output of a command that the server answers with no PATH search and no process.

@@ -65,7 +65,7 @@ impl PermittedRun {
         let Some(plan) = &self.authorization.changes else { return Ok(Start::Remote) };
         let command = CommandRun {
             execution_id: self.execution_id.clone(),
-            command: self.run.summary(),
+            command: self.run.as_written(),
             settles_confirm: plan.settles_confirm,
         };
         if plan.mode == ChangesMode::Direct {

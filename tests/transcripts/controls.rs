@@ -101,8 +101,7 @@ fn a_recording_replays() {
     // the workspace's path out.
     let workspace = regex::escape(json!(scratch.workspace).to_string().trim_matches('"'));
     let recording = scratch.bytes(file);
-    let recording =
-        regex::bytes::Regex::new(&workspace).unwrap().replace(&recording, b"{{:text}}");
+    let recording = regex::bytes::Regex::new(&workspace).unwrap().replace(&recording, b"{{:text}}");
     let resume = memchr::memmem::rfind(&recording, b"\n> ").unwrap();
     let transcript = [
         format!("@file a.txt {}\n", json!(template)).as_bytes(),

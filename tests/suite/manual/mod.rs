@@ -44,9 +44,11 @@ fn all_blocks(language: &str) -> Vec<String> {
 fn the_readme_takes_an_empty_home_to_an_approved_change_and_a_connected_client() {
     let scratch = Scratch::new();
     let steps = blocks("sh", &project().join("README.md"));
-    let script = steps[1]
+    let script = steps[2]
         .replace("mcp-toolhub-admin undo", "cp hello.txt ..; mcp-toolhub-admin undo")
-        + &steps[2].replace("mcp-toolhub-admin console", "");
+        + &steps[1]
+            .replace("mcp-toolhub-admin console", "")
+            .replace(" init ", " init --yes --client claude-code ");
     let mut shell = scratch.command("sh");
     let path = format!(
         "{}:{}",
