@@ -14,7 +14,7 @@ use crate::sys::replace::Access;
 use crate::sys::{files, replace};
 use crate::workspace::View;
 
-struct Commit<'a> {
+struct Committing<'a> {
     change: &'a Change,
     disk: Disk<'a>,
     prefix: &'a str,
@@ -33,7 +33,7 @@ pub(super) fn commit(
     rest: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let (displaced, folder_modes) = Default::default();
-    let mut commit = Commit { change, disk: Disk::new(view), prefix, displaced, folder_modes };
+    let mut commit = Committing { change, disk: Disk::new(view), prefix, displaced, folder_modes };
     let done = commit.replace_all().and_then(|()| rest()).and_then(|()| commit.remove_displaced());
     if done.is_ok() {
         for entry in change.steps() {
@@ -49,7 +49,7 @@ pub(super) fn commit(
     sync_parents(change.steps().map(|entry| entry.path.as_str()), &mut commit.disk)
 }
 
-impl<'a> Commit<'a> {
+impl<'a> Committing<'a> {
     fn replace_all(&mut self) -> Result<()> {
         let change = self.change;
         self.open_up_parents()?;

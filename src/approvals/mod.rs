@@ -13,10 +13,10 @@ use crate::action::Action;
 use crate::base::limits::LIVE_REQUESTS;
 use crate::base::{Code, Digest, Result, Timestamp, abridge, by_prefix, new_id};
 use crate::state::StateRoot;
-use store::Store;
+use store::RequestStore;
 
 pub(crate) struct Approvals {
-    store: Store,
+    store: RequestStore,
 }
 
 /// What a new request says beside its action.
@@ -40,7 +40,7 @@ pub(crate) enum SpendOutcome {
 
 impl Approvals {
     pub(crate) fn new(state: StateRoot) -> Self {
-        Self { store: Store::new(state) }
+        Self { store: RequestStore::new(state) }
     }
 
     /// The live requests and the recently closed ones, oldest first.

@@ -30,7 +30,7 @@ struct ApprovalsFile<T> {
     requests: T,
 }
 
-pub(super) struct Store {
+pub(super) struct RequestStore {
     state: StateRoot,
     cached: RefCell<CachedFile>,
 }
@@ -46,7 +46,7 @@ struct CachedFile {
     trusted_stamp: Option<FileStamp>,
 }
 
-impl Store {
+impl RequestStore {
     pub(super) fn new(state: StateRoot) -> Self {
         Self { state, cached: RefCell::default() }
     }

@@ -14,7 +14,7 @@ mod writer;
 use serde_json::Value;
 
 pub(crate) use event::{AuditAction, Audited, Event, ExecutableNote};
-pub(crate) use reader::{Log, LogLine, Position};
+pub(crate) use reader::{AuditReader, LogLine, Position};
 pub(crate) use verify::verify;
 pub(crate) use writer::{Audit, QueuedEvent};
 
@@ -23,7 +23,7 @@ use crate::state::StateRoot;
 
 /// The last `limit` events, oldest first. The cost does not depend on the log's length.
 pub(crate) fn recent(state: &StateRoot, limit: usize) -> Result<Vec<Value>> {
-    let log = Log::new(state.clone());
+    let log = AuditReader::new(state.clone());
     let events = log.before(log.end()?);
     let events = events.filter_map(|line| line.map(|line| line.event()).transpose());
     let mut events = events.take(limit).collect::<Result<Vec<_>>>()?;

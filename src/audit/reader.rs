@@ -21,7 +21,7 @@ pub(super) fn rotated_name(number: u32) -> String {
 }
 
 #[derive(Clone)]
-pub(crate) struct Log(StateRoot);
+pub(crate) struct AuditReader(StateRoot);
 
 /// A place between two lines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,7 @@ impl LogLine {
     }
 }
 
-impl Log {
+impl AuditReader {
     pub(crate) fn new(state: StateRoot) -> Self {
         Self(state)
     }
@@ -130,7 +130,7 @@ impl Log {
 }
 
 struct Backwards {
-    log: Log,
+    log: AuditReader,
     /// Where `unread` starts.
     place: Position,
     file: Option<File>,
@@ -183,7 +183,7 @@ impl Backwards {
 }
 
 struct Forwards {
-    log: Log,
+    log: AuditReader,
     place: Position,
     /// The file, and whether it was finished when it was opened.
     file: Option<(BufReader<File>, bool)>,

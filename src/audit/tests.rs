@@ -35,8 +35,8 @@ impl Fixture {
         audit
     }
 
-    fn log(&self) -> Log {
-        Log::new(self.state.clone())
+    fn log(&self) -> AuditReader {
+        AuditReader::new(self.state.clone())
     }
 
     fn text(&self) -> String {

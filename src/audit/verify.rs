@@ -1,7 +1,7 @@
 //! Checks the hash chain from the oldest line to the newest, in constant memory.
 
 use super::chain::{self, ChainLink, LineKind};
-use super::reader::Log;
+use super::reader::AuditReader;
 use crate::base::{Digest, Result};
 
 /// What a walk along the chain found.
@@ -32,7 +32,7 @@ const UNLINKED: &str = "the lines before it were removed, reordered or changed";
 const HEADLESS: &str = "the lines before it are missing";
 
 /// Walks the whole log. With `trust_oldest`, the oldest line may follow files that were taken away.
-pub(crate) fn verify(log: &Log, trust_oldest: bool) -> Result<ChainReport> {
+pub(crate) fn verify(log: &AuditReader, trust_oldest: bool) -> Result<ChainReport> {
     let mut report = ChainReport::default();
     let note = |report: &mut ChainReport, (file, line): (u32, u64), cause| {
         report.breaks += 1;

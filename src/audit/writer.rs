@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::chain::{self, ChainLink, LineKind};
 use super::event::{AuditAction, Event};
-use super::reader::{LIVE, Log, Position, rotated_name};
+use super::reader::{AuditReader, LIVE, Position, rotated_name};
 use super::redact;
 use crate::base::limits::MIB;
 use crate::base::{BackgroundWork, Code, Digest, Result, ToolError};
@@ -205,7 +205,7 @@ impl Audit {
         let ChainEnd { file, link, .. } = chain_end;
         flush_data(&file).map_err(failed("write", LIVE))?;
         drop(file);
-        let number = *Log::new(self.state.clone()).files()?.end();
+        let number = *AuditReader::new(self.state.clone()).files()?.end();
         self.state.rename(LIVE, &rotated_name(number))?;
         ChainEnd::new(self.open()?, link)
     }
@@ -221,7 +221,7 @@ impl Audit {
 
     fn read_end(&self) -> Result<ChainEnd> {
         let mut chain_end = ChainEnd::new(self.open()?, ChainLink::first())?;
-        let log = Log::new(self.state.clone());
+        let log = AuditReader::new(self.state.clone());
         let end = Position { file: *log.files()?.end(), offset: chain_end.stamp.size };
         for line in log.before(end) {
             let line = line?;

@@ -115,7 +115,7 @@ fn describe(item: &ChangeItem, origin: &ChangeOrigin) -> FileDiff {
     if old == new {
         return diff;
     }
-    let window = Window::of(&sides.old, &sides.new);
+    let window = DiffWindow::of(&sides.old, &sides.new);
     let found = window.differences();
     (diff.additions, diff.deletions) = totals(&found);
     diff.hunks = window.render(&found);
@@ -183,7 +183,7 @@ pub(super) fn count(before: &Node, after: &Node) -> (usize, usize) {
     }
     let (old, new) = (load(before).unwrap_or_default(), load(after).unwrap_or_default());
     let sides = Sides::of(&old, &new);
-    totals(&Window::of(&sides.old, &sides.new).differences())
+    totals(&DiffWindow::of(&sides.old, &sides.new).differences())
 }
 
 fn totals(found: &[Difference]) -> (usize, usize) {
@@ -221,14 +221,14 @@ impl<'a> Sides<'a> {
 }
 
 /// The part of two texts that differs, with its context, in whole lines.
-struct Window<'a> {
+struct DiffWindow<'a> {
     /// What both texts have before it.
     head: &'a [u8],
     old: &'a [u8],
     new: &'a [u8],
 }
 
-impl<'a> Window<'a> {
+impl<'a> DiffWindow<'a> {
     fn of(old: &'a [u8], new: &'a [u8]) -> Self {
         let (mut head, mut tail) = shared_ends(old, new);
         // Among equal lines the diff may slide a change along, so it gets more room than the context.

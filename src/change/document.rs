@@ -12,7 +12,7 @@ use crate::workspace::text::{self, TextFormat, count_newlines};
 
 pub(super) const BOM: &str = "\u{feff}";
 
-pub(super) struct Document<'a> {
+pub(super) struct DecodedFile<'a> {
     pub path: &'a str,
     /// UTF-8 without the BOM. With no encoding to go by, it is the file's bytes, whatever they are.
     pub text: Cow<'a, [u8]>,
@@ -24,7 +24,7 @@ pub(super) struct Document<'a> {
     may_be_double_byte: OnceCell<bool>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> DecodedFile<'a> {
     /// A BOM decides the encoding, else `label`, else it is taken for UTF-8.
     pub(super) fn open(path: &'a str, bytes: &'a [u8], label: Option<&str>) -> Result<Self> {
         let named = text::encoding(label)?;
@@ -62,7 +62,7 @@ impl<'a> Document<'a> {
 
     /// The bytes of a new file.
     pub(super) fn create(path: &str, content: String, label: Option<&str>) -> Result<Vec<u8>> {
-        let mut document = Document::open(path, b"", label)?;
+        let mut document = DecodedFile::open(path, b"", label)?;
         // Without a BOM nothing would read UTF-16 as text.
         if document.encoding.is_some_and(is_utf16) && !content.starts_with(BOM) {
             document.bom =
@@ -73,7 +73,7 @@ impl<'a> Document<'a> {
 
     /// `content` in the encoding, BOM and uniform line ending of the `old` file.
     pub(super) fn overwrite(path: &str, old: &[u8], content: String) -> Result<Vec<u8>> {
-        let document = match Document::open(path, old, None) {
+        let document = match DecodedFile::open(path, old, None) {
             Err(error) if error.code == Code::BinaryFile => return Ok(content.into_bytes()),
             opened => opened?,
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::document::Document;
+use super::document::DecodedFile;
 use super::draft::Draft;
 use super::{Change, ChangeOrigin, Node, Replacement, notebook, sections};
 use crate::base::{Code, Result, ToolError};
@@ -47,7 +47,7 @@ impl Change {
             let bytes = if write.exact || draft.is_secret(&path)? {
                 write.content.into_bytes()
             } else {
-                Document::overwrite(path.as_str(), &old.read()?, write.content)?
+                DecodedFile::overwrite(path.as_str(), &old.read()?, write.content)?
             };
             draft.rewrite(&path, bytes, access)?;
         }
@@ -111,7 +111,7 @@ fn steps(draft: &mut Draft, edits: Vec<Edit>) -> Result<(), Failed> {
                 Ok(())
             }
             Operation::Create { content, encoding } => {
-                Document::create(path.as_str(), content, encoding.as_deref()).and_then(|bytes| {
+                DecodedFile::create(path.as_str(), content, encoding.as_deref()).and_then(|bytes| {
                     draft.create(&path, Node::File(bytes.into(), Access::NEW_FILE), true)?;
                     // Deleting a file and creating it again is writing it whole.
                     draft.check_unchanged_since_read(&path)
@@ -140,7 +140,7 @@ fn replace_waiting(draft: &mut Draft, waiting: &mut Waiting) -> Result<(), Faile
 /// The file's new bytes, or the position in the series of the replacement that fails.
 fn replace_series(path: &str, old: &[u8], series: &Series) -> Result<Vec<u8>, Failed> {
     let as_text = |bytes: &[u8], replacements| {
-        let document = Document::open(path, bytes, series.encoding.as_deref());
+        let document = DecodedFile::open(path, bytes, series.encoding.as_deref());
         sections::replace_each(document.map_err(|error| (0, error))?, replacements)
     };
     if !notebook::has_notebook_name(path) {

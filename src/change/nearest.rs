@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use memchr::memmem;
 
-use super::document::{Document, lines, split_ending};
+use super::document::{DecodedFile, lines, split_ending};
 
 pub(super) const MOST_PLACES: usize = 10;
 const MOST_LINES: usize = 30;
@@ -27,7 +27,7 @@ pub(super) fn list_lines(numbers: impl Iterator<Item = usize>) -> String {
 }
 
 /// Whether `old` is there but for its spacing, in a change that is about more than spacing.
-pub(super) fn differs_only_in_spacing(document: &Document, old: &str, new: &str) -> bool {
+pub(super) fn differs_only_in_spacing(document: &DecodedFile, old: &str, new: &str) -> bool {
     let old = squeeze(old.as_bytes());
     let still_wanted = memmem::find(&squeeze(new.as_bytes()), &old).is_some();
     !still_wanted && memmem::find(&squeeze(&document.text), &old).is_some()
@@ -38,7 +38,7 @@ fn squeeze(text: &[u8]) -> Vec<u8> {
 }
 
 /// Shows the part of the document that is most like `wanted`.
-pub(super) fn describe(document: &Document, wanted: &str) -> String {
+pub(super) fn describe(document: &DecodedFile, wanted: &str) -> String {
     let all: Vec<&[u8]> = lines(&document.text).map(|line| split_ending(line).0).collect();
     if all.is_empty() {
         return "The file is empty; fill it with filesystem_write_file.".to_owned();

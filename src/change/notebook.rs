@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::document::{BOM, Document};
+use super::document::{BOM, DecodedFile};
 use super::replace::{Replacement, replace};
 use crate::base::{Code, Result, ToolError};
 
@@ -89,7 +89,7 @@ fn rewrite(
     let (mut out, mut copied) = (String::with_capacity(json.len()), 0);
     for (number, cell) in cells {
         let name = format!("cell {number} of {path}");
-        let text = replace(&Document::open(&name, cell.text.as_bytes(), None)?, replacement)?;
+        let text = replace(&DecodedFile::open(&name, cell.text.as_bytes(), None)?, replacement)?;
         out.push_str(&json[copied..cell.span.start]);
         out.push_str(&cell.spell(json, &String::from_utf8_lossy(&text)));
         copied = cell.span.end;
@@ -102,7 +102,7 @@ fn no_match(path: &str, cells: &[CellSource], replacement: &Replacement) -> Tool
     let name = format!("the cells of {path}");
     let text: String = cells.iter().flat_map(|cell| [cell.text.as_str(), "\n\n"]).collect();
     let refusal =
-        Document::open(&name, text.as_bytes(), None).and_then(|all| replace(&all, replacement));
+        DecodedFile::open(&name, text.as_bytes(), None).and_then(|all| replace(&all, replacement));
     refusal.err().unwrap_or_else(|| {
         Code::NoMatch.error(format!(
             "old_text runs past the end of a cell of {path}. Edit one cell at a time."

@@ -7,7 +7,7 @@ use std::ops::Range;
 use memchr::{memchr, memmem, memrchr};
 
 use super::align::differences;
-use super::document::{Document, lines, split_ending};
+use super::document::{DecodedFile, lines, split_ending};
 use super::{disk, nearest};
 use crate::base::{Code, Result, ToolError};
 use crate::workspace::text::count_newlines;
@@ -20,7 +20,7 @@ pub(crate) struct Replacement {
 }
 
 /// The text of `document` after the replacement.
-pub(super) fn replace(document: &Document, replacement: &Replacement) -> Result<Vec<u8>> {
+pub(super) fn replace(document: &DecodedFile, replacement: &Replacement) -> Result<Vec<u8>> {
     let &Replacement { old_text: ref old, new_text: ref new, all } = replacement;
     let text = &*document.text;
     let (old, new) = match document.without_bom(old) {
@@ -233,7 +233,7 @@ fn push_with_endings(out: &mut Vec<u8>, old: &[u8], new: &[u8], last: &[u8]) {
     }
 }
 
-fn no_match(document: &Document, haystack: &Haystack, old: &str, new: &str) -> ToolError {
+fn no_match(document: &DecodedFile, haystack: &Haystack, old: &str, new: &str) -> ToolError {
     let path = document.path;
     if old.is_empty() {
         return Code::NoMatch.error(format!(

@@ -11,7 +11,7 @@ use aho_corasick::AhoCorasick;
 use memchr::{memchr, memmem};
 
 use super::disk::check_size;
-use super::document::{BOM, Document};
+use super::document::{BOM, DecodedFile};
 use super::replace::{Replacement, replace};
 use crate::base::{Result, ToolError};
 use crate::workspace::text::count_newlines;
@@ -26,7 +26,7 @@ const GAP: &[u8] = b"\xff\xf8\xfe\xf9";
 
 /// The file's bytes after each replacement in turn, or the position of the first that fails.
 pub(super) fn replace_each(
-    mut document: Document,
+    mut document: DecodedFile,
     replacements: &[Replacement],
 ) -> Result<Vec<u8>, (usize, ToolError)> {
     for (start, round) in (0..).step_by(ROUND).zip(replacements.chunks(ROUND)) {
@@ -83,7 +83,7 @@ impl<'a> Sections<'a> {
 
     /// Makes the replacement, unless it takes the whole text to tell what comes of it, or that is
     /// quicker.
-    fn replace(&mut self, document: &Document, replacement: &Replacement) -> bool {
+    fn replace(&mut self, document: &DecodedFile, replacement: &Replacement) -> bool {
         let spans = self.spans(replacement);
         let old: Vec<_> = spans.iter().map(|span| self.texts[span.clone()].concat()).collect();
         let shown = old.iter().map(Vec::len).sum();

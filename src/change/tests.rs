@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::document::Document;
+use super::document::DecodedFile;
 use super::patch::apply_to_bytes;
 use super::replace::{Replacement, replace};
 use super::sections::replace_each;
@@ -60,7 +60,7 @@ fn rewriting(old: &[u8], new: &[u8]) -> Change {
 }
 
 fn replaced(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>> {
-    let document = Document::open("f", bytes, None)?;
+    let document = DecodedFile::open("f", bytes, None)?;
     document.save(replace(&document, &replacement(old, new, all))?)
 }
 
@@ -194,7 +194,7 @@ proptest! {
                 sent.push(replacement(&old, new, kind > 4));
             }
         }
-        let together = |sent: &[Replacement]| replace_each(Document::open("f", file.as_bytes(), None).unwrap(), sent);
+        let together = |sent: &[Replacement]| replace_each(DecodedFile::open("f", file.as_bytes(), None).unwrap(), sent);
         prop_assert!(together(&sent).is_ok_and(|result| result == text));
         let expected = replaced(&text, last, "x", false).map_err(|error| (sent.len(), error));
         sent.push(replacement(last, "x", false));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::manifest::{SavedAccess, SavedContent, SavedPath};
 use super::storage::pinned_objects;
-use super::update::{Baseline, Update, workspace_owner};
+use super::update::{CheckpointBaseline, Update, workspace_owner};
 use crate::base::{Cancel, Result};
 use crate::change::{CommandChange, CommandRun, Node, PathChange};
 use crate::git_change::GitChange;
@@ -26,7 +26,7 @@ pub(super) fn nothing(run: CommandRun) -> CommandChange {
 
 pub(super) fn between(
     run: CommandRun,
-    before: &Baseline,
+    before: &CheckpointBaseline,
     update: &Update,
     view: &View,
     hold: &Hold,

@@ -96,13 +96,13 @@ impl Totals {
 
 /// Rows of `PATH<nul>JSON<nul>` in the order of their paths, as they are on disk.
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct ManifestTable {
     pub bytes: Vec<u8>,
     /// Where each row's path is.
     paths: Vec<Range<u32>>,
 }
 
-impl Table {
+impl ManifestTable {
     pub(super) fn of_rows<'a>(rows: impl Iterator<Item = (&'a [u8], Option<SavedPath>)>) -> Self {
         let mut bytes = Vec::new();
         for (path, saved) in rows {
@@ -143,7 +143,7 @@ pub(super) struct Manifest {
     /// The name that it is stored under. Empty if it has changed since.
     pub id: String,
     /// The table and the name of its file, if it has one.
-    pub base: (Arc<Table>, Option<String>),
+    pub base: (Arc<ManifestTable>, Option<String>),
     /// `None` for a path that has gone.
     pub changed: BTreeMap<Vec<u8>, Option<SavedPath>>,
     pub totals: Totals,
@@ -215,7 +215,8 @@ impl Manifest {
     /// Folds the changed entries into a new table, once there are enough to make that worth it.
     pub(super) fn compact(&mut self) {
         if self.changed.len() > (self.base.0.paths.len() / 32).max(64) {
-            let table = Table::of_rows(self.paths().into_iter().map(|path| (path, self.get(path))));
+            let table =
+                ManifestTable::of_rows(self.paths().into_iter().map(|path| (path, self.get(path))));
             self.base = (table.into(), None);
             self.changed.clear();
         }

@@ -21,20 +21,20 @@ use crate::journal::Journal;
 use crate::store::{Hold, Store};
 use crate::workspace::View;
 use manifest::Manifest;
-use runs::RunRecord;
+use runs::CheckpointedRun;
 use storage::Storage;
 pub(crate) use storage::prune;
-use update::{Baseline, Purpose};
+use update::{CheckpointBaseline, Purpose};
 
 /// The workspace as this process last saw it. Threads also take turns by this lock.
-static LATEST: Mutex<Option<Baseline>> = Mutex::new(None);
+static LATEST: Mutex<Option<CheckpointBaseline>> = Mutex::new(None);
 
 /// The workspace before one command. If it is dropped unfinished, [`recover`] records the change.
 pub(crate) struct Checkpoint {
     run: CommandRun,
     started_at: Timestamp,
     /// Or else why the command is not covered.
-    before: Result<Baseline, String>,
+    before: Result<CheckpointBaseline, String>,
     hold: Hold,
 }
 
@@ -50,8 +50,11 @@ impl Checkpoint {
         let hold = Store::new(view.workspace.state()).hold()?;
         let started_at = Timestamp::now();
         let before = with_latest(view, &hold, cancel, |baseline| {
-            let record =
-                RunRecord { run: run.clone(), started_at, manifest: baseline.manifest.id.clone() };
+            let record = CheckpointedRun {
+                run: run.clone(),
+                started_at,
+                manifest: baseline.manifest.id.clone(),
+            };
             record.write(view, &hold).map(|()| baseline.clone())
         });
         let before = before.inspect_err(|_| drop(hold.remove()))?;
@@ -75,7 +78,8 @@ impl Checkpoint {
             Ok(before) => {
                 let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
                 let storage = Storage::lock(view)?;
-                let record = RunRecord { run, started_at, manifest: before.manifest.id.clone() };
+                let record =
+                    CheckpointedRun { run, started_at, manifest: before.manifest.id.clone() };
                 let (recorded, mut after) =
                     record_change(&record, &before, tool, view, journal, &hold, cancel)?;
                 runs::remove(view, hold.id())?;
@@ -104,7 +108,7 @@ pub(crate) fn recover(view: &View, journal: &mut Journal, cancel: &Cancel) -> Re
     records.sort_by_key(|(record, _)| record.as_ref().map(|record| record.started_at));
     for (record, name) in records {
         let recorded = record.map_or(Ok(()), |record| {
-            let before = Baseline::of(storage.load(&record.manifest)?);
+            let before = CheckpointBaseline::of(storage.load(&record.manifest)?);
             record_change(&record, &before, "interrupted command", view, journal, &hold, cancel)
                 .map(drop)
         });
@@ -134,7 +138,7 @@ fn with_latest<T>(
     view: &View,
     hold: &Hold,
     cancel: &Cancel,
-    then: impl FnOnce(&Baseline) -> Result<T>,
+    then: impl FnOnce(&CheckpointBaseline) -> Result<T>,
 ) -> Result<Result<T, String>> {
     if let Some(why) = limits::refuse_root(view.workspace.root()) {
         return Ok(Err(why));
@@ -142,8 +146,9 @@ fn with_latest<T>(
     let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
     let storage = Storage::lock(view)?;
     let known = latest.take().filter(|known| storage.has(&known.manifest));
-    let known =
-        known.unwrap_or_else(|| Baseline::of(storage.current().unwrap_or_else(Manifest::empty)));
+    let known = known.unwrap_or_else(|| {
+        CheckpointBaseline::of(storage.current().unwrap_or_else(Manifest::empty))
+    });
     let look = update::look(view, hold, cancel)?;
     let known = keep_objects(known, &look.git, &storage, view, cancel)?;
     let mut baseline = match known.update(look, Purpose::BeforeCommand, view, hold, cancel) {
@@ -157,12 +162,12 @@ fn with_latest<T>(
 /// Pins git's new objects. Once `git gc` has replaced pinned ones, they are let go, and with them
 /// every reference to a blob, unless a command is running that may need them.
 fn keep_objects(
-    known: Baseline,
+    known: CheckpointBaseline,
     git: &GitBaseline,
     storage: &Storage,
     view: &View,
     cancel: &Cancel,
-) -> Result<Baseline> {
+) -> Result<CheckpointBaseline> {
     let pinned = storage::pinned_objects(view);
     if known.manifest.git_when_pinned.as_ref() == Some(git) {
         return Ok(known);
@@ -171,7 +176,7 @@ fn keep_objects(
     if pinned.update(git, cancel)? && runs::all(view)?.is_empty() {
         storage.clear()?;
         pinned.update(git, cancel)?;
-        known = Baseline::of(Manifest::empty());
+        known = CheckpointBaseline::of(Manifest::empty());
     }
     known.manifest.set_git_when_pinned(git);
     Ok(known)
@@ -179,14 +184,14 @@ fn keep_objects(
 
 /// Journals how the workspace differs from `before`, and gives it as it is now.
 fn record_change(
-    record: &RunRecord,
-    before: &Baseline,
+    record: &CheckpointedRun,
+    before: &CheckpointBaseline,
     tool: &str,
     view: &View,
     journal: &mut Journal,
     hold: &Hold,
     cancel: &Cancel,
-) -> Result<(Recorded, Baseline)> {
+) -> Result<(Recorded, CheckpointBaseline)> {
     let compare = || {
         let look = update::look(view, hold, cancel)?;
         before.clone().update(look, Purpose::AfterCommand, view, hold, cancel)

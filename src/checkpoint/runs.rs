@@ -14,14 +14,14 @@ use crate::workspace::View;
 const RUNS: &str = "checkpoints/runs";
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct RunRecord {
+pub(super) struct CheckpointedRun {
     pub run: CommandRun,
     pub started_at: Timestamp,
     /// The id of the manifest from before it.
     pub manifest: String,
 }
 
-impl RunRecord {
+impl CheckpointedRun {
     pub(super) fn write(&self, view: &View, hold: &Hold) -> Result<()> {
         let bytes = serde_json::to_vec(self).expect("a record is JSON");
         let mut file = view.workspace.state().create(&format!("{RUNS}/{}", hold.id()))?;
@@ -40,7 +40,7 @@ pub(super) fn abandoned(view: &View) -> Result<Vec<String>> {
 }
 
 /// `None` for a record that is not whole, whose command never started.
-pub(super) fn read(view: &View, name: &str) -> Result<Option<RunRecord>> {
+pub(super) fn read(view: &View, name: &str) -> Result<Option<CheckpointedRun>> {
     let bytes = view.workspace.state().read(&format!("{RUNS}/{name}"))?;
     Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Manifest, Table, Totals};
+use super::manifest::{Manifest, ManifestTable, Totals};
 use super::runs;
 use crate::base::{Digest, Result, new_id};
 use crate::git::{GitBaseline, PinnedObjects};
@@ -80,9 +80,11 @@ impl<'a> Storage<'a> {
         let (header, rows) = self.read_manifest(id)?;
         let ManifestHeader { table, totals, git, git_when_pinned, .. } = header;
         let base = table.as_deref().map(|id| self.read_file(id)).transpose()?.unwrap_or_default();
-        let changed =
-            Table::of_bytes(rows).rows().map(|(path, saved)| (path.to_vec(), saved)).collect();
-        let base = (Arc::new(Table::of_bytes(base)), table);
+        let changed = ManifestTable::of_bytes(rows)
+            .rows()
+            .map(|(path, saved)| (path.to_vec(), saved))
+            .collect();
+        let base = (Arc::new(ManifestTable::of_bytes(base)), table);
         Ok(Manifest { id: id.to_owned(), base, changed, totals, git, git_when_pinned })
     }
 
@@ -117,8 +119,9 @@ impl<'a> Storage<'a> {
             git: manifest.git.clone(),
             git_when_pinned: manifest.git_when_pinned.clone(),
         };
-        let rows =
-            Table::of_rows(manifest.changed.iter().map(|(path, saved)| (&path[..], saved.clone())));
+        let rows = ManifestTable::of_rows(
+            manifest.changed.iter().map(|(path, saved)| (&path[..], saved.clone())),
+        );
         let header = serde_json::to_vec(&header)
             .map_err(|error| failed("write", MANIFESTS)(error.into()))?;
         let content = copies_in(&rows).chain(manifest.git.content()).collect();
@@ -163,7 +166,7 @@ impl<'a> Storage<'a> {
     }
 }
 
-fn copies_in(table: &Table) -> impl Iterator<Item = Digest> {
+fn copies_in(table: &ManifestTable) -> impl Iterator<Item = Digest> {
     table.rows().filter_map(|(_, saved)| Some(saved?.copy()?.0))
 }
 

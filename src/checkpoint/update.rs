@@ -22,7 +22,7 @@ const SMALL_FILES: usize = 2000;
 const SMALL_BYTES: u64 = 32 * MIB as u64;
 
 #[derive(Clone)]
-pub(super) struct Baseline {
+pub(super) struct CheckpointBaseline {
     pub manifest: Manifest,
     /// The tree that the manifest describes, if this process has seen it.
     pub snapshot: Option<Snapshot>,
@@ -44,7 +44,7 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Update {
-    pub baseline: Baseline,
+    pub baseline: CheckpointBaseline,
     /// After a command, the paths that may differ.
     pub paths: Vec<Vec<u8>>,
     /// The folders that could be listed at only one of the two times.
@@ -58,7 +58,7 @@ pub(super) fn look(view: &View, hold: &Hold, cancel: &Cancel) -> Result<Look> {
     Ok(Look { check, snapshot, git })
 }
 
-impl Baseline {
+impl CheckpointBaseline {
     pub(super) fn of(manifest: Manifest) -> Self {
         Self { manifest, snapshot: None }
     }

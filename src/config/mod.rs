@@ -131,10 +131,10 @@ impl Config {
     }
 
     /// `scripts/` beside the file or, with no file, beside where one would be looked for.
-    pub(crate) fn scripts_dir(&self) -> scripts::Folder {
+    pub(crate) fn scripts_dir(&self) -> scripts::ScriptFolder {
         let existing = || self.candidates.iter().find(|file| scripts_beside(file).is_dir());
         let file = self.file.as_ref().or_else(existing).unwrap_or(&self.candidates[0]);
-        scripts::Folder { path: scripts_beside(file), workspace: self.workspace.clone() }
+        scripts::ScriptFolder { path: scripts_beside(file), workspace: self.workspace.clone() }
     }
 
     /// Picks up a saved change. Bytes are compared until the file's times can be trusted, so that

@@ -26,7 +26,7 @@ pub(crate) struct Argument {
 }
 
 /// Where the served scripts are, and the workspace that they must stay out of.
-pub(crate) struct Folder {
+pub(crate) struct ScriptFolder {
     pub path: PathBuf,
     pub(super) workspace: PathBuf,
 }
@@ -38,7 +38,7 @@ enum Piece {
 }
 
 /// The scripts in a folder, by name. A folder that does not exist has none.
-pub(crate) fn list(folder: &Folder) -> Result<Vec<Script>> {
+pub(crate) fn list(folder: &ScriptFolder) -> Result<Vec<Script>> {
     let failed = |error| ToolError::io("Cannot list the scripts folder", &error);
     let entries = match folder.path.read_dir() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),

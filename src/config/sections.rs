@@ -12,7 +12,8 @@ use super::hosts::HostPattern;
 use super::places::{Places, resolve_path};
 use super::rules::Ruling;
 use super::settings::{
-    Adjustments, Approval, Audit, Filesystem, Git, Retention, Sandbox, Settings, ToolFilter, Tools,
+    Adjustments, Approval, AuditSettings, Filesystem, GitSettings, Retention, Sandbox, Settings,
+    ToolFilter, Tools,
 };
 use super::substitute::{Lookup, substitute};
 use super::typos;
@@ -202,9 +203,9 @@ fn readable_folder(field: &Field, places: &Places) -> Parsed<PathBuf> {
     Ok(folder)
 }
 
-fn git(field: &Field) -> Parsed<Git> {
+fn git(field: &Field) -> Parsed<GitSettings> {
     let changes = field.table(&["changes"])?.optional("changes", Field::choice)?;
-    Ok(Git { changes: changes.unwrap_or_default() })
+    Ok(GitSettings { changes: changes.unwrap_or_default() })
 }
 
 fn adjustments(field: &Field) -> Parsed<Adjustments> {
@@ -242,8 +243,8 @@ fn host(field: &Field) -> Parsed<HostPattern> {
         .map_err(|why| field.problem(format!("is not a usable host: {why}")))
 }
 
-fn audit(field: &Field) -> Parsed<Audit> {
-    Ok(Audit {
+fn audit(field: &Field) -> Parsed<AuditSettings> {
+    Ok(AuditSettings {
         required: field
             .table(&["required"])?
             .optional("required", Field::flag)?

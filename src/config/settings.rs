@@ -20,9 +20,9 @@ pub(crate) struct Settings {
     pub approval: Approval,
     pub filesystem: Filesystem,
     pub execution: Execution,
-    pub git: Git,
+    pub git: GitSettings,
     pub sandbox: Sandbox,
-    pub audit: Audit,
+    pub audit: AuditSettings,
     pub retention: Retention,
     /// What the sandbox hides, if it exists: each place where the configuration is looked for, the
     /// scripts beside it, and the files that hold a target's key or password.
@@ -152,7 +152,7 @@ pub(crate) struct Filesystem {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Git {
+pub(crate) struct GitSettings {
     /// What becomes of a command's changes to `HEAD`, refs and the index.
     pub changes: Ruling,
 }
@@ -239,7 +239,7 @@ impl Default for Sandbox {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Audit {
+pub(crate) struct AuditSettings {
     pub required: bool,
 }
 

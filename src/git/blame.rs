@@ -9,7 +9,7 @@ use time::{OffsetDateTime, UtcOffset};
 use super::output::RawText;
 use super::process::require_success;
 use super::revision;
-use super::scope::Scope;
+use super::scope::QueryScope;
 use super::sink::Records;
 use crate::action::git::Blame;
 use crate::base::{Answer, Code, Result, ToolError, json_prefix, json_size};
@@ -25,7 +25,7 @@ struct BlameResult {
     withheld: u64,
 }
 
-pub(super) fn answer(scope: &Scope, blame: &Blame) -> Result<Answer> {
+pub(super) fn answer(scope: &QueryScope, blame: &Blame) -> Result<Answer> {
     check_file(scope, blame.revision.is_none())?;
     let fitting = u32::try_from(scope.budget() / SHORTEST_LINE + 1).unwrap_or(u32::MAX);
     let (first, wanted) = (blame.start_line, blame.max_lines.unwrap_or(fitting).min(fitting));
@@ -68,7 +68,7 @@ pub(super) fn answer(scope: &Scope, blame: &Blame) -> Result<Answer> {
 }
 
 /// git would read the working file through a linked folder, and wait for ever on a FIFO.
-fn check_file(scope: &Scope, is_working_file: bool) -> Result<()> {
+fn check_file(scope: &QueryScope, is_working_file: bool) -> Result<()> {
     let (root, path) = (scope.view.workspace.root(), &scope.place.path);
     let not_a_file =
         || Code::NotAFile.error(format!("{path} is not a file. git_blame takes one file."));
@@ -86,7 +86,7 @@ fn check_file(scope: &Scope, is_working_file: bool) -> Result<()> {
     if found.is_file() || found.is_symlink() { Ok(()) } else { Err(not_a_file()) }
 }
 
-fn explain(scope: &Scope, complaint: &str) -> Option<ToolError> {
+fn explain(scope: &QueryScope, complaint: &str) -> Option<ToolError> {
     let path = &scope.place.path;
     if let Some((_, lines)) = complaint.rsplit_once(" has only ") {
         let message = format!("`start_line` is past the end: {path} has {}.", lines.trim_end());
@@ -101,7 +101,7 @@ fn explain(scope: &Scope, complaint: &str) -> Option<ToolError> {
 }
 
 struct BlameReader<'a> {
-    scope: &'a Scope<'a>,
+    scope: &'a QueryScope<'a>,
     /// The number of the line to come, and of the first that is not wanted.
     next: u64,
     end: u64,

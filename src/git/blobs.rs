@@ -2,13 +2,13 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use super::process::{GitCommand, read_failed};
+use super::process::{GitInvocation, read_failed};
 use crate::base::{Cancel, Result};
 
 /// Gives `each` the position in `ids` and the content of every blob among them that exists. `git` has
 /// no arguments yet.
 pub(super) fn read_blobs(
-    git: GitCommand,
+    git: GitInvocation,
     ids: &[impl AsRef<str>],
     cancel: &Cancel,
     mut each: impl FnMut(usize, &mut dyn Read) -> Result<()>,

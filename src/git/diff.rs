@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::index::Index;
 use super::patch::{self, PatchFilter, PatchResult};
-use super::process::GitCommand;
+use super::process::GitInvocation;
 use super::revision;
-use super::scope::Scope;
+use super::scope::QueryScope;
 use super::sink::Whole;
 use super::submodules::{self, Counting};
 use crate::action::git::{Diff, Span};
@@ -23,7 +23,7 @@ struct DiffResult {
     patch: PatchResult,
 }
 
-pub(super) fn answer(scope: &Scope, diff: &Diff) -> Result<Answer> {
+pub(super) fn answer(scope: &QueryScope, diff: &Diff) -> Result<Answer> {
     let ids = revision::span(scope, diff.span.as_ref())?;
     let cached = if diff.staged { Some("--cached") } else { None };
     let compare = command(scope, diff).args(cached).args(ids).arg("--").args(&scope.place.pathspec);
@@ -42,12 +42,12 @@ pub(super) fn answer(scope: &Scope, diff: &Diff) -> Result<Answer> {
     Ok(scope.answer(DiffResult { staged: diff.staged, patch }, message))
 }
 
-fn command(scope: &Scope, diff: &Diff) -> GitCommand {
+fn command(scope: &QueryScope, diff: &Diff) -> GitInvocation {
     let context = diff.context.map(|lines| format!("--unified={lines}"));
     scope.repository.git(["diff"]).args(patch::OPTIONS).args(context)
 }
 
-fn with_index(scope: &Scope, diff: &Diff, compare: GitCommand) -> Result<PatchResult> {
+fn with_index(scope: &QueryScope, diff: &Diff, compare: GitInvocation) -> Result<PatchResult> {
     let index = scope.repository.index(scope.cancel)?;
     let dirty =
         if diff.staged { Vec::new() } else { submodules::dirty(scope, &index, Counting::Tracked)? };
@@ -64,7 +64,7 @@ fn with_index(scope: &Scope, diff: &Diff, compare: GitCommand) -> Result<PatchRe
 /// Compares the empty tree with the working tree, through an index that lists only untracked files.
 /// Unlike `git add -N`, that stores no object and looks into no submodule.
 fn add_untracked(
-    scope: &Scope,
+    scope: &QueryScope,
     diff: &Diff,
     index: &Index,
     filter: &mut PatchFilter,

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use memchr::memmem;
 
 use super::private_dir::{COPY_MTIME_SECONDS, PrivateGitDir};
-use super::process::GitCommand;
+use super::process::GitInvocation;
 use super::temporary::{self, TemporaryPath};
 use crate::base::{Cancel, Result};
 use crate::sys::files::FileStamp;
@@ -79,7 +79,7 @@ impl Index<'_> {
     }
 
     /// Lets a command read this index. It must have ended before the index is dropped.
-    pub(super) fn attach(&self, command: GitCommand) -> GitCommand {
+    pub(super) fn attach(&self, command: GitInvocation) -> GitInvocation {
         command.env("GIT_INDEX_FILE", self.copy.file.path())
     }
 

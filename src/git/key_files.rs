@@ -6,7 +6,7 @@ use std::io::Read;
 use std::sync::{Mutex, PoisonError};
 
 use super::blobs::read_blobs;
-use super::process::{GitCommand, read_failed};
+use super::process::{GitInvocation, read_failed};
 use crate::base::{Cancel, Result};
 use crate::sys::tree::{self, Kind};
 use crate::workspace::{SECRET_HEAD_BYTES, View};
@@ -32,7 +32,7 @@ impl KeyFileCache {
     pub(super) fn keys_among(
         &self,
         mut versions: Vec<FileVersion>,
-        git: GitCommand,
+        git: GitInvocation,
         view: &View,
         cancel: &Cancel,
     ) -> Result<Vec<FileVersion>> {

@@ -7,7 +7,7 @@ use super::program::Program;
 use crate::base::{Cancel, Code, Result};
 
 #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(super) struct Location {
+pub(super) struct GitLocation {
     /// The top of the working tree.
     pub top: PathBuf,
     /// The real git directory of this working tree.
@@ -19,7 +19,7 @@ pub(super) struct Location {
     pub head: Option<String>,
 }
 
-impl Location {
+impl GitLocation {
     pub(super) fn of(program: &Program, top: &Path, cancel: &Cancel) -> Result<Self> {
         let questions = "rev-parse --is-inside-work-tree --show-cdup --show-object-format \
                          --git-dir --git-common-dir --quiet --verify HEAD";

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::process::require_success;
 use super::revision;
-use super::scope::Scope;
+use super::scope::QueryScope;
 use super::sink::Records;
-use crate::action::git::{Log, Span};
+use crate::action::git::{LogQuery, Span};
 use crate::base::{Answer, Code, Result};
 use crate::workspace::page::{Items, Window, as_json};
 
@@ -29,8 +29,8 @@ struct LoggedCommit {
     subject: String,
 }
 
-pub(super) fn answer(scope: &Scope, log: Log) -> Result<Answer> {
-    let Log { span, grep, max_results, skip } = log;
+pub(super) fn answer(scope: &QueryScope, log: LogQuery) -> Result<Answer> {
+    let LogQuery { span, grep, max_results, skip } = log;
     let span = span.filter(|span| !matches!(span, Span::One(one) if one.as_str() == "HEAD"));
     if span.is_none() && scope.repository.location.head.is_none() {
         return Ok(scope.answer(LogResult::default(), None));

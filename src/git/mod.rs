@@ -36,7 +36,7 @@ mod temporary;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::action::git::{GitQuery, Question};
+use crate::action::git::{GitQuery, GitQuestion};
 use crate::base::{Answer, Cancel, Result};
 use crate::state::StateRoot;
 use crate::workspace::View;
@@ -45,7 +45,7 @@ pub(crate) use changes::{
     land_change, staged_change, take_back_change,
 };
 use repositories::Repositories;
-use scope::Scope;
+use scope::QueryScope;
 pub(crate) use survey::{tracked_among, tracked_secrets, version};
 
 /// A server's access to git. Clones share what has been read about repositories so far.
@@ -63,13 +63,13 @@ impl Git {
     /// Blocks until git has answered. Cancelling kills its process.
     pub(crate) fn answer(&self, query: GitQuery, view: &View, cancel: &Cancel) -> Result<Answer> {
         let repositories = self.repositories(view)?;
-        let scope = &Scope::of(&repositories, query.path, cancel)?;
+        let scope = &QueryScope::of(&repositories, query.path, cancel)?;
         let answer = match query.question {
-            Question::Status { skip } => status::answer(scope, skip),
-            Question::Diff(diff) => diff::answer(scope, &diff),
-            Question::Log(log) => log::answer(scope, log),
-            Question::Show { revision, start } => show::answer(scope, &revision, start),
-            Question::Blame(blame) => blame::answer(scope, &blame),
+            GitQuestion::Status { skip } => status::answer(scope, skip),
+            GitQuestion::Diff(diff) => diff::answer(scope, &diff),
+            GitQuestion::Log(log) => log::answer(scope, log),
+            GitQuestion::Show { revision, start } => show::answer(scope, &revision, start),
+            GitQuestion::Blame(blame) => blame::answer(scope, &blame),
         };
         answer.map_err(|error| scope.explain_failure(error))
     }

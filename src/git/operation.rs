@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::scope::Scope;
+use super::scope::QueryScope;
 use crate::base::Result;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Operation {
+pub(super) enum OperationInProgress {
     Rebase,
     Am,
     Merge,
@@ -18,18 +18,18 @@ pub(super) enum Operation {
 
 /// What in the git directory shows each to be under way. A series of picks or reverts is still
 /// under way after one of them has been committed by hand, and then only its list of steps says so.
-const MARKERS: [(&str, Operation); 7] = [
-    ("rebase-merge", Operation::Rebase),
-    ("rebase-apply/applying", Operation::Am),
-    ("rebase-apply", Operation::Rebase),
-    ("MERGE_HEAD", Operation::Merge),
-    ("CHERRY_PICK_HEAD", Operation::CherryPick),
-    ("REVERT_HEAD", Operation::Revert),
-    ("BISECT_LOG", Operation::Bisect),
+const MARKERS: [(&str, OperationInProgress); 7] = [
+    ("rebase-merge", OperationInProgress::Rebase),
+    ("rebase-apply/applying", OperationInProgress::Am),
+    ("rebase-apply", OperationInProgress::Rebase),
+    ("MERGE_HEAD", OperationInProgress::Merge),
+    ("CHERRY_PICK_HEAD", OperationInProgress::CherryPick),
+    ("REVERT_HEAD", OperationInProgress::Revert),
+    ("BISECT_LOG", OperationInProgress::Bisect),
 ];
 
-impl Operation {
-    pub(super) fn under_way(scope: &Scope) -> Result<Option<Self>> {
+impl OperationInProgress {
+    pub(super) fn under_way(scope: &QueryScope) -> Result<Option<Self>> {
         let location = &scope.repository.location;
         let mut references = String::new();
         // Under reftable these two are no files. Only a stopped pick or revert leaves a MERGE_MSG.

@@ -4,7 +4,7 @@ use encoding_rs::{CoderResult, Decoder};
 use serde::Serialize;
 
 use super::sink::Sink;
-use crate::action::git::Start;
+use crate::action::git::PageStart;
 use crate::workspace::page::{Paged, Pager};
 
 /// The `raw` field of an answer, and where the next page starts.
@@ -29,10 +29,10 @@ pub(super) struct RawPage {
 }
 
 impl RawPage {
-    pub(super) fn new(decoder: Decoder, start: Start, budget: usize) -> Self {
+    pub(super) fn new(decoder: Decoder, start: PageStart, budget: usize) -> Self {
         let pager = match start {
-            Start::Line(line) => Pager::new(line, 0, budget),
-            Start::Byte(byte) => Pager::new(1, byte, budget),
+            PageStart::Line(line) => Pager::new(line, 0, budget),
+            PageStart::Byte(byte) => Pager::new(1, byte, budget),
         };
         Self { decoder, decoded: String::with_capacity(1 << 14), pager, lossy: false }
     }

@@ -14,10 +14,10 @@ use serde::Serialize;
 use super::key_files::{self, FileVersion};
 use super::output::{RawPage, RawText};
 use super::patch_header::{blob_ids, plain, relocate, spelt_names};
-use super::scope::Scope;
+use super::scope::QueryScope;
 use super::sink::Sink;
 use super::submodules::Gitlink;
-use crate::action::git::Start;
+use crate::action::git::PageStart;
 use crate::base::Result;
 
 /// The options of every command that prints a patch.
@@ -42,7 +42,7 @@ pub(super) struct PatchResult {
 }
 
 pub(super) struct PatchFilter<'a> {
-    scope: &'a Scope<'a>,
+    scope: &'a QueryScope<'a>,
     page: RawPage,
     /// One line of counts stands for each file's patch.
     stat: bool,
@@ -78,8 +78,8 @@ struct PatchedFile {
 /// One page of what `run` feeds to a filter. It runs again if a file on or before the page proves
 /// to hold a key.
 pub(super) fn filtered(
-    scope: &Scope,
-    start: Start,
+    scope: &QueryScope,
+    start: PageStart,
     stat: bool,
     dirty: &[Gitlink],
     run: impl Fn(&mut PatchFilter) -> Result<()>,

@@ -10,7 +10,7 @@ use super::names::Placement;
 use crate::base::{Code, Result};
 use crate::workspace::RelPath;
 
-pub(super) struct Place {
+pub(super) struct QueryPlace {
     /// What was asked about.
     pub path: RelPath,
     /// The top of the working tree.
@@ -20,7 +20,7 @@ pub(super) struct Place {
     pub pathspec: Option<String>,
 }
 
-impl Place {
+impl QueryPlace {
     pub(super) fn of(workspace: &Path, path: RelPath) -> Result<Self> {
         let within = if path.is_root() { String::new() } else { format!("{path}/") };
         let nested =

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::location::Location;
-use super::process::GitCommand;
+use super::location::GitLocation;
+use super::process::GitInvocation;
 use super::program::Program;
 use super::temporary::{self, TemporaryPath};
 use crate::sys::files;
@@ -18,14 +18,14 @@ pub(super) const COPY_MTIME_SECONDS: u32 = 0x2b5e_91c6;
 
 pub(super) struct PrivateGitDir {
     pub folder: TemporaryPath,
-    command: GitCommand,
+    command: GitInvocation,
 }
 
 impl PrivateGitDir {
     pub(super) fn create(
         folder: TemporaryPath,
         program: &Program,
-        location: &Location,
+        location: &GitLocation,
         config: &str,
     ) -> io::Result<Self> {
         let path = folder.path();
@@ -46,7 +46,7 @@ impl PrivateGitDir {
     }
 
     /// git in this directory, with no index.
-    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitCommand {
+    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitInvocation {
         // Git LFS stores a copy of each file that it is asked to compare.
         let lfs_storage = self.folder.reserve("lfs");
         let mut setting = OsString::from("lfs.storage=");
@@ -56,7 +56,7 @@ impl PrivateGitDir {
 }
 
 /// The files that are copied, each with the real git directory that holds it.
-pub(super) fn copied_files(location: &Location) -> impl Iterator<Item = (&Path, &str)> {
+pub(super) fn copied_files(location: &GitLocation) -> impl Iterator<Item = (&Path, &str)> {
     let shared = ["shallow", "info/exclude", "info/attributes"];
     // Blame needs MERGE_HEAD to credit the lines that a merge is bringing in.
     let own = ["info/sparse-checkout", "MERGE_HEAD"].map(|name| (&*location.git_dir, name));

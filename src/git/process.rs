@@ -19,7 +19,7 @@ const STDERR_BYTES: usize = 4096;
 
 /// One git command line, not yet started.
 #[derive(Clone)]
-pub(super) struct GitCommand {
+pub(super) struct GitInvocation {
     program: PathBuf,
     args: Vec<OsString>,
     cwd: PathBuf,
@@ -31,7 +31,7 @@ pub(super) struct GitCommand {
 /// What git wrote to stderr, if it failed.
 pub(super) type Complaint = Option<String>;
 
-impl GitCommand {
+impl GitInvocation {
     pub(super) fn new(program: &Path, cwd: &Path, env: Vec<(OsString, OsString)>) -> Self {
         Self {
             program: program.into(),

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::process::GitCommand;
+use super::process::GitInvocation;
 use crate::base::{Cancel, Code, Result};
 use crate::command::{child_environment, find_program};
 use crate::workspace::View;
@@ -55,17 +55,17 @@ impl Program {
         &self,
         folder: &Path,
         args: impl IntoIterator<Item = &'a str>,
-    ) -> GitCommand {
+    ) -> GitInvocation {
         // Nothing can exist beneath a file, so no hook runs there and Git LFS installs none. On
         // Windows it would take `/dev/null` for a folder of the working tree.
         let mut no_hooks = OsString::from("core.hooksPath=");
         no_hooks.push(self.path.join("hooks"));
-        let command = GitCommand::new(&self.path, folder, self.env.clone());
+        let command = GitInvocation::new(&self.path, folder, self.env.clone());
         command.args(["--no-pager", "-c", "core.fsmonitor=", "-c"]).arg(no_hooks).args(args)
     }
 
     /// git in a git directory that we have made, where it reads no other configuration.
-    pub(super) fn isolated_git(&self, git_dir: &Path, top: &Path) -> GitCommand {
+    pub(super) fn isolated_git(&self, git_dir: &Path, top: &Path) -> GitInvocation {
         (self.git(top, []).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", top))
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")

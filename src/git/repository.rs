@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::config::SafeGitConfig;
 use super::index::{Index, IndexCache};
 use super::key_files::KeyFileCache;
-use super::location::Location;
+use super::location::GitLocation;
 use super::private_dir::{self, PrivateGitDir};
-use super::process::GitCommand;
+use super::process::GitInvocation;
 use super::program::Program;
 use super::temporary::{self, TemporaryPath};
 use crate::base::{Cancel, Result};
@@ -18,10 +18,10 @@ use crate::sys::tree::StampCheck;
 use crate::workspace::View;
 
 pub(super) struct Repository {
-    pub location: Location,
+    pub location: GitLocation,
     /// `None` when HEAD is detached.
     pub branch: Option<String>,
-    pub upstream: Option<Upstream>,
+    pub upstream: Option<UpstreamBranch>,
     pub skipped_filters: Vec<String>,
     pub is_partial_clone: bool,
     pub private: PrivateGitDir,
@@ -31,7 +31,7 @@ pub(super) struct Repository {
     stamps: Option<Vec<(PathBuf, Option<FileStamp>)>>,
 }
 
-pub(super) struct Upstream {
+pub(super) struct UpstreamBranch {
     pub name: String,
     /// Commits ahead and behind, or `None` if the upstream branch is gone.
     pub distance: Option<(u64, u64)>,
@@ -48,7 +48,7 @@ impl Repository {
         cancel: &Cancel,
     ) -> Result<Self> {
         let check = StampCheck::begin();
-        let location = Location::of(program, top, cancel)?;
+        let location = GitLocation::of(program, top, cancel)?;
         let list = program.git(top, ["config", "--list", "-z", "--show-scope", "--show-origin"]);
         let config = SafeGitConfig::from_listing(&list.text(cancel)?, top, view);
         // It fails when HEAD is detached.
@@ -57,7 +57,7 @@ impl Repository {
         let branch = head.strip_prefix("refs/heads/").map(str::to_owned);
         let upstream = match &branch {
             Some(name) if config.tracking.contains(name) => {
-                Upstream::of(program, top, head, cancel)?
+                UpstreamBranch::of(program, top, head, cancel)?
             }
             _ => None,
         };
@@ -89,7 +89,7 @@ impl Repository {
     }
 
     /// git in the private directory, with the real objects and working tree and with no index.
-    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitCommand {
+    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitInvocation {
         self.private.git(args)
     }
 
@@ -99,7 +99,7 @@ impl Repository {
     }
 }
 
-impl Upstream {
+impl UpstreamBranch {
     fn of(program: &Program, top: &Path, branch: &str, cancel: &Cancel) -> Result<Option<Self>> {
         let format = "--format=%(upstream) %(upstream:short) %(upstream:track,nobracket)";
         let line = program.git(top, ["for-each-ref", "--count=1", format, branch]).text(cancel)?;
@@ -127,7 +127,7 @@ fn reliable_stamp(path: PathBuf, check: StampCheck) -> Option<(PathBuf, Option<F
 }
 
 /// The files that could change any repository's findings, whether or not they exist.
-fn fixed_sources(program: &Program, location: &Location) -> Vec<PathBuf> {
+fn fixed_sources(program: &Program, location: &GitLocation) -> Vec<PathBuf> {
     let own = ["HEAD", "commondir", "config.worktree", "reftable/tables.list"];
     let shared = ["config", "packed-refs", "reftable/tables.list"];
     let variable = |name| program.variable(name);

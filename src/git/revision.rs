@@ -3,12 +3,12 @@
 //! Blobs and trees are refused: without its path, nothing says whether an object is a secret or
 //! lies outside the workspace.
 
-use super::scope::Scope;
-use crate::action::git::{Revision, Span};
+use super::scope::QueryScope;
+use crate::action::git::{GitRevision, Span};
 use crate::base::{Code, Result};
 
 /// The commit id that `revision` names.
-pub(super) fn commit(scope: &Scope, revision: &Revision) -> Result<String> {
+pub(super) fn commit(scope: &QueryScope, revision: &GitRevision) -> Result<String> {
     let (name, location) = (revision.as_str(), &scope.repository.location);
     if name == "HEAD" {
         let unborn = || Code::InvalidRevision.error("HEAD names nothing: there is no commit yet.");
@@ -34,7 +34,7 @@ pub(super) fn commit(scope: &Scope, revision: &Revision) -> Result<String> {
 }
 
 /// The argument for `span`, if there is one, with ids in place of names.
-pub(super) fn span(scope: &Scope, span: Option<&Span>) -> Result<Option<String>> {
+pub(super) fn span(scope: &QueryScope, span: Option<&Span>) -> Result<Option<String>> {
     Ok(match span {
         None => None,
         Some(Span::One(revision)) => Some(commit(scope, revision)?),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::key_files;
-use super::place::Place;
-use super::process::GitCommand;
+use super::place::QueryPlace;
+use super::process::GitInvocation;
 use super::repositories::Repositories;
 use super::repository::Repository;
 use crate::base::{Answer, Cancel, Code, Result, ToolError, bulk_budget, json_size};
@@ -16,11 +16,11 @@ use crate::workspace::{LinkedSecrets, RelPath, View};
 /// Room for the field names, ids, counts and message of any answer.
 const FIXED_FIELD_BYTES: usize = 1000;
 
-pub(super) struct Scope<'a> {
+pub(super) struct QueryScope<'a> {
     pub repositories: &'a Repositories,
     pub repository: Arc<Repository>,
     pub view: &'a View,
-    pub place: Place,
+    pub place: QueryPlace,
     pub cancel: &'a Cancel,
     linked_secrets: LinkedSecrets,
 }
@@ -37,14 +37,14 @@ struct GitResult<'a, T> {
     message: Option<String>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> QueryScope<'a> {
     pub(super) fn of(
         repositories: &'a Repositories,
         path: RelPath,
         cancel: &'a Cancel,
     ) -> Result<Self> {
         let view = &repositories.view;
-        let place = Place::of(view.workspace.root(), path)?;
+        let place = QueryPlace::of(view.workspace.root(), path)?;
         let repository = repositories.at(&place.top, cancel)?;
         Ok(Self {
             repositories,
@@ -132,7 +132,7 @@ impl<'a> Scope<'a> {
     }
 
     /// git in the private directory, with `args` and then the query's path.
-    pub(super) fn git_on_path<'b>(&self, args: impl IntoIterator<Item = &'b str>) -> GitCommand {
+    pub(super) fn git_on_path<'b>(&self, args: impl IntoIterator<Item = &'b str>) -> GitInvocation {
         self.repository.git(args).arg("--").args(&self.place.pathspec)
     }
 

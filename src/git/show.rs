@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::output::{RawPage, RawText};
 use super::patch::{self, PatchResult};
 use super::revision;
-use super::scope::Scope;
+use super::scope::QueryScope;
 use super::sink::Sink;
-use crate::action::git::{Revision, Start};
+use crate::action::git::{GitRevision, PageStart};
 use crate::base::{Answer, Code, Result};
 use crate::workspace::text::{HEAD_BYTES, TextFormat};
 
@@ -27,7 +27,11 @@ struct ShownFile<'a> {
     text: RawText,
 }
 
-pub(super) fn answer(scope: &Scope, revision: &Revision, start: Start) -> Result<Answer> {
+pub(super) fn answer(
+    scope: &QueryScope,
+    revision: &GitRevision,
+    start: PageStart,
+) -> Result<Answer> {
     let id = revision::commit(scope, revision)?;
     if scope.place.pathspec.is_none() || scope.place.path.is_root() {
         return commit(scope, &id, start);
@@ -45,7 +49,7 @@ pub(super) fn answer(scope: &Scope, revision: &Revision, start: Start) -> Result
     }
 }
 
-fn commit(scope: &Scope, id: &str, start: Start) -> Result<Answer> {
+fn commit(scope: &QueryScope, id: &str, start: PageStart) -> Result<Answer> {
     // A merge must name the file as each parent had it, or a renamed secret would go unnoticed.
     let options =
         ["show", "--format=medium", "--no-show-signature", "--cc", "--combined-all-paths"];
@@ -53,13 +57,13 @@ fn commit(scope: &Scope, id: &str, start: Start) -> Result<Answer> {
     let patch =
         patch::filtered(scope, start, false, &[], |filter| show.clone().run(filter, scope.cancel))?;
     let mut message = None;
-    if matches!(start, Start::Line(1)) && patch.text.raw.is_empty() {
+    if matches!(start, PageStart::Line(1)) && patch.text.raw.is_empty() {
         message = Some("That commit changes nothing under this path.".into());
     }
     Ok(scope.answer(ShownCommit { id, patch }, message))
 }
 
-fn file(scope: &Scope, id: &str, blob: &str, size: u64, start: Start) -> Result<Answer> {
+fn file(scope: &QueryScope, id: &str, blob: &str, size: u64, start: PageStart) -> Result<Answer> {
     scope.refuse_secret(Some(id))?;
     let page = RawPage::new(UTF_8.new_decoder(), start, scope.budget());
     let mut content = BlobPage { head: Vec::new(), page };

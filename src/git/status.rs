@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::names::Placement;
-use super::operation::Operation;
-use super::repository::{Repository, Upstream};
-use super::scope::Scope;
+use super::operation::OperationInProgress;
+use super::repository::{Repository, UpstreamBranch};
+use super::scope::QueryScope;
 use super::submodules::{self, Counting, Gitlink};
 use crate::base::{Answer, Result, json_size};
 use crate::workspace::page::{Items, Window, as_json};
@@ -22,7 +22,7 @@ struct StatusResult<'a> {
     #[serde(flatten)]
     distance: Option<Distance>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    operation: Option<Operation>,
+    operation: Option<OperationInProgress>,
     clean: bool,
     count: usize,
     raw: String,
@@ -46,7 +46,7 @@ struct StatusEntry {
     from: Option<String>,
 }
 
-pub(super) fn answer(scope: &Scope, skip: usize) -> Result<Answer> {
+pub(super) fn answer(scope: &QueryScope, skip: usize) -> Result<Answer> {
     let repository = &*scope.repository;
     let index = repository.index(scope.cancel)?;
     let heading = heading(repository);
@@ -72,7 +72,7 @@ pub(super) fn answer(scope: &Scope, skip: usize) -> Result<Answer> {
         distance: upstream
             .and_then(|up| up.distance)
             .map(|(ahead, behind)| Distance { ahead, behind }),
-        operation: Operation::under_way(scope)?,
+        operation: OperationInProgress::under_way(scope)?,
         clean: count == 0,
         count,
         raw: heading + &lines,
@@ -88,7 +88,7 @@ pub(super) fn answer(scope: &Scope, skip: usize) -> Result<Answer> {
 /// The line that `git status --porcelain --branch` opens with.
 fn heading(Repository { branch, location, upstream, .. }: &Repository) -> String {
     let unborn = if location.head.is_none() { "No commits yet on " } else { "" };
-    let tracking = upstream.as_ref().map(|Upstream { name, distance, .. }| match distance {
+    let tracking = upstream.as_ref().map(|UpstreamBranch { name, distance, .. }| match distance {
         None => format!("...{name} [gone]"),
         Some((0, 0)) => format!("...{name}"),
         Some((ahead, 0)) => format!("...{name} [ahead {ahead}]"),

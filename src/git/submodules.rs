@@ -6,7 +6,7 @@ use std::path::Path;
 use super::index::Index;
 use super::place::{has_git, real_folders};
 use super::repository::Repository;
-use super::scope::Scope;
+use super::scope::QueryScope;
 use crate::base::Result;
 
 /// A submodule's path in its parent, and the commit that it has checked out.
@@ -31,7 +31,7 @@ pub(super) enum Counting {
 }
 
 /// The dirty submodules at or under the query's path, in path order.
-pub(super) fn dirty(scope: &Scope, index: &Index, counting: Counting) -> Result<Vec<Gitlink>> {
+pub(super) fn dirty(scope: &QueryScope, index: &Index, counting: Counting) -> Result<Vec<Gitlink>> {
     let under = scope.place.pathspec.as_ref().map(|path| format!("{path}/")).unwrap_or_default();
     let mut dirty = Vec::new();
     for path in checked_out(&scope.place.top, index) {
@@ -54,7 +54,7 @@ fn checked_out<'a>(top: &'a Path, index: &'a Index) -> impl Iterator<Item = &'a 
     })
 }
 
-fn is_dirty(scope: &Scope, repository: &Repository, counting: Counting) -> Result<bool> {
+fn is_dirty(scope: &QueryScope, repository: &Repository, counting: Counting) -> Result<bool> {
     let (index, top) = (repository.index(scope.cancel)?, &repository.location.top);
     let mut found = false;
     // Untracked entries come last, so the first one decides.

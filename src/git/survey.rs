@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::place::Place;
+use super::place::QueryPlace;
 use super::program::Program;
 use crate::base::{Cancel, Result};
 use crate::state::StateRoot;
@@ -23,8 +23,9 @@ pub(crate) fn tracked_among(
 ) -> Result<Vec<String>> {
     let mut by_repository: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
     for path in paths {
-        let place = RelPath::parse(path).and_then(|path| Place::of(view.workspace.root(), path));
-        if let Ok(Place { top, pathspec: Some(name), .. }) = place {
+        let place =
+            RelPath::parse(path).and_then(|path| QueryPlace::of(view.workspace.root(), path));
+        if let Ok(QueryPlace { top, pathspec: Some(name), .. }) = place {
             by_repository.entry(top).or_default().insert(name.into_bytes(), path.clone());
         }
     }
@@ -39,7 +40,8 @@ pub(crate) fn tracked_among(
 /// The secret files in the index of the workspace's repository, and of each repository inside it.
 pub(crate) fn tracked_secrets(view: &View) -> Result<Vec<String>> {
     let secrets_in = |folder| {
-        let Place { top, pathspec, placement, .. } = Place::of(view.workspace.root(), folder)?;
+        let QueryPlace { top, pathspec, placement, .. } =
+            QueryPlace::of(view.workspace.root(), folder)?;
         tracked(view, &top, pathspec, move |name| {
             Some(placement.shown(name)).filter(|path| view.guards().is_secret(path))
         })

@@ -50,7 +50,7 @@ pub(super) struct Capture {
 
 /// How much of a stream to show.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Shape {
+pub(super) struct ExcerptLimits {
     pub head_lines: Option<usize>,
     pub tail_lines: Option<usize>,
     pub max_chars: Option<usize>,
@@ -58,7 +58,7 @@ pub(super) struct Shape {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Excerpt {
+pub(super) struct OutputExcerpt {
     pub text: String,
     pub truncated: bool,
     /// How many secrets are masked in it.
@@ -109,15 +109,15 @@ impl Capture {
     }
 
     /// Masks secrets before anything is cut, so that no cut leaves part of one.
-    pub(super) fn excerpt(&self, shape: Shape) -> Excerpt {
+    pub(super) fn excerpt(&self, shape: ExcerptLimits) -> OutputExcerpt {
         let (ends, secrets) = self.masked_ends.get_or_init(|| self.ends()).clone();
         let (text, truncated) = self.cut(ends, shape);
-        Excerpt { masked: text::masked_count(&text, secrets), text, truncated }
+        OutputExcerpt { masked: text::masked_count(&text, secrets), text, truncated }
     }
 
     /// Applies the line limits first, then those on size, which include the marker. Says whether
     /// anything went.
-    fn cut(&self, mut ends: Ends, shape: Shape) -> (String, bool) {
+    fn cut(&self, mut ends: Ends, shape: ExcerptLimits) -> (String, bool) {
         let by_lines = self.select_lines(&mut ends, shape);
         let Ends { start, end } = ends;
         let max_chars = shape.max_chars.unwrap_or(usize::MAX);
@@ -161,7 +161,7 @@ impl Capture {
     }
 
     /// Keeps only the first and last lines that `shape` asks for, and says whether any went.
-    fn select_lines(&self, ends: &mut Ends, shape: Shape) -> bool {
+    fn select_lines(&self, ends: &mut Ends, shape: ExcerptLimits) -> bool {
         let (first, last) = (shape.head_lines.unwrap_or(0), shape.tail_lines.unwrap_or(0));
         let omitted = self.lines().saturating_sub(first.saturating_add(last) as u64);
         if omitted == 0 || (first, last) == (0, 0) {
@@ -207,8 +207,8 @@ mod tests {
         capture
     }
 
-    fn lines(head_lines: Option<usize>, tail_lines: Option<usize>) -> Shape {
-        Shape { head_lines, tail_lines, max_chars: None, max_bytes: 1000 }
+    fn lines(head_lines: Option<usize>, tail_lines: Option<usize>) -> ExcerptLimits {
+        ExcerptLimits { head_lines, tail_lines, max_chars: None, max_bytes: 1000 }
     }
 
     #[test]
@@ -248,8 +248,8 @@ mod tests {
         fn an_excerpt_is_whole_or_says_so_and_keeps_its_limits(
             output in "[aé🦀 \n]{0,300}", chunk in 1..50usize, max_chars in 1..400usize, max_bytes in 3..800usize,
         ) {
-            let shape = Shape { max_chars: Some(max_chars), max_bytes, ..Shape::default() };
-            let Excerpt { text, truncated, .. } = captured(&output, chunk).excerpt(shape);
+            let shape = ExcerptLimits { max_chars: Some(max_chars), max_bytes, ..ExcerptLimits::default() };
+            let OutputExcerpt { text, truncated, .. } = captured(&output, chunk).excerpt(shape);
             prop_assert!(text.len() <= max_bytes && text.chars().count() <= max_chars);
             prop_assert_eq!(truncated, output.len() > max_bytes || output.chars().count() > max_chars);
             if truncated {

@@ -59,7 +59,7 @@ pub(crate) fn tail(state: &StateRoot, id: &str, max_bytes: usize) -> Result<Stri
     Ok(text::clean(text::from_character_start(&raw)).into_owned())
 }
 
-pub(super) struct Log {
+pub(super) struct OutputLog {
     state: StateRoot,
     id: String,
     file: File,
@@ -75,7 +75,7 @@ pub(super) struct Log {
     failure: Option<io::Error>,
 }
 
-impl Log {
+impl OutputLog {
     pub(super) fn create(state: &StateRoot, id: &str) -> Result<Self> {
         let secrets = Secrets::default();
         Ok(Self {

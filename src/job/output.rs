@@ -1,15 +1,15 @@
 //! Where a job's output goes: every byte to the log, the ends to the result, and the latest to a
 //! listening client. Each of them masks secrets when it is read, so a flood is never searched.
 
-use super::capture::{Capture, Excerpt, Shape};
+use super::capture::{Capture, ExcerptLimits, OutputExcerpt};
 use super::feed::Feed;
-use super::log::Log;
+use super::log::OutputLog;
 use crate::masking::Secrets;
 use crate::ssh::RemoteCommand;
 use crate::sys::{Flow, Process};
 
-pub(super) struct Output {
-    pub log: Log,
+pub(super) struct JobOutput {
+    pub log: OutputLog,
     /// Both streams, if the process merges them.
     pub stdout: Capture,
     pub stderr: Capture,
@@ -22,8 +22,8 @@ pub(super) struct Output {
     held_back: [Vec<u8>; 2],
 }
 
-impl Output {
-    pub(super) fn new(log: Log, max_bytes: usize) -> Self {
+impl JobOutput {
+    pub(super) fn new(log: OutputLog, max_bytes: usize) -> Self {
         Self {
             log,
             stdout: Capture::new(max_bytes),
@@ -104,8 +104,8 @@ impl Output {
     }
 
     /// Stdout and stderr, each with half of the limit and whatever the other leaves.
-    pub(super) fn excerpts(&self, shape: Shape) -> [Excerpt; 2] {
-        let within = |max_bytes| Shape { max_bytes, ..shape };
+    pub(super) fn excerpts(&self, shape: ExcerptLimits) -> [OutputExcerpt; 2] {
+        let within = |max_bytes| ExcerptLimits { max_bytes, ..shape };
         let all = shape.max_bytes;
         let errors =
             self.stderr.excerpt(within(all - self.stdout.bytes.min(all as u64 / 2) as usize));
@@ -188,13 +188,13 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             std::fs::create_dir(folder.path().join("ws")).unwrap();
             let workspace = Arc::new(Workspace::for_test(&folder.path().join("ws")));
-            let mut output = Output::new(Log::create(workspace.state(), "id").unwrap(), 0);
+            let mut output = JobOutput::new(OutputLog::create(workspace.state(), "id").unwrap(), 0);
             let known = [0, 1].map(|at| SecretValue { text: SECRETS[at].into(), is_credential: true });
             output.use_secrets(Secrets::default().with_values(&known));
             output.feed = Some(Feed::new());
 
-            let (shape, mut live) = (Shape { max_bytes: 1 << 20, ..Shape::default() }, String::new());
-            let mut take = |output: &mut Output| {
+            let (shape, mut live) = (ExcerptLimits { max_bytes: 1 << 20, ..ExcerptLimits::default() }, String::new());
+            let mut take = |output: &mut JobOutput| {
                 live.extend(output.feed.as_mut().unwrap().take_now(false).map(|(text, _)| text));
             };
             for bytes in printed.as_bytes().chunks(write_size) {

@@ -24,12 +24,12 @@ pub(super) struct PermittedRun {
 pub(crate) struct Preparation {
     pub(super) secrets: Secrets,
     /// Even if it cannot start, what has been set up for it must be finished.
-    pub(super) start: Result<Start>,
+    pub(super) start: Result<StartMethod>,
     pub(super) safeguards: Safeguards,
 }
 
 /// How the command is to be started.
-pub(super) enum Start {
+pub(super) enum StartMethod {
     /// The server answers it by itself, with this output.
     BuiltIn(String),
     Remote,
@@ -58,11 +58,16 @@ impl PermittedRun {
         }
     }
 
-    fn set_up(&self, safeguards: &mut Safeguards, view: &View, cancel: &Cancel) -> Result<Start> {
+    fn set_up(
+        &self,
+        safeguards: &mut Safeguards,
+        view: &View,
+        cancel: &Cancel,
+    ) -> Result<StartMethod> {
         if let Some(output) = self.run.builtin_output() {
-            return Ok(Start::BuiltIn(output));
+            return Ok(StartMethod::BuiltIn(output));
         }
-        let Some(plan) = &self.authorization.changes else { return Ok(Start::Remote) };
+        let Some(plan) = &self.authorization.changes else { return Ok(StartMethod::Remote) };
         let command = CommandRun {
             execution_id: self.execution_id.clone(),
             command: self.run.as_written(),
@@ -72,10 +77,10 @@ impl PermittedRun {
             safeguards.checkpoint = Some(Checkpoint::take(view, command.clone(), cancel)?);
         }
         if !self.authorization.sandboxed {
-            return spawn::launch(&self.run, view).map(Start::Local);
+            return spawn::launch(&self.run, view).map(StartMethod::Local);
         }
         let (launch, sandbox) = SandboxedRun::prepare(&self.run, plan, command, view, cancel)?;
         safeguards.sandbox = Some(sandbox);
-        Ok(Start::Local(Launch { dies_with_parent: true, ..launch }))
+        Ok(StartMethod::Local(Launch { dies_with_parent: true, ..launch }))
     }
 }

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::capture::Shape;
+use super::capture::ExcerptLimits;
 use super::changes::{ChangesState, CommandChanges};
 use super::moved_aside::MovedAside;
 use super::network::{RefusedHostFields, RefusedHosts};
-use super::output::Output;
+use super::output::JobOutput;
 use crate::base::limits::RESULT_BYTES;
 use crate::base::{Answer, Outcome, Risk, ToolError, abridge, json_size, room_in_block};
 use crate::command::{ResultLayout, Run};
@@ -132,12 +132,12 @@ struct OutputFields<'a> {
 }
 
 /// How much output the run's result may show. An explicit `maxChars` may exceed `max_bytes`.
-pub(super) fn shape(run: &Run, max_bytes: usize) -> Shape {
+pub(super) fn shape(run: &Run, max_bytes: usize) -> ExcerptLimits {
     let ResultLayout::Execute { head_lines, tail_lines, max_chars } = run.report else {
-        return Shape { max_bytes, ..Shape::default() };
+        return ExcerptLimits { max_bytes, ..ExcerptLimits::default() };
     };
     let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
-    Shape {
+    ExcerptLimits {
         head_lines: head_lines.map(size),
         tail_lines: tail_lines.map(size),
         max_chars: max_chars.filter(|&chars| chars > 0).map(size),
@@ -186,7 +186,7 @@ impl RunResult {
     }
 
     /// Adds as much of the output as fits beside the other fields, once JSON has escaped it.
-    pub(super) fn with_output(mut self, output: &Output, mut shape: Shape) -> Self {
+    pub(super) fn with_output(mut self, output: &JobOutput, mut shape: ExcerptLimits) -> Self {
         let other_fields =
             encode::text(&self.answer()).len() + json_size(&self.ending) + GATE_BYTES;
         // Whoever gives `maxChars` has chosen the size.

@@ -26,7 +26,7 @@ pub(crate) struct Session {
 }
 
 /// What a request asks for.
-pub(crate) enum Route {
+pub(crate) enum McpRoute {
     /// Nothing more than this result.
     Done(Answer),
     /// This result, with the server's `instructions` added.
@@ -51,7 +51,7 @@ impl Session {
         &mut self,
         method: &str,
         mut params: Params,
-    ) -> Result<(Audience, Route), RpcError> {
+    ) -> Result<(Audience, McpRoute), RpcError> {
         let mut meta: Params = optional(&mut params, "_meta")?.unwrap_or_default();
         let token =
             meta.swap_remove("progressToken").filter(|t| t.is_string() || t.is_i64() || t.is_u64());
@@ -62,7 +62,7 @@ impl Session {
         }
         let route = match (method, self.negotiated) {
             ("initialize", _) => self.initialize(params)?,
-            ("ping", _) => Route::Done(Answer::default()),
+            ("ping", _) => McpRoute::Done(Answer::default()),
             (_, None) => {
                 return Err(RpcError::new(
                     INVALID_PARAMS,
@@ -74,7 +74,7 @@ impl Session {
             }
             ("logging/setLevel", _) => {
                 self.log_level = Some(required(&mut params, "level")?);
-                Route::Done(Answer::default())
+                McpRoute::Done(Answer::default())
             }
             _ => common_route(method, params)?,
         };
@@ -108,10 +108,10 @@ impl Session {
         (!self.negotiated.unwrap_or(Revision::STATELESS).omits_unreadable_id()).then_some("null")
     }
 
-    fn initialize(&mut self, mut params: Params) -> Result<Route, RpcError> {
+    fn initialize(&mut self, mut params: Params) -> Result<McpRoute, RpcError> {
         let revision = Revision::negotiate(&required::<String>(&mut params, "protocolVersion")?);
         self.negotiated = Some(revision);
-        Ok(Route::Introduce(
+        Ok(McpRoute::Introduce(
             json!({
                 "protocolVersion": revision.name(),
                 "capabilities": capabilities(),
@@ -146,35 +146,37 @@ fn check_stateless(meta: &mut Params) -> Result<Option<Level>, RpcError> {
     optional(meta, LOG_LEVEL_KEY)
 }
 
-fn stateless_route(method: &str, mut params: Params) -> Result<Route, RpcError> {
+fn stateless_route(method: &str, mut params: Params) -> Result<McpRoute, RpcError> {
     match method {
         "server/discover" => {
             let revision = Revision::STATELESS;
             let result =
                 json!({"supportedVersions": [revision.name()], "capabilities": capabilities()});
-            Ok(Route::Introduce(listing::cacheable(revision, result.into())))
+            Ok(McpRoute::Introduce(listing::cacheable(revision, result.into())))
         }
         "subscriptions/listen" => {
             let mut wanted: Params = required(&mut params, "notifications")?;
-            Ok(Route::Listen { to_tools: optional(&mut wanted, "toolsListChanged")? == Some(true) })
+            Ok(McpRoute::Listen {
+                to_tools: optional(&mut wanted, "toolsListChanged")? == Some(true),
+            })
         }
         _ => common_route(method, params),
     }
 }
 
-fn common_route(method: &str, mut params: Params) -> Result<Route, RpcError> {
+fn common_route(method: &str, mut params: Params) -> Result<McpRoute, RpcError> {
     match method {
         "tools/list" | "prompts/list" if optional::<Value>(&mut params, "cursor")?.is_some() => {
             let message = "Invalid cursor: every list is one page. Send no cursor.";
             Err(RpcError::new(INVALID_PARAMS, message))
         }
-        "tools/list" => Ok(Route::ListTools),
-        "prompts/list" => Ok(Route::ListPrompts),
-        "tools/call" => Ok(Route::CallTool {
+        "tools/list" => Ok(McpRoute::ListTools),
+        "prompts/list" => Ok(McpRoute::ListPrompts),
+        "tools/call" => Ok(McpRoute::CallTool {
             name: required(&mut params, "name")?,
             arguments: optional::<Params>(&mut params, "arguments")?.unwrap_or_default().into(),
         }),
-        "prompts/get" => Ok(Route::GetPrompt {
+        "prompts/get" => Ok(McpRoute::GetPrompt {
             name: required(&mut params, "name")?,
             arguments: optional(&mut params, "arguments")?.unwrap_or_default(),
         }),

@@ -8,7 +8,7 @@ mod revision;
 mod subscriptions;
 pub(crate) mod text_form;
 
-pub(crate) use lifecycle::{Route, Session, cancelled_request};
+pub(crate) use lifecycle::{McpRoute, Session, cancelled_request};
 pub(crate) use notify::{Audience, Level, Notice};
 pub(crate) use revision::Revision;
 pub(crate) use subscriptions::Subscriptions;

@@ -14,7 +14,7 @@ use crate::audit::{AuditAction, Event};
 use crate::base::{Answer, Code, ToolError, abridge, new_id};
 use crate::config::{ToolSet, scripts};
 use crate::mcp::listing::{self, PromptEntry, ToolEntry};
-use crate::mcp::{self, Audience, Revision, Route, Session};
+use crate::mcp::{self, Audience, McpRoute, Revision, Session};
 use crate::rpc::{INTERNAL_ERROR, INVALID_PARAMS, Id, Incoming, Message, RpcError};
 use crate::tools::{self, ToolKind};
 
@@ -77,15 +77,15 @@ impl Server {
         };
         let revision = audience.revision;
         let result = match route {
-            Route::Done(result) => Ok(result),
-            Route::Introduce(result) => Ok(result.followed_by(self.introduction())),
-            Route::ListTools => Ok(self.list_tools(revision)),
-            Route::ListPrompts => self.list_prompts(revision),
-            Route::GetPrompt { name, arguments } => self.get_prompt(&name, &arguments),
-            Route::CallTool { name, arguments } => {
+            McpRoute::Done(result) => Ok(result),
+            McpRoute::Introduce(result) => Ok(result.followed_by(self.introduction())),
+            McpRoute::ListTools => Ok(self.list_tools(revision)),
+            McpRoute::ListPrompts => self.list_prompts(revision),
+            McpRoute::GetPrompt { name, arguments } => self.get_prompt(&name, &arguments),
+            McpRoute::CallTool { name, arguments } => {
                 return self.call(reply_handle, audience, &name, arguments);
             }
-            Route::Listen { to_tools } => return self.listen(reply_handle, to_tools),
+            McpRoute::Listen { to_tools } => return self.listen(reply_handle, to_tools),
         };
         match result {
             Ok(result) => self.outbox.reply(reply_handle, &mcp::result::complete(revision, result)),

@@ -26,14 +26,14 @@ impl ReplyHandle {
 pub(super) struct Outbox {
     /// Whole frames, each with its newline.
     ready: Vec<u8>,
-    batches: BTreeMap<u64, Batch>,
+    batches: BTreeMap<u64, ReplyBatch>,
     batches_opened: u64,
     /// Whether the client is behind with its reading.
     pub congested: bool,
 }
 
 /// A batch's answers so far, each after a `[` or a comma.
-struct Batch {
+struct ReplyBatch {
     answers: Vec<u8>,
     holders: usize,
 }
@@ -70,7 +70,7 @@ impl Outbox {
     /// Starts a batch, which is sent once the caller and every handle in it have let go.
     pub(super) fn open_batch(&mut self) -> u64 {
         self.batches_opened += 1;
-        self.batches.insert(self.batches_opened, Batch { answers: Vec::new(), holders: 1 });
+        self.batches.insert(self.batches_opened, ReplyBatch { answers: Vec::new(), holders: 1 });
         self.batches_opened
     }
 
@@ -110,7 +110,7 @@ impl Outbox {
 
     fn write(&mut self, batch: Option<u64>, message: impl FnOnce(&mut Vec<u8>)) {
         match batch.and_then(|batch| self.batches.get_mut(&batch)) {
-            Some(Batch { answers, .. }) => {
+            Some(ReplyBatch { answers, .. }) => {
                 answers.push(if answers.is_empty() { b'[' } else { b',' });
                 message(answers);
             }

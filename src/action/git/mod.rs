@@ -8,15 +8,15 @@ use crate::workspace::RelPath;
 #[derive(Clone, Debug)]
 pub(crate) struct GitQuery {
     pub path: RelPath,
-    pub question: Question,
+    pub question: GitQuestion,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Question {
+pub(crate) enum GitQuestion {
     Status { skip: usize },
     Diff(Diff),
-    Log(Log),
-    Show { revision: Revision, start: Start },
+    Log(LogQuery),
+    Show { revision: GitRevision, start: PageStart },
     Blame(Blame),
 }
 
@@ -27,11 +27,11 @@ pub(crate) struct Diff {
     pub untracked: bool,
     pub stat: bool,
     pub context: Option<u32>,
-    pub start: Start,
+    pub start: PageStart,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Log {
+pub(crate) struct LogQuery {
     pub span: Option<Span>,
     pub grep: Option<String>,
     pub max_results: usize,
@@ -40,30 +40,30 @@ pub(crate) struct Log {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Blame {
-    pub revision: Option<Revision>,
+    pub revision: Option<GitRevision>,
     pub start_line: u32,
     pub max_lines: Option<u32>,
 }
 
 /// Where a page of text begins.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Start {
+pub(crate) enum PageStart {
     Line(u64),
     Byte(u64),
 }
 
 /// A name for a commit, not yet looked up. It is one line and holds no path.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Revision(String);
+pub(crate) struct GitRevision(String);
 
 /// One revision, or two joined by dots.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Span {
-    One(Revision),
-    Range { from: Revision, dots: &'static str, to: Revision },
+    One(GitRevision),
+    Range { from: GitRevision, dots: &'static str, to: GitRevision },
 }
 
-impl Revision {
+impl GitRevision {
     const MAX_BYTES: usize = 1024;
 
     pub(crate) fn new(text: &str) -> Result<Self> {
@@ -106,13 +106,13 @@ impl Revision {
 impl Span {
     /// Reads `A`, `A..B` or `A...B`. As in git, a missing end is HEAD.
     pub(crate) fn new(text: &str) -> Result<Self> {
-        let end = |text: &str| Revision::new(if text.trim().is_empty() { "HEAD" } else { text });
+        let end = |text: &str| GitRevision::new(if text.trim().is_empty() { "HEAD" } else { text });
         for dots in ["...", ".."] {
             if let Some((from, to)) = text.split_once(dots) {
                 return Ok(Self::Range { from: end(from)?, dots, to: end(to)? });
             }
         }
-        Revision::new(text).map(Self::One)
+        GitRevision::new(text).map(Self::One)
     }
 }
 
@@ -122,10 +122,10 @@ mod tests {
 
     #[test]
     fn only_a_bare_colon_divides_revision_from_path() {
-        assert_eq!(Revision::split_path("HEAD~1:a:b"), ("HEAD~1", Some("a:b")));
-        assert_eq!(Revision::split_path(":0:a"), ("", Some("0:a")));
+        assert_eq!(GitRevision::split_path("HEAD~1:a:b"), ("HEAD~1", Some("a:b")));
+        assert_eq!(GitRevision::split_path(":0:a"), ("", Some("0:a")));
         for whole in [":/fix: it", "main@{2020-01-01 10:00}", "HEAD^{/a:b}"] {
-            assert_eq!(Revision::split_path(whole), (whole, None));
+            assert_eq!(GitRevision::split_path(whole), (whole, None));
         }
     }
 

@@ -13,7 +13,7 @@ pub(super) use event::Columns;
 pub(super) use filter::{Filter, moment};
 
 use super::Context;
-use crate::audit::{self, Audit, AuditAction, Event, Log, Position};
+use crate::audit::{self, Audit, AuditAction, AuditReader, Event, Position};
 use crate::base::{Cancel, Failure, escape, new_id};
 use crate::masking::Secrets;
 use crate::secrets;
@@ -67,7 +67,7 @@ pub(super) fn run(
     Command::Audit { check, query }: Command,
     roots: &RootArgs,
 ) -> Result<(), Failure> {
-    let log = Log::new(Context::open(roots)?.state().clone());
+    let log = AuditReader::new(Context::open(roots)?.state().clone());
     match check {
         Some(Check::Verify { trust_oldest, json }) => verify(&log, trust_oldest, json),
         None => print(&log, &query),
@@ -100,7 +100,7 @@ impl Context {
 }
 
 /// Prints oldest first, in constant memory.
-fn print(log: &Log, query: &Query) -> Result<(), Failure> {
+fn print(log: &AuditReader, query: &Query) -> Result<(), Failure> {
     let mut out = BufWriter::new(io::stdout().lock());
     let as_array = query.json && !query.follow;
     let mut place = first_wanted(log, query)?;
@@ -141,7 +141,7 @@ fn print(log: &Log, query: &Query) -> Result<(), Failure> {
 }
 
 /// The place from which just the newest `limit` wanted events follow.
-fn first_wanted(log: &Log, query: &Query) -> Result<Position, Failure> {
+fn first_wanted(log: &AuditReader, query: &Query) -> Result<Position, Failure> {
     let default = if query.filter.is_bounded() { 0 } else { DEFAULT_LIMIT };
     let mut left = query.limit.unwrap_or(default);
     if left == 0 {
@@ -170,7 +170,7 @@ fn as_text(event: &Value) -> String {
     format!("{time}Z  {tool:24} {action:17} {subject}").trim_end().to_owned()
 }
 
-fn verify(log: &Log, trust_oldest: bool, json: bool) -> Result<(), Failure> {
+fn verify(log: &AuditReader, trust_oldest: bool, json: bool) -> Result<(), Failure> {
     let report = audit::verify(log, trust_oldest)?;
     let mut out = io::stdout().lock();
     if json {

@@ -1,7 +1,7 @@
 //! What the console says about itself: the keys that apply, and what an empty tab will hold.
 
-use super::keys::{BINDINGS, Binding};
-use super::model::{Model, Overlay, Tab};
+use super::keys::{BINDINGS, KeyBinding};
+use super::model::{Model, Popup, Tab};
 
 /// The keys that apply just now, each with its meaning, the most useful first.
 pub(super) fn hints(model: &Model) -> Vec<(String, &'static str)> {
@@ -9,19 +9,19 @@ pub(super) fn hints(model: &Model) -> Vec<(String, &'static str)> {
         hints.iter().map(|&(key, meaning)| (key.to_owned(), meaning)).collect::<Vec<_>>()
     };
     match &model.overlay {
-        Some(Overlay::Dialog(dialog)) => {
+        Some(Popup::Dialog(dialog)) => {
             let choices = dialog.choices.iter().map(|choice| (choice.key.to_string(), choice.hint));
             let leave = if dialog.choices.is_empty() { "close" } else { "cancel" };
             let scroll: &[_] = if dialog.body.overflows() { &[("↑↓", "scroll")] } else { &[] };
             [choices.collect(), fixed(&[("Esc", leave)]), fixed(scroll)].concat()
         }
-        Some(Overlay::Reason { .. }) => fixed(&[("Enter", "reject"), ("Esc", "cancel")]),
-        Some(Overlay::Filter) => fixed(&[("Enter", "keep"), ("Esc", "clear")]),
+        Some(Popup::Reason { .. }) => fixed(&[("Enter", "reject"), ("Esc", "cancel")]),
+        Some(Popup::Filter) => fixed(&[("Enter", "keep"), ("Esc", "clear")]),
         None if model.is_selecting() => {
             fixed(&[("↑↓", "extend"), ("y", "copy"), ("Esc", "cancel")])
         }
         None => {
-            let applies = |key: &&Binding| key.works_in(model.tab) && (key.is_offered)(model);
+            let applies = |key: &&KeyBinding| key.works_in(model.tab) && (key.is_offered)(model);
             BINDINGS.iter().filter(applies).map(|key| (key.words[0].into(), key.words[1])).collect()
         }
     }

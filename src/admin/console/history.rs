@@ -9,7 +9,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use crate::admin::audit::Filter;
-use crate::audit::{Log, LogLine, Position};
+use crate::audit::{AuditReader, LogLine, Position};
 use crate::base::Result;
 use crate::sys::files::FileStamp;
 
@@ -39,7 +39,7 @@ pub(super) enum LogEnd {
 
 /// One log, and how far the window reaches into it on each side.
 struct LogWindow {
-    log: Log,
+    log: AuditReader,
     edges: [Position; 2],
     is_exhausted: [bool; 2],
     stamp: Option<FileStamp>,
@@ -56,8 +56,12 @@ type LogLines = Box<dyn Iterator<Item = Result<LogLine>>>;
 
 impl History {
     /// An empty window at the oldest or newest end of the logs.
-    pub(super) fn at(end: LogEnd, logs: impl Iterator<Item = Log>, filter: Filter) -> Result<Self> {
-        let window = |log: Log| {
+    pub(super) fn at(
+        end: LogEnd,
+        logs: impl Iterator<Item = AuditReader>,
+        filter: Filter,
+    ) -> Result<Self> {
+        let window = |log: AuditReader| {
             let edge = if end == LogEnd::Older { log.start()? } else { log.end()? };
             Ok(LogWindow { log, edges: [edge; 2], is_exhausted: [false; 2], stamp: None })
         };
@@ -186,7 +190,7 @@ mod tests {
             std::fs::write(folder.path().join("audit.jsonl"), lines).unwrap();
             folder
         });
-        let logs = folders.iter().map(|folder| Log::new(StateRoot::at(folder.path())));
+        let logs = folders.iter().map(|folder| AuditReader::new(StateRoot::at(folder.path())));
         (History::at(end, logs, Filter::words(words).unwrap()).unwrap(), folders)
     }
 

@@ -7,7 +7,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModif
 use super::actions::{ConsoleAction, StateAction, YES};
 use super::history::LogEnd;
 use super::keys::{BINDINGS, KeyPress, motion};
-use super::model::{Model, Overlay, Tab};
+use super::model::{Model, Popup, Tab};
 
 const PROMPT_CHARS: usize = 500;
 
@@ -62,7 +62,7 @@ impl Model {
         use KeyCode::{Backspace, Char, Enter, Esc};
         let mut overlay = self.overlay.take()?;
         match (&mut overlay, code) {
-            (Overlay::Dialog(dialog), _) => {
+            (Popup::Dialog(dialog), _) => {
                 let key = if code == Enter { Some(YES) } else { code.as_char() };
                 match dialog.choices.iter().find(|choice| Some(choice.key) == key) {
                     Some(choice) if self.accepts_choice(at) => {
@@ -78,15 +78,15 @@ impl Model {
                     dialog.body.scroll(motion);
                 }
             }
-            (Overlay::Reason { .. }, Esc) | (Overlay::Filter, Enter) => return None,
-            (Overlay::Reason { requests, text }, Enter) => {
+            (Popup::Reason { .. }, Esc) | (Popup::Filter, Enter) => return None,
+            (Popup::Reason { requests, text }, Enter) => {
                 self.decided(at);
                 let reason = Some(text.trim().to_owned()).filter(|reason| !reason.is_empty());
                 return Some(
                     StateAction::Reject { requests: std::mem::take(requests), reason }.into(),
                 );
             }
-            (Overlay::Filter, Esc) => return self.clear_filter(),
+            (Popup::Filter, Esc) => return self.clear_filter(),
             _ => {}
         }
         self.overlay = Some(overlay);
@@ -99,20 +99,20 @@ impl Model {
     }
 
     fn is_typing(&self) -> bool {
-        matches!(self.overlay, Some(Overlay::Reason { .. } | Overlay::Filter))
+        matches!(self.overlay, Some(Popup::Reason { .. } | Popup::Filter))
     }
 
     /// Changes the text being typed, if any is.
     fn edit(&mut self, change: impl FnOnce(&mut String)) -> Option<ConsoleAction> {
         let text = match &mut self.overlay {
-            Some(Overlay::Reason { text, .. }) => text,
-            Some(Overlay::Filter) => &mut self.filter,
+            Some(Popup::Reason { text, .. }) => text,
+            Some(Popup::Filter) => &mut self.filter,
             _ => return None,
         };
         change(text);
         *text = text.chars().take(PROMPT_CHARS).collect();
         match self.overlay {
-            Some(Overlay::Filter) => Some(self.seek(LogEnd::Newer)),
+            Some(Popup::Filter) => Some(self.seek(LogEnd::Newer)),
             _ => None,
         }
     }

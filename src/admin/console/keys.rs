@@ -11,13 +11,13 @@ use ratatui::crossterm::event::KeyCode::{
 
 use super::actions::{ConsoleAction, Dialog, GrantTerms, ReversalTarget, StateAction};
 use super::list::{ItemId, Severity};
-use super::model::{Model, Overlay, TABS, Tab};
+use super::model::{Model, Popup, TABS, Tab};
 use super::pager::Motion;
 use crate::admin::review::{Document, Tone};
 
 const SECOND_ESCAPE: Duration = Duration::from_secs(2);
 
-pub(super) struct Binding {
+pub(super) struct KeyBinding {
     /// Where it works; `None` for every tab. The first row that fits a key handles it.
     pub tab: Option<Tab>,
     pub codes: &'static [KeyCode],
@@ -35,33 +35,33 @@ pub(super) struct KeyPress {
 }
 
 /// In the order of the footer, which drops the last when it runs out of room.
-pub(super) const BINDINGS: &[Binding] = &[
-    Binding {
+pub(super) const BINDINGS: &[KeyBinding] = &[
+    KeyBinding {
         tab: Some(Tab::Requests),
         codes: &[Char('a')],
         words: ["a", "approve", "approve"],
         is_offered: is_on_active_item,
         handle: |model, press| approve(model, press, false),
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Requests),
         codes: &[Char('r')],
         words: ["r", "reject", "reject, with an optional reason for the agent"],
         is_offered: is_on_item,
         handle: |model, press| {
             let requests = requests_to_decide(model, press)?;
-            model.overlay = Some(Overlay::Reason { requests, text: String::new() });
+            model.overlay = Some(Popup::Reason { requests, text: String::new() });
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Requests),
         codes: &[Char('s')],
         words: ["s", "sandbox", "approve a command, to run in the sandbox"],
         is_offered: |model| model.facts.can_sandbox,
         handle: |model, press| approve(model, press, true),
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Requests),
         codes: &[Char('g')],
         words: ["g", "grant", "approve, and allow similar requests for an hour or for good"],
@@ -71,7 +71,7 @@ pub(super) const BINDINGS: &[Binding] = &[
             Some(StateAction::OfferGrant { requests, terms: GrantTerms::default() }.into())
         },
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Requests),
         codes: &[Char(' ')],
         words: ["Space", "mark", "mark; a, r, s and g then act on all that are marked"],
@@ -84,24 +84,24 @@ pub(super) const BINDINGS: &[Binding] = &[
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Runs),
         codes: &[Esc],
         words: ["Esc Esc", "stop", "stop the selected command (twice in two seconds)"],
         is_offered: is_on_active_item,
         handle: stop_on_second_press,
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::History),
         codes: &[Char('/')],
         words: ["/", "filter", "keep the events that hold all the typed words"],
         is_offered: |model| !model.is_zoomed,
         handle: |model, _| {
-            (model.overlay, model.is_zoomed) = (Some(Overlay::Filter), false);
+            (model.overlay, model.is_zoomed) = (Some(Popup::Filter), false);
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Changes),
         codes: &[Char('u')],
         words: ["u", "undo", "undo the selected change, keeping later edits"],
@@ -111,7 +111,7 @@ pub(super) const BINDINGS: &[Binding] = &[
         },
         handle: offer_undo,
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Changes),
         codes: &[Char('r')],
         words: ["r", "redo", "redo a change that was undone"],
@@ -122,7 +122,7 @@ pub(super) const BINDINGS: &[Binding] = &[
             Some(StateAction::OfferReversal(ReversalTarget { change, is_rewind: false }).into())
         },
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Changes),
         codes: &[Char('p')],
         words: ["p", "put back", "put back what was moved aside after a command"],
@@ -132,7 +132,7 @@ pub(super) const BINDINGS: &[Binding] = &[
             Some(StateAction::PutBack(change).into())
         },
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Changes),
         codes: &[Char('w')],
         words: ["w", "rewind", "undo the selected change and all later ones"],
@@ -142,21 +142,21 @@ pub(super) const BINDINGS: &[Binding] = &[
             Some(StateAction::OfferReversal(ReversalTarget { change, is_rewind: true }).into())
         },
     },
-    Binding {
+    KeyBinding {
         tab: Some(Tab::Grants),
         codes: &[Char('r'), Delete],
         words: ["r", "revoke", "revoke the selected grant"],
         is_offered: is_on_item,
         handle: |model, _| Some(StateAction::Revoke(model.list().selected_id()?).into()),
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Char('1'), Char('2'), Char('3'), Char('4'), Char('5')],
         words: ["1-5", "tabs", "go to a tab"],
         is_offered: |model| !is_on_item(model),
         handle: |model, press| model.switch_tab(press.code.as_char()? as usize - '1' as usize),
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[KeyCode::Tab, Char(']'), BackTab, Char('[')],
         words: ["Tab", "", "next tab; Shift-Tab for the previous; also ] and ["],
@@ -166,21 +166,21 @@ pub(super) const BINDINGS: &[Binding] = &[
             model.switch_tab(model.tab as usize + step)
         },
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Up, Down, Char('k'), Char('j')],
         words: ["Up Down", "", "select; also k and j"],
         is_offered: never,
         handle: |model, press| model.navigate(motion(press.code)?),
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[PageUp, PageDown, Home, End],
         words: ["PgUp PgDn", "scroll", "scroll; also Home, End and the wheel"],
         is_offered: |model| model.is_list_focused() || model.detail.overflows(),
         handle: |model, press| model.navigate(motion(press.code)?),
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Left, Right, Char('h'), Char('l')],
         words: ["Left Right", "", "scroll sideways instead of wrapping; also h and l"],
@@ -190,7 +190,7 @@ pub(super) const BINDINGS: &[Binding] = &[
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Char('n'), Char('N')],
         words: ["n N", "", "next and previous file or hunk"],
@@ -200,7 +200,7 @@ pub(super) const BINDINGS: &[Binding] = &[
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Enter],
         words: ["Enter", "zoom", "give the detail the whole screen, or go back"],
@@ -210,7 +210,7 @@ pub(super) const BINDINGS: &[Binding] = &[
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Char('v')],
         words: ["v", "select", "select lines; also Shift with a key, or dragging"],
@@ -220,31 +220,31 @@ pub(super) const BINDINGS: &[Binding] = &[
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Char('y')],
         words: ["y", "copy", "copy the selection or the item to the clipboard"],
         is_offered: |model| matches!(model.tab, Tab::History | Tab::Runs) && is_on_item(model),
         handle: |model, _| model.copy(),
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Esc],
         words: ["Esc", "unmark", "end a selection, the zoom, the marks or the filter"],
         is_offered: |model| model.tab == Tab::Requests && !model.marked.is_empty(),
         handle: |model, _| model.back_out(),
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Char('?')],
         words: ["?", "", "this help"],
         is_offered: never,
         handle: |model, _| {
-            model.overlay = Some(Overlay::Dialog(Dialog::new("Keys", Severity::Info, help())));
+            model.overlay = Some(Popup::Dialog(Dialog::new("Keys", Severity::Info, help())));
             None
         },
     },
-    Binding {
+    KeyBinding {
         tab: None,
         codes: &[Char('q')],
         words: ["q", "", "quit; requests stay pending"],
@@ -253,7 +253,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     },
 ];
 
-impl Binding {
+impl KeyBinding {
     pub(super) fn works_in(&self, tab: Tab) -> bool {
         self.tab.is_none_or(|own| own == tab)
     }
@@ -276,7 +276,7 @@ fn help() -> Document {
     for group in BINDINGS.chunk_by(|one, next| one.tab == next.tab) {
         let heading = group[0].tab.map_or("Everywhere".into(), |tab| format!("{tab:?}"));
         document.push(Tone::Heading, heading);
-        for Binding { words: [name, _, meaning], .. } in group {
+        for KeyBinding { words: [name, _, meaning], .. } in group {
             document.field(name, meaning);
         }
     }

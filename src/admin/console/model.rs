@@ -37,7 +37,7 @@ pub(super) const TABS: [Tab; 5] =
     [Tab::Requests, Tab::Runs, Tab::History, Tab::Changes, Tab::Grants];
 
 /// What has the keyboard instead of the panes.
-pub(super) enum Overlay {
+pub(super) enum Popup {
     Dialog(Box<Dialog>),
     Reason { requests: Vec<ItemId>, text: String },
     Filter,
@@ -82,7 +82,7 @@ pub(super) struct Model {
     pub facts: DetailFacts,
     /// Whether the detail has the whole screen, and the arrow keys.
     pub is_zoomed: bool,
-    pub overlay: Option<Overlay>,
+    pub overlay: Option<Popup>,
     pub marked: HashSet<ItemId>,
     pub filter: String,
     pub is_searching: bool,
@@ -249,7 +249,7 @@ impl Model {
     /// A dialog that `is_late` may appear under a key that was meant for something else.
     pub(super) fn open_dialog(&mut self, dialog: Box<Dialog>, is_late: bool, now: Instant) {
         self.dialog_guard_until = if is_late { Some(now + KEY_GUARD) } else { None };
-        self.overlay = Some(Overlay::Dialog(dialog));
+        self.overlay = Some(Popup::Dialog(dialog));
     }
 
     /// Drops a message or a first Esc that has timed out, and says whether there was one.

@@ -4,7 +4,7 @@ use ratatui::crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 
 use super::actions::ConsoleAction;
 use super::history::LogEnd;
-use super::model::{Model, Overlay, TABS, Tab};
+use super::model::{Model, Popup, TABS, Tab};
 use super::pager::{Motion, SIDE_STEP};
 
 const WHEEL_ROWS: isize = 3;
@@ -114,7 +114,7 @@ impl Model {
         };
         let way = if matches!(mouse.kind, ScrollUp | ScrollLeft) { -1 } else { 1 };
         if let Some(overlay) = &mut self.overlay {
-            if let (Overlay::Dialog(dialog), ScrollUp | ScrollDown) = (overlay, mouse.kind) {
+            if let (Popup::Dialog(dialog), ScrollUp | ScrollDown) = (overlay, mouse.kind) {
                 dialog.body.scroll(Motion::Rows(way * WHEEL_ROWS));
             }
             return None;

@@ -14,7 +14,7 @@ use unicode_width::UnicodeWidthStr;
 use super::actions::Dialog;
 use super::help;
 use super::list::Severity;
-use super::model::{Areas, Model, Overlay, TABS, Tab};
+use super::model::{Areas, Model, Popup, TABS, Tab};
 use super::pager::TextPane;
 use super::paint::{self, ACCENT, DIM, RowWriter};
 use crate::base::{Timestamp, escape};
@@ -268,7 +268,7 @@ fn scrollbar(frame: &mut Frame, area: Rect, top: usize, count: usize) {
 }
 
 fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
-    let is_wide = matches!(&model.overlay, Some(Overlay::Dialog(dialog)) if dialog.has_diff());
+    let is_wide = matches!(&model.overlay, Some(Popup::Dialog(dialog)) if dialog.has_diff());
     let width = if is_wide { area.width } else { DIALOG_WIDTH.min(area.width) };
     let mut dialog = |title: &str, severity, rows: usize| {
         paint::fade(frame.buffer_mut(), area);
@@ -287,13 +287,13 @@ fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
         )
     };
     match &mut model.overlay {
-        Some(Overlay::Dialog(shown)) => {
+        Some(Popup::Dialog(shown)) => {
             let Dialog { title, severity, body, .. } = &mut **shown;
             body.set_width(usize::from(width) - 4);
             let (place, inner) = dialog(title, *severity, body.row_count());
             draw_pager(frame, place, inner, body, false);
         }
-        Some(Overlay::Reason { requests, text }) => {
+        Some(Popup::Reason { requests, text }) => {
             let what = if requests.len() == 1 {
                 "Reject".into()
             } else {
@@ -303,7 +303,7 @@ fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
                 dialog(&format!("{what}: a reason for the agent (optional)"), Severity::Warning, 1);
             draw_typing(frame, inner, text);
         }
-        Some(Overlay::Filter) | None => {}
+        Some(Popup::Filter) | None => {}
     }
 }
 
@@ -328,7 +328,7 @@ fn draw_footer(frame: &mut Frame, area: Rect, model: &Model) {
         line
     };
     let always = match model.overlay {
-        Some(Overlay::Filter) => help::hints(model),
+        Some(Popup::Filter) => help::hints(model),
         Some(_) => Vec::new(),
         None => vec![("?".into(), "help"), ("q".into(), "quit")],
     };
@@ -336,7 +336,7 @@ fn draw_footer(frame: &mut Frame, area: Rect, model: &Model) {
     let [main, side] =
         Layout::horizontal([Constraint::Fill(1), Constraint::Length(right.width() as u16)])
             .areas(area);
-    if matches!(model.overlay, Some(Overlay::Filter)) {
+    if matches!(model.overlay, Some(Popup::Filter)) {
         frame.render_widget(Span::styled(" /", ACCENT.bold()), main);
         draw_typing(frame, main.inner(Margin::new(2, 0)), &model.filter);
     } else {

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::list::ItemId;
 use crate::admin::context::Context;
 use crate::approvals::{Approvals, Request, presence};
-use crate::audit::Log;
+use crate::audit::AuditReader;
 use crate::base::{Failure, Result, Timestamp, escape};
 use crate::config::{Config, Reload};
 use crate::job::record::{self, RunRecord};
@@ -58,8 +58,8 @@ impl WatchedWorkspace {
         })
     }
 
-    pub(super) fn log(&self) -> Log {
-        Log::new(self.context.state().clone())
+    pub(super) fn log(&self) -> AuditReader {
+        AuditReader::new(self.context.state().clone())
     }
 
     /// Reads the live requests, and says whether they have changed.

@@ -1,11 +1,11 @@
 //! Reads the `*** Begin Patch` envelope.
 
 use super::hunk::{self, Body};
-use super::reader::Reader;
-use super::{FilePatch, Target, unified};
+use super::reader::PatchReader;
+use super::{FilePatch, PatchTarget, unified};
 use crate::base::Result;
 
-pub(super) fn read<'a>(reader: &mut Reader<'a>, files: &mut Vec<FilePatch<'a>>) -> Result<()> {
+pub(super) fn read<'a>(reader: &mut PatchReader<'a>, files: &mut Vec<FilePatch<'a>>) -> Result<()> {
     let (start, known) = (reader.number(), files.len());
     let opened = reader.take("*** Begin Patch").is_some();
     loop {
@@ -31,17 +31,17 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, files: &mut Vec<FilePatch<'a>>) 
     Ok(())
 }
 
-fn read_file<'a>(reader: &mut Reader<'a>) -> Result<FilePatch<'a>> {
+fn read_file<'a>(reader: &mut PatchReader<'a>) -> Result<FilePatch<'a>> {
     let start = reader.number();
     let mut named = |prefix| reader.take_exact(prefix).map(|name| name.trim_start().to_owned());
     let (target, body) = if let Some(name) = named("*** Add File:") {
-        (Target::Create(name), Body::NewFile)
+        (PatchTarget::Create(name), Body::NewFile)
     } else if let Some(name) = named("*** Delete File:") {
-        (Target::Delete(name), Body::Envelope)
+        (PatchTarget::Delete(name), Body::Envelope)
     } else if let Some(name) = named("*** Update File:") {
         match named("*** Move to:") {
-            Some(to) => (Target::Rename(name, to), Body::Envelope),
-            None => (Target::Modify(name), Body::Envelope),
+            Some(to) => (PatchTarget::Rename(name, to), Body::Envelope),
+            None => (PatchTarget::Modify(name), Body::Envelope),
         }
     } else {
         return Err(reader.refuse(
@@ -49,7 +49,7 @@ fn read_file<'a>(reader: &mut Reader<'a>) -> Result<FilePatch<'a>> {
              start each file with *** Add File:, *** Update File: or *** Delete File:.",
         ));
     };
-    if let Target::Modify(name) = &target
+    if let PatchTarget::Modify(name) = &target
         && reader.has_names(0)
         && reader.starts(2, "@@")
         && (0..2).all(|ahead| {
@@ -63,7 +63,7 @@ fn read_file<'a>(reader: &mut Reader<'a>) -> Result<FilePatch<'a>> {
         (0..2).for_each(|_| reader.advance());
     }
     let hunks = hunk::read_all(reader, body, true)?;
-    if hunks.is_empty() && matches!(target, Target::Modify(_)) {
+    if hunks.is_empty() && matches!(target, PatchTarget::Modify(_)) {
         return Err(reader.refuse_line(start, "is followed by no hunk."));
     }
     Ok(FilePatch { target, has_exact_names: false, deletes: false, executable: None, hunks })

@@ -1,6 +1,6 @@
 //! Reads the hunks of one file, in either kind of patch.
 
-use super::reader::Reader;
+use super::reader::PatchReader;
 use crate::base::Result;
 use crate::change::document::BOM;
 
@@ -8,7 +8,7 @@ use crate::change::document::BOM;
 pub(super) struct Hunk<'a> {
     /// The line of the patch on which it starts.
     pub number: usize,
-    pub header: Option<Header>,
+    pub header: Option<HunkHeader>,
     /// Lines of the file, each after the last, below which the hunk lies: an envelope's `@@ text`.
     pub anchors: Vec<&'a str>,
     pub lines: Vec<Line<'a>>,
@@ -21,7 +21,7 @@ pub(super) struct Hunk<'a> {
 
 /// The numbers of `@@ -start,count +start,count @@`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Header {
+pub(super) struct HunkHeader {
     pub old_start: usize,
     pub old_count: usize,
     new_count: usize,
@@ -71,7 +71,7 @@ impl<'a> Hunk<'a> {
 
 /// Reads hunks for as long as they come. In an envelope the first needs no `@@`.
 pub(super) fn read_all<'a>(
-    reader: &mut Reader<'a>,
+    reader: &mut PatchReader<'a>,
     body: Body,
     mut bare: bool,
 ) -> Result<Vec<Hunk<'a>>> {
@@ -87,7 +87,7 @@ pub(super) fn read_all<'a>(
     Ok(hunks)
 }
 
-fn read<'a>(reader: &mut Reader<'a>, body: Body) -> Result<Hunk<'a>> {
+fn read<'a>(reader: &mut PatchReader<'a>, body: Body) -> Result<Hunk<'a>> {
     let mut hunk = Hunk { number: reader.number(), ..Hunk::default() };
     while let Some(rest) = reader.take("@@") {
         hunk.header = parse_header(rest);
@@ -162,7 +162,7 @@ fn read<'a>(reader: &mut Reader<'a>, body: Body) -> Result<Hunk<'a>> {
 
 /// Whether a `---` line starts the next file, rather than removing a line that starts with `--`.
 /// `remaining` is what the hunk's counts still call for.
-fn is_file_header(reader: &Reader, remaining: Option<(usize, usize)>) -> bool {
+fn is_file_header(reader: &PatchReader, remaining: Option<(usize, usize)>) -> bool {
     let named = |ahead, prefix| reader.peek(ahead).and_then(|line: &str| line.strip_prefix(prefix));
     let (Some(old), Some(new)) = (named(0, "--- "), named(1, "+++ ")) else {
         return false;
@@ -178,7 +178,7 @@ fn is_file_header(reader: &Reader, remaining: Option<(usize, usize)>) -> bool {
     }
 }
 
-fn parse_header(rest: &str) -> Option<Header> {
+fn parse_header(rest: &str) -> Option<HunkHeader> {
     let range = |word: &str| {
         let (start, count) = word.split_once(',').unwrap_or((word, "1"));
         Some((start.parse().ok()?, count.parse().ok()?))
@@ -186,5 +186,5 @@ fn parse_header(rest: &str) -> Option<Header> {
     let mut words = rest.split([' ', '@']).filter(|word| !word.is_empty());
     let (old_start, old_count) = range(words.next()?.strip_prefix('-')?)?;
     let (_, new_count): (usize, _) = range(words.next()?.strip_prefix('+')?)?;
-    Some(Header { old_start, old_count, new_count })
+    Some(HunkHeader { old_start, old_count, new_count })
 }

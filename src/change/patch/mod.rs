@@ -9,19 +9,19 @@ mod place;
 mod reader;
 mod unified;
 
-use super::document::Document;
+use super::document::DecodedFile;
 use super::draft::Draft;
 use super::{Change, ChangeOrigin, Node, parents};
 use crate::base::{Code, Result};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
 use hunk::Hunk;
-use reader::Reader;
+use reader::PatchReader;
 
 /// One file's part of a patch.
 #[derive(Debug)]
 pub(crate) struct FilePatch<'a> {
-    target: Target,
+    target: PatchTarget,
     /// Whether git's header vouches for spaces at the ends of the names.
     has_exact_names: bool,
     /// Whether the file goes although the patch gives it a new name, as from `diff -N`.
@@ -31,7 +31,7 @@ pub(crate) struct FilePatch<'a> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Target {
+enum PatchTarget {
     /// Hunks with no header, for the `path` argument.
     Unnamed,
     Modify(String),
@@ -44,7 +44,7 @@ enum Target {
 }
 
 pub(crate) fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>> {
-    let mut reader = Reader::new(patch);
+    let mut reader = PatchReader::new(patch);
     let mut files = Vec::new();
     while let Some(line) = reader.skip_wrapping() {
         if line.starts_with("*** ") {
@@ -85,7 +85,7 @@ impl Change {
             draft.expect_hash(&old, expected_hash.filter(|_| index == 0))?;
             if !file.is_blocked(&mut draft, &old, &new) {
                 file.apply(&mut draft, &old, &new)?;
-            } else if matches!(file.target, Target::Rename(..)) {
+            } else if matches!(file.target, PatchTarget::Rename(..)) {
                 let lifted = draft.lift(&old)?;
                 blocked.push((file, old, new, Some(lifted)));
             } else {
@@ -110,15 +110,17 @@ impl FilePatch<'_> {
     /// The path that the patch reads, and the one that it leaves.
     fn paths(&self, draft: &mut Draft, only: Option<&RelPath>) -> Result<(RelPath, RelPath)> {
         let (old, new) = match &self.target {
-            Target::Unnamed => {
+            PatchTarget::Unnamed => {
                 let missing = "The patch has no --- and +++ lines to name its file. Add them, or give `path`.";
                 let path = only.ok_or_else(|| Code::InvalidPatch.error(missing))?;
                 return Ok((path.clone(), path.clone()));
             }
-            Target::Modify(name) | Target::Create(name) | Target::Delete(name) => (name, name),
-            Target::Rename(old, new) | Target::Copy(old, new) | Target::Either(old, new) => {
-                (old, new)
+            PatchTarget::Modify(name) | PatchTarget::Create(name) | PatchTarget::Delete(name) => {
+                (name, name)
             }
+            PatchTarget::Rename(old, new)
+            | PatchTarget::Copy(old, new)
+            | PatchTarget::Either(old, new) => (old, new),
         };
         let (old, new) = (self.meant_name(draft, old), self.meant_name(draft, new));
         let (mut old, mut new) = (draft.resolve(old)?, draft.resolve_file(new)?);
@@ -130,7 +132,7 @@ impl FilePatch<'_> {
                 "The patch changes {new}, but `path` is {only}. Make them agree, or leave `path` out."
             )));
         }
-        if let Target::Either(..) = self.target {
+        if let PatchTarget::Either(..) = self.target {
             let is_copy_of = |a: &RelPath, b: &RelPath| a.as_str().starts_with(b.as_str());
             let (has_old, has_new) = (!draft.get(&old)?.is_absent(), !draft.get(&new)?.is_absent());
             if only == Some(&new)
@@ -162,8 +164,8 @@ impl FilePatch<'_> {
             RelPath::parse(path).and_then(|path| draft.get(&path)).is_ok_and(|node| is_kind(&node))
         };
         let adds_file = match self.target {
-            Target::Create(_) | Target::Copy(..) => true,
-            Target::Rename(..) => holds(draft, old.as_str(), |node| node.content().is_some()),
+            PatchTarget::Create(_) | PatchTarget::Copy(..) => true,
+            PatchTarget::Rename(..) => holds(draft, old.as_str(), |node| node.content().is_some()),
             _ => false,
         };
         adds_file
@@ -186,9 +188,9 @@ impl FilePatch<'_> {
             .iter()
             .all(|name| draft.resolve(name).is_ok_and(|top| is_absent(draft, &top)));
         match self.target {
-            Target::Either(..) if are_labels && new_rest == rest => draft.resolve(rest).ok(),
+            PatchTarget::Either(..) if are_labels && new_rest == rest => draft.resolve(rest).ok(),
             _ if old != new => None,
-            Target::Modify(_)
+            PatchTarget::Modify(_)
                 if are_labels && matches!(label, "a" | "b") && !self.starts_from_nothing() =>
             {
                 draft.resolve(rest).ok().filter(|meant| !is_absent(draft, meant))
@@ -204,9 +206,9 @@ impl FilePatch<'_> {
 
     fn apply(&self, draft: &mut Draft, old: &RelPath, new: &RelPath) -> Result<()> {
         match self.target {
-            Target::Delete(_) => return self.delete(draft, old),
+            PatchTarget::Delete(_) => return self.delete(draft, old),
             _ if self.deletes => return self.delete(draft, old),
-            Target::Copy(..) => {
+            PatchTarget::Copy(..) => {
                 // Git copies the file as it was, whatever else the patch does to it.
                 draft.check_not_secret(old)?;
                 let source = match draft.original(old)? {
@@ -216,7 +218,7 @@ impl FilePatch<'_> {
                 draft.create(new, source, true)?;
             }
             _ if old != new => draft.rename(old, new)?,
-            _ if matches!(self.target, Target::Create(_))
+            _ if matches!(self.target, PatchTarget::Create(_))
                 || (self.starts_from_nothing() && draft.get(new)?.is_absent()) =>
             {
                 let bytes = self.patched(new.as_str(), b"")?;
@@ -249,7 +251,7 @@ impl FilePatch<'_> {
         if !self.hunks.is_empty() {
             let (content, _) = draft.readable_file(path)?;
             let rest = self.patched(path.as_str(), &content.read()?)?;
-            if !Document::open(path.as_str(), &rest, None)?.text.is_empty() {
+            if !DecodedFile::open(path.as_str(), &rest, None)?.text.is_empty() {
                 return Err(Code::NoMatch.error(format!(
                     "The patch deletes {path}, which holds lines that the patch does not remove. \
                      Read the file again."
@@ -265,7 +267,7 @@ impl FilePatch<'_> {
         if self.hunks.is_empty() {
             return Ok(bytes.to_vec());
         }
-        let mut document = Document::open(path, bytes, None)?;
+        let mut document = DecodedFile::open(path, bytes, None)?;
         if self.hunks.iter().any(Hunk::spells_out_bom) {
             document.expose_bom();
         }

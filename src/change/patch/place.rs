@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use super::hunk::{Hunk, Sign};
 use crate::base::{Code, Result, ToolError};
-use crate::change::document::{Document, lines, split_ending};
+use crate::change::document::{DecodedFile, lines, split_ending};
 use crate::change::nearest;
 
 /// How many lines may be compared in placing one file's hunks. Only long context in a file that
@@ -16,7 +16,7 @@ use crate::change::nearest;
 const MOST_COMPARISONS: usize = 50_000_000;
 
 /// The text of `document` with `hunks` applied.
-pub(super) fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
+pub(super) fn apply(document: &DecodedFile, hunks: &[Hunk]) -> Result<Vec<u8>> {
     let file = File {
         document,
         hunks,
@@ -35,7 +35,7 @@ pub(super) fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
         }
     }
     runs.sort_by_key(|run| (run.start, run.removed));
-    let clash = |[a, b]: &&[Run; 2]| {
+    let clash = |[a, b]: &&[LineRun; 2]| {
         b.start < a.start + a.removed || (a.start, &a.added) == (b.start, &b.added)
     };
     if let Some([a, b]) = runs.array_windows().find(clash) {
@@ -48,7 +48,7 @@ pub(super) fn apply(document: &Document, hunks: &[Hunk]) -> Result<Vec<u8>> {
 }
 
 struct File<'a> {
-    document: &'a Document<'a>,
+    document: &'a DecodedFile<'a>,
     hunks: &'a [Hunk<'a>],
     lines: Vec<&'a [u8]>,
     /// For each line that a hunk mentions, where the file has it. Right line numbers never need it.
@@ -61,7 +61,7 @@ struct File<'a> {
 type Index<'a> = HashMap<&'a [u8], Vec<usize>>;
 
 /// Lines in a row that are removed, and those that take their place.
-struct Run<'a> {
+struct LineRun<'a> {
     hunk: usize,
     start: usize,
     removed: usize,
@@ -244,7 +244,7 @@ impl<'a> File<'a> {
         places.collect()
     }
 
-    fn push_runs(&self, hunk: &'a Hunk, start: usize, runs: &mut Vec<Run<'a>>) -> Result<()> {
+    fn push_runs(&self, hunk: &'a Hunk, start: usize, runs: &mut Vec<LineRun<'a>>) -> Result<()> {
         let verbatim = self.sets_endings(hunk, start);
         let mut at = start;
         for group in
@@ -258,7 +258,7 @@ impl<'a> File<'a> {
             added.iter().try_for_each(|line| self.document.check_holds(line))?;
             let old = group.len() - added.len();
             if group[0].sign != Sign::Context {
-                runs.push(Run { hunk: hunk.number, start: at, removed: old, added, verbatim });
+                runs.push(LineRun { hunk: hunk.number, start: at, removed: old, added, verbatim });
             }
             at += old;
         }
@@ -278,7 +278,7 @@ impl<'a> File<'a> {
         is_exact && (adds_cr || (same_text && hunk.old_unended == hunk.new_unended))
     }
 
-    fn write(&self, runs: &[Run], unended: bool) -> Vec<u8> {
+    fn write(&self, runs: &[LineRun], unended: bool) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.document.text.len());
         // The length of the last line's ending, which is taken off again if the file has none.
         let mut last_ending = 0;

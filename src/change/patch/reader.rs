@@ -4,7 +4,7 @@ use crate::base::{Code, ToolError};
 use crate::change::document::BOM;
 use crate::change::nearest::excerpt;
 
-pub(super) struct Reader<'a> {
+pub(super) struct PatchReader<'a> {
     /// Without their LF. A CR is kept unless the whole patch has been saved with CRLF.
     lines: Vec<&'a str>,
     next: usize,
@@ -12,7 +12,7 @@ pub(super) struct Reader<'a> {
     closers: Vec<&'a str>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> PatchReader<'a> {
     pub(super) fn new(patch: &'a str) -> Self {
         let patch = patch.strip_prefix(BOM).unwrap_or(patch);
         let mut lines: Vec<&str> = patch.split_terminator('\n').collect();

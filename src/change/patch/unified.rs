@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::hunk::{self, Body, Sign};
-use super::reader::Reader;
-use super::{FilePatch, Target};
+use super::reader::PatchReader;
+use super::{FilePatch, PatchTarget};
 use crate::base::Result;
 use crate::change::quoting;
 
@@ -27,7 +27,7 @@ struct Headers {
 }
 
 /// Only the `first` file of a patch may go without headers.
-pub(super) fn read<'a>(reader: &mut Reader<'a>, first: bool) -> Result<FilePatch<'a>> {
+pub(super) fn read<'a>(reader: &mut PatchReader<'a>, first: bool) -> Result<FilePatch<'a>> {
     let start = reader.number();
     let mut headers = Headers::default();
     let mut has_exact_names = false;
@@ -70,12 +70,13 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, first: bool) -> Result<FilePatch
     let hunks =
         hunk::read_all(reader, if headers.created { Body::NewFile } else { Body::Unified }, false)?;
     let executable = headers.executable;
-    let target = if unnamed { Some(Target::Unnamed) } else { headers.target() };
+    let target = if unnamed { Some(PatchTarget::Unnamed) } else { headers.target() };
     let target = target.ok_or_else(|| {
         reader.refuse_line(start, "starts a header whose file names cannot be read.")
     })?;
     // Git says a new file's mode, and gives an empty one no hunk.
-    let needs_hunk = matches!(target, Target::Modify(_) | Target::Either(..) | Target::Create(_));
+    let needs_hunk =
+        matches!(target, PatchTarget::Modify(_) | PatchTarget::Either(..) | PatchTarget::Create(_));
     if needs_hunk && hunks.is_empty() && executable.is_none() {
         return Err(reader.refuse_line(
             start,
@@ -89,7 +90,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>, first: bool) -> Result<FilePatch
 
 impl Headers {
     /// Reads one of git's extended header lines, if one is next.
-    fn read_extended(&mut self, reader: &mut Reader) -> Result<bool> {
+    fn read_extended(&mut self, reader: &mut PatchReader) -> Result<bool> {
         let line = reader.peek(0).unwrap_or_default().trim_end_matches('\r');
         let after =
             |prefixes: &[&str]| prefixes.iter().find_map(|prefix| line.strip_prefix(prefix));
@@ -117,10 +118,10 @@ impl Headers {
         Ok(true)
     }
 
-    fn target(self) -> Option<Target> {
+    fn target(self) -> Option<PatchTarget> {
         match (self.from, self.to) {
-            (Some(from), Some(to)) if self.copied => return Some(Target::Copy(from, to)),
-            (Some(from), Some(to)) => return Some(Target::Rename(from, to)),
+            (Some(from), Some(to)) if self.copied => return Some(PatchTarget::Copy(from, to)),
+            (Some(from), Some(to)) => return Some(PatchTarget::Rename(from, to)),
             (None, None) => {}
             _ => return None,
         }
@@ -128,10 +129,10 @@ impl Headers {
         let (old, new) = without_prefixes(&old, &new);
         Some(match (self.created, self.deleted) {
             (true, true) => return None,
-            (true, _) => Target::Create(new.to_owned()),
-            (_, true) => Target::Delete(old.to_owned()),
-            _ if old == new => Target::Modify(new.to_owned()),
-            _ => Target::Either(old.to_owned(), new.to_owned()),
+            (true, _) => PatchTarget::Create(new.to_owned()),
+            (_, true) => PatchTarget::Delete(old.to_owned()),
+            _ if old == new => PatchTarget::Modify(new.to_owned()),
+            _ => PatchTarget::Either(old.to_owned(), new.to_owned()),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::base::limits::FILE_BYTES;
 use crate::change::Node;
-use crate::change::document::Document;
+use crate::change::document::DecodedFile;
 use crate::store::Content;
 use crate::sys::replace::Access;
 
@@ -39,7 +39,7 @@ fn merge_contents(base: &Content, ours: &Content, theirs: &Content) -> Option<Co
     let is_utf16 = |bom: &[u8; 2]| sides.iter().all(|bytes| bytes.starts_with(bom));
     if is_utf16(b"\xff\xfe") || is_utf16(b"\xfe\xff") {
         let [base, ours, theirs] =
-            sides.each_ref().map(|bytes| Document::open("", bytes, None).ok());
+            sides.each_ref().map(|bytes| DecodedFile::open("", bytes, None).ok());
         let (base, ours, theirs) = (base?, ours?, theirs?);
         return theirs
             .save(merge_text([&base.text, &ours.text, &theirs.text])?)

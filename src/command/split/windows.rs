@@ -5,8 +5,8 @@ use std::ops::Range;
 
 pub(super) const BUILTINS: &str = "assoc call cd chdir cls copy date del dir echo erase exit for if md mkdir mklink move popd pushd rd ren rename rmdir set start time type ver vol";
 
-pub(super) fn scan(line: &str) -> Scan {
-    let mut scan = Scan::default();
+pub(super) fn scan(line: &str) -> WindowsScan {
+    let mut scan = WindowsScan::default();
     let mut is_quoted = false;
     let mut characters = line.char_indices().peekable();
     while let Some((at, c)) = characters.next() {
@@ -78,7 +78,7 @@ pub(crate) fn quote(word: &str) -> String {
 
 /// What one pass over a line found.
 #[derive(Default)]
-pub(super) struct Scan {
+pub(super) struct WindowsScan {
     pub words: Vec<ScannedWord>,
     pub needs_shell: bool,
     pub is_unclosed: bool,
@@ -95,7 +95,7 @@ pub(super) struct ScannedWord {
     pub is_literal: bool,
 }
 
-impl Scan {
+impl WindowsScan {
     /// The word that the bytes in `span` belong to, begun if need be.
     fn word(&mut self, span: Range<usize>) -> &mut ScannedWord {
         if !self.is_in_word {

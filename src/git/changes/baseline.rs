@@ -14,7 +14,7 @@ use super::scratch::ScratchGitDir;
 use super::state::{ROOT_REFS, RefState};
 use super::{compare, objects, records};
 use crate::base::{Cancel, Code, Digest, Result};
-use crate::git::location::Location;
+use crate::git::location::GitLocation;
 use crate::git_change::{GitChange, Move, Record, RepositoryChange};
 use crate::state::damaged;
 use crate::store::{Content, Hold};
@@ -35,7 +35,7 @@ pub(crate) struct GitBaseline {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct RepositoryBaseline {
-    pub location: Location,
+    pub location: GitLocation,
     /// A [`SavedState`] in the content store.
     state: (Digest, u64),
     /// An index file that lists every entry, in the content store.
@@ -266,7 +266,7 @@ impl RepositoryBaseline {
 }
 
 impl SavedState {
-    fn read(context: &GitContext, location: &Location) -> Result<Self> {
+    fn read(context: &GitContext, location: &GitLocation) -> Result<Self> {
         let refs = RefState::read(&context.real_git(location)?, context.cancel)?;
         let mut state = Self { refs, records: BTreeMap::new(), unkept: BTreeMap::new() };
         for path in records::kept_paths(location) {
@@ -293,8 +293,8 @@ fn claim((digest, size): (Digest, u64), hold: &Hold) -> Result<Content> {
 
 /// The stamps of every file that a [`SavedState`] comes from. git replaces a ref by renaming, which
 /// shows in its folder, so tags and remote branches, of which there can be thousands, need no more.
-fn state_stamps(location: &Location) -> Stamps {
-    let Location { top, git_dir, common_dir, .. } = location;
+fn state_stamps(location: &GitLocation) -> Stamps {
+    let GitLocation { top, git_dir, common_dir, .. } = location;
     let mut paths = records::kept_paths(location);
     let own = ROOT_REFS.into_iter().chain(["HEAD", "commondir", "reftable/tables.list"]);
     paths.extend(own.map(|name| git_dir.join(name)));

@@ -5,10 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::base::{Cancel, Code, Result, ToolError};
-use crate::git::location::Location;
+use crate::git::location::GitLocation;
 use crate::git::notice;
 use crate::git::place::has_git;
-use crate::git::process::GitCommand;
+use crate::git::process::GitInvocation;
 use crate::git::program::Program;
 use crate::git::temporary::{CacheFolder, TemporaryPath};
 use crate::workspace::View;
@@ -45,22 +45,22 @@ impl<'a> GitContext<'a> {
     }
 
     /// That repository's directories, by their canonical paths.
-    pub(super) fn locate(&self, folder: &str) -> Result<Location> {
+    pub(super) fn locate(&self, folder: &str) -> Result<GitLocation> {
         let gone = || Code::Conflict.error(format!("{} no longer exists.", label(folder)));
         let top = self.top_of(folder).ok_or_else(gone)?;
         notice::check(self.view.workspace.state(), self.view.workspace.root(), &top)?;
-        let found = Location::of(self.program()?, &top, self.cancel)?;
+        let found = GitLocation::of(self.program()?, &top, self.cancel)?;
         let real = |path| dunce::canonicalize(path).map_err(failed("find"));
         let (git_dir, common_dir) = (real(&found.git_dir)?, real(&found.common_dir)?);
         if !git_dir.starts_with(&common_dir) {
             return Err(Code::GitFailed.error("This worktree's files are not in its repository."));
         }
-        Ok(Location { git_dir, common_dir, ..found })
+        Ok(GitLocation { git_dir, common_dir, ..found })
     }
 
     /// git in the real repository, with no arguments yet. It is only for commands on refs and
     /// objects, which run nothing that the repository configures.
-    pub(super) fn real_git(&self, location: &Location) -> Result<GitCommand> {
+    pub(super) fn real_git(&self, location: &GitLocation) -> Result<GitInvocation> {
         Ok(self.program()?.git(&location.top, ["-c", "core.fsync=all"]))
     }
 }

@@ -9,7 +9,7 @@ use super::objects;
 use super::scratch::ScratchGitDir;
 use super::written::{GitFile, Written};
 use crate::base::{Code, Digest, Result, ToolError};
-use crate::git::location::Location;
+use crate::git::location::GitLocation;
 use crate::store::Hold;
 use crate::sys::files;
 
@@ -17,7 +17,7 @@ use crate::sys::files;
 /// content gives it, pass `git fsck --strict`, and refer only to objects that exist.
 pub(super) fn verified_pack(
     context: &GitContext,
-    location: &Location,
+    location: &GitLocation,
     written: &Written,
     scratch: &ScratchGitDir,
     hold: &Hold,
@@ -77,7 +77,7 @@ pub(super) fn verified_pack(
 /// Stores the new objects of Git LFS, each of which is named by its SHA-256.
 pub(super) fn lfs_objects(
     context: &GitContext,
-    location: &Location,
+    location: &GitLocation,
     written: &Written,
     hold: &Hold,
 ) -> Result<Vec<(Digest, u64)>> {

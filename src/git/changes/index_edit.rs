@@ -11,8 +11,8 @@ use super::context::{GitContext, failed};
 use super::entries::{IndexEntries, IndexMoves};
 use super::scratch::ScratchGitDir;
 use crate::base::{Cancel, Result};
-use crate::git::location::Location;
-use crate::git::place::Place;
+use crate::git::location::GitLocation;
+use crate::git::place::QueryPlace;
 use crate::git::temporary;
 use crate::git_change::IndexEntry;
 use crate::sys::replace::Access;
@@ -94,7 +94,7 @@ pub(crate) fn index_of_workspace_alone(view: &View, cancel: &Cancel) -> Result<V
     let scratch = ScratchGitDir::over(&context, &location, None)?;
     let copy = copy_index(&location, &scratch.path().join("copy"))?;
     let (entries, _) = IndexEntries::read(&context, &copy, location.is_sha256, || Ok(&scratch))?;
-    let place = Place::of(view.workspace.root(), RelPath::root())?;
+    let place = QueryPlace::of(view.workspace.root(), RelPath::root())?;
     let inside = place.pathspec.map(|folder| folder + "/").unwrap_or_default();
     let outside = entries.0.iter().filter(|row| !row.path.starts_with(inside.as_bytes()));
     let outside = outside.filter(|row| row.entry().stage == 0).map(|row| &*row.path);
@@ -103,7 +103,7 @@ pub(crate) fn index_of_workspace_alone(view: &View, cancel: &Cancel) -> Result<V
 }
 
 /// The copy keeps the mtime, by which git knows which entries are too recent to trust.
-pub(super) fn copy_index(location: &Location, to: &Path) -> Result<std::path::PathBuf> {
+pub(super) fn copy_index(location: &GitLocation, to: &Path) -> Result<std::path::PathBuf> {
     let _ = fs::remove_file(to);
     temporary::copy(&location.git_dir.join("index"), to, None).map_err(failed("copy"))?;
     Ok(to.to_owned())

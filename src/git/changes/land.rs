@@ -10,8 +10,8 @@ use super::scratch::ScratchGitDir;
 use super::state::{RefState, STASH};
 use super::{index_edit, objects, records};
 use crate::base::{Cancel, Code, Result};
-use crate::git::location::Location;
-use crate::git::process::GitCommand;
+use crate::git::location::GitLocation;
+use crate::git::process::GitInvocation;
 use crate::git_change::{GitChange, Head, Move, RepositoryChange, StashEntry, is_incidental};
 use crate::sys::{files, replace};
 use crate::workspace::View;
@@ -79,8 +79,8 @@ pub(crate) fn take_back_change(change: &GitChange, view: &View) -> Result<()> {
 
 struct Landing<'a> {
     context: &'a GitContext<'a>,
-    location: Location,
-    git: GitCommand,
+    location: GitLocation,
+    git: GitInvocation,
     /// What is not yet at its new value, with the present one as `before`.
     remaining: RepositoryChange,
     entries: IndexEntries,
@@ -90,7 +90,7 @@ impl<'a> Landing<'a> {
     fn plan(
         context: &'a GitContext,
         folder: &str,
-        location: Location,
+        location: GitLocation,
         change: &RepositoryChange,
     ) -> Result<Self> {
         let git = context.real_git(&location)?;
@@ -237,7 +237,7 @@ fn remaining(
     change: &RepositoryChange,
     now: &RefState,
     entries: &IndexEntries,
-    location: &Location,
+    location: &GitLocation,
 ) -> Result<RepositoryChange, String> {
     let mut left = RepositoryChange { head: None, stash: None, ..change.clone() };
     let moves_own_branch =

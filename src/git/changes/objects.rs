@@ -11,7 +11,7 @@ use super::scratch::ScratchGitDir;
 use super::state::{RefState, is_object_id};
 use crate::base::limits::MIB;
 use crate::base::{Code, Digest, Result, new_id};
-use crate::git::location::Location;
+use crate::git::location::GitLocation;
 use crate::git_change::{RepositoryChange, is_incidental};
 use crate::store::{Content, Hold, Store};
 use crate::sys::replace;
@@ -77,7 +77,7 @@ pub(super) fn keep_needed(
 /// Adds a change's objects to the repository. None that is there is replaced.
 pub(super) fn add_to_repository(
     context: &GitContext,
-    location: &Location,
+    location: &GitLocation,
     change: &RepositoryChange,
 ) -> Result<()> {
     if change.packs.is_empty() && change.lfs_objects.is_empty() {
@@ -105,7 +105,7 @@ pub(super) fn add_to_repository(
     Ok(())
 }
 
-fn add_pack(context: &GitContext, location: &Location, pack: &Content) -> Result<()> {
+fn add_pack(context: &GitContext, location: &GitLocation, pack: &Content) -> Result<()> {
     let git = context.real_git(location)?;
     if pack.size() <= UNPACK_BYTES {
         let bytes = pack.read()?;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, Metadata};
 
 use crate::base::limits::MIB;
-use crate::git::location::Location;
+use crate::git::location::GitLocation;
 use crate::git_change::{ByteString, Record, RecordKind};
 use crate::sys::replace::{self, Access};
 use crate::sys::tree;
@@ -39,7 +39,7 @@ const KEPT: [&str; 19] = [
 ];
 
 /// The paths of the files that a checkpoint keeps, as they are now.
-pub(super) fn kept_paths(location: &Location) -> Vec<PathBuf> {
+pub(super) fn kept_paths(location: &GitLocation) -> Vec<PathBuf> {
     let shared = ["config", "hooks", "info"].map(|name| location.common_dir.join(name));
     let mut paths: Vec<PathBuf> = KEPT.iter().map(|name| location.git_dir.join(name)).collect();
     if location.git_dir != location.common_dir {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::context::{GitContext, lines};
 use crate::base::Result;
-use crate::git::location::Location;
-use crate::git::process::GitCommand;
+use crate::git::location::GitLocation;
+use crate::git::process::GitInvocation;
 use crate::git::temporary::{self, TemporaryPath};
 use crate::sys::files;
 
@@ -23,7 +23,7 @@ window = 0
 
 pub(super) struct ScratchGitDir {
     folder: TemporaryPath,
-    command: GitCommand,
+    command: GitInvocation,
     pub is_partial_clone: bool,
 }
 
@@ -59,7 +59,7 @@ impl ScratchGitDir {
     /// One that has the objects and the working tree of `location`, and the objects in `more`.
     pub(super) fn over(
         context: &GitContext,
-        location: &Location,
+        location: &GitLocation,
         more: Option<PathBuf>,
     ) -> Result<Self> {
         let objects: Vec<PathBuf> =
@@ -80,7 +80,7 @@ impl ScratchGitDir {
         self.folder.path()
     }
 
-    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitCommand {
+    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> GitInvocation {
         self.command.clone().args(args)
     }
 

@@ -14,7 +14,7 @@ use super::state::{self, ROOT_REFS, RefState};
 use super::written::{GitFile, Written};
 use super::{compare, objects, records};
 use crate::base::{Cancel, Code, Result, ToolError};
-use crate::git::location::Location;
+use crate::git::location::GitLocation;
 use crate::git::temporary;
 use crate::git_change::{GitChange, IndexEntry, Move, Record, RepositoryChange};
 use crate::store::Hold;
@@ -63,7 +63,7 @@ impl GitBaseline {
 struct StagedRepository<'a> {
     context: &'a GitContext<'a>,
     before: &'a RepositoryBaseline,
-    location: &'a Location,
+    location: &'a GitLocation,
     written: &'a Written,
     hold: &'a Hold,
 }
@@ -197,7 +197,7 @@ impl StagedRepository<'_> {
     /// git directory in that copy.
     fn merge_ref_storage(&self, copy: &Path, scratch: &ScratchGitDir) -> io::Result<PathBuf> {
         let Self { location, written, .. } = *self;
-        let Location { git_dir, common_dir, .. } = location;
+        let GitLocation { git_dir, common_dir, .. } = location;
         let in_copy =
             |real: &Path| copy.join(real.strip_prefix(common_dir).unwrap_or(Path::new("")));
         let mut real_files = Vec::new();

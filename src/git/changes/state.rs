@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::lines;
 use crate::base::{Cancel, Result};
-use crate::git::process::GitCommand;
+use crate::git::process::GitInvocation;
 use crate::git_change::{Head, StashEntry};
 
 pub(super) const STASH: &str = "refs/stash";
@@ -34,7 +34,7 @@ pub(super) struct RefState {
 
 impl RefState {
     /// `git` has no arguments yet.
-    pub(super) fn read(git: &GitCommand, cancel: &Cancel) -> Result<Self> {
+    pub(super) fn read(git: &GitInvocation, cancel: &Cancel) -> Result<Self> {
         let mut state = Self::default();
         let list = git
             .clone()
@@ -89,7 +89,7 @@ pub(super) fn is_object_id(value: &str) -> bool {
 
 /// Newest first.
 pub(super) fn reflog(
-    git: &GitCommand,
+    git: &GitInvocation,
     name: &str,
     most: Option<usize>,
     cancel: &Cancel,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::records;
 use super::state::ROOT_REFS;
-use crate::git::location::Location;
+use crate::git::location::GitLocation;
 
 /// What the worktrees of a repository share. Anything else beside these is the main worktree's.
 const SHARED: [&str; 16] = [
@@ -53,7 +53,7 @@ pub(super) enum GitFile {
 impl GitFile {
     /// What the file at `path` is to the repository at `location`, and its name in the git
     /// directory that holds it. `None` if it is another repository's or worktree's.
-    pub(super) fn at(location: &Location, path: &Path) -> Option<(Self, String)> {
+    pub(super) fn at(location: &GitLocation, path: &Path) -> Option<(Self, String)> {
         let own = records::name_in(&location.git_dir, path);
         let is_own = own.is_some();
         let name = own.or_else(|| records::name_in(&location.common_dir, path))?;
@@ -86,7 +86,7 @@ impl Written {
     /// The files of one kind: each one's real path, name, and new content.
     pub(super) fn files_of<'a>(
         &'a self,
-        location: &'a Location,
+        location: &'a GitLocation,
         kind: GitFile,
     ) -> impl Iterator<Item = (&'a Path, String, &'a Path)> {
         self.files.iter().filter_map(move |(real, new)| match GitFile::at(location, real)? {
@@ -97,7 +97,7 @@ impl Written {
 
     pub(super) fn removed_of<'a>(
         &'a self,
-        location: &'a Location,
+        location: &'a GitLocation,
         kind: GitFile,
     ) -> impl Iterator<Item = &'a Path> {
         let is_of_kind =
@@ -105,7 +105,7 @@ impl Written {
         self.removed.iter().map(PathBuf::as_path).filter(is_of_kind)
     }
 
-    pub(super) fn touches(&self, location: &Location, kind: GitFile) -> bool {
+    pub(super) fn touches(&self, location: &GitLocation, kind: GitFile) -> bool {
         self.files_of(location, kind).next().is_some()
             || self.removed_of(location, kind).next().is_some()
     }

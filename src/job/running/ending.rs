@@ -7,7 +7,7 @@ use crate::base::{Cancel, Outcome, ToolError};
 use crate::change::Change;
 use crate::command::ChangesMode;
 use crate::job::aftermath::Aftermath;
-use crate::job::capture::Shape;
+use crate::job::capture::ExcerptLimits;
 use crate::job::changes::{self, CommandChanges};
 use crate::job::hints;
 use crate::job::moved_aside::MovedAside;
@@ -190,7 +190,7 @@ impl Job {
     /// The start and the end of what it printed, where a program says why it failed.
     fn output_tail(&self) -> String {
         let [stdout, stderr] =
-            self.output.excerpts(Shape { max_bytes: 16 << 10, ..Shape::default() });
+            self.output.excerpts(ExcerptLimits { max_bytes: 16 << 10, ..ExcerptLimits::default() });
         stdout.text + "\n" + &stderr.text
     }
 
@@ -211,7 +211,7 @@ impl Job {
             result.note(&sentence);
         }
         result.refused_hosts = self.refused_hosts.clone();
-        let shape: Shape = result::shape(&self.permitted.run, self.max_result_bytes);
+        let shape: ExcerptLimits = result::shape(&self.permitted.run, self.max_result_bytes);
         result.with_output(&self.output, shape)
     }
 }

@@ -6,10 +6,10 @@ mod ending;
 use std::time::{Duration, Instant};
 
 use super::feed::Feed;
-use super::log::Log;
+use super::log::OutputLog;
 use super::network::RefusedHosts;
-use super::output::Output;
-use super::preparation::{PermittedRun, Preparation, Safeguards, Start};
+use super::output::JobOutput;
+use super::preparation::{PermittedRun, Preparation, Safeguards, StartMethod};
 use super::record::{Claim, RunRecord};
 use super::result;
 use crate::base::{Cancel, Code, Result, ToolError};
@@ -49,7 +49,7 @@ pub(crate) struct Job {
     permitted: PermittedRun,
     record: RunRecord,
     claim: Claim,
-    output: Output,
+    output: JobOutput,
     /// Whether the profile has `shell_output`.
     can_page: bool,
     max_result_bytes: usize,
@@ -78,12 +78,12 @@ impl Job {
         let (state, tools) = (view.workspace.state(), &view.settings.tools);
         let record = RunRecord::new(run.summary(), &authorization);
         // The log is there before the record, so that a run that is listed can be followed.
-        let registered = Log::create(state, &record.execution_id)
+        let registered = OutputLog::create(state, &record.execution_id)
             .and_then(|log| Ok((log, Claim::take(state, &record)?)));
         let (log, claim) = registered.inspect_err(|_| record.remove(state))?;
         let started = Instant::now();
         Ok(Self {
-            output: Output::new(log, result::shape(&run, tools.max_result_bytes).max_bytes),
+            output: JobOutput::new(log, result::shape(&run, tools.max_result_bytes).max_bytes),
             can_page: tools.gives_handles,
             max_result_bytes: tools.max_result_bytes,
             time_out_at: started.checked_add(run.timeout),
@@ -175,20 +175,25 @@ impl Job {
         }
     }
 
-    fn start(&mut self, start: Start, view: &View, connections: &mut Connections) -> Result<()> {
+    fn start(
+        &mut self,
+        start: StartMethod,
+        view: &View,
+        connections: &mut Connections,
+    ) -> Result<()> {
         let launch = match (start, &self.permitted.run.target.ssh) {
-            (Start::Local(launch), _) => launch,
-            (Start::Remote, Some(ssh)) => {
+            (StartMethod::Local(launch), _) => launch,
+            (StartMethod::Remote, Some(ssh)) => {
                 let merges = spawn::merges_output(&self.permitted.run);
                 let (launch, remote) =
                     connections.launch(&self.permitted.run, ssh, view, merges)?;
                 self.output.session = Some(remote);
                 launch
             }
-            (Start::Remote, None) => {
+            (StartMethod::Remote, None) => {
                 return Err(Code::Internal.error("A local command has no mode."));
             }
-            (Start::BuiltIn(text), _) => {
+            (StartMethod::BuiltIn(text), _) => {
                 self.output.push(text.as_bytes(), false);
                 self.exit = Some(Exit::Code(0));
                 return Ok(());

@@ -137,11 +137,11 @@ fn write_some(output: &mut Option<Stream>, bytes: &[u8]) -> usize {
 
 struct Stream {
     fd: OwnedFd,
-    access: Access,
+    access: StreamAccess,
 }
 
 /// How a stream is used without blocking.
-enum Access {
+enum StreamAccess {
     /// A regular file never waits for a peer.
     File,
     /// Each call says not to wait.
@@ -156,33 +156,34 @@ impl Stream {
     fn new(original: BorrowedFd<'_>, direction: OFlags) -> io::Result<Self> {
         let fd = original.try_clone_to_owned()?;
         let access = match FileType::from_raw_mode(rustix::fs::fstat(&fd)?.st_mode) {
-            FileType::RegularFile => Access::File,
-            FileType::Socket => Access::Socket,
-            _ => kernel::reopen(fd.as_fd(), direction).map_or(Access::Polled, Access::Reopened),
+            FileType::RegularFile => StreamAccess::File,
+            FileType::Socket => StreamAccess::Socket,
+            _ => kernel::reopen(fd.as_fd(), direction)
+                .map_or(StreamAccess::Polled, StreamAccess::Reopened),
         };
         Ok(Self { fd, access })
     }
 
     fn read(&self, buffer: &mut [u8]) -> rustix::io::Result<usize> {
         match &self.access {
-            Access::Socket => Ok(rustix::net::recv(&self.fd, buffer, RecvFlags::DONTWAIT)?.0),
-            Access::Reopened(own) => rustix::io::read(own, buffer),
-            Access::Polled if !self.is_ready(PollFlags::IN) => Err(Errno::AGAIN),
-            Access::Polled | Access::File => rustix::io::read(&self.fd, buffer),
+            StreamAccess::Socket => Ok(rustix::net::recv(&self.fd, buffer, RecvFlags::DONTWAIT)?.0),
+            StreamAccess::Reopened(own) => rustix::io::read(own, buffer),
+            StreamAccess::Polled if !self.is_ready(PollFlags::IN) => Err(Errno::AGAIN),
+            StreamAccess::Polled | StreamAccess::File => rustix::io::read(&self.fd, buffer),
         }
     }
 
     fn write(&self, bytes: &[u8]) -> rustix::io::Result<usize> {
         match &self.access {
-            Access::File => rustix::io::write(&self.fd, bytes),
-            Access::Socket if kernel::SEND_HONOURS_DONTWAIT => {
+            StreamAccess::File => rustix::io::write(&self.fd, bytes),
+            StreamAccess::Socket if kernel::SEND_HONOURS_DONTWAIT => {
                 rustix::net::send(&self.fd, bytes, SendFlags::DONTWAIT)
             }
-            Access::Reopened(own) => rustix::io::write(own, bytes),
-            Access::Polled | Access::Socket if self.is_ready(PollFlags::OUT) => {
+            StreamAccess::Reopened(own) => rustix::io::write(own, bytes),
+            StreamAccess::Polled | StreamAccess::Socket if self.is_ready(PollFlags::OUT) => {
                 rustix::io::write(&self.fd, &bytes[..bytes.len().min(SAFE_WRITE)])
             }
-            Access::Polled | Access::Socket => Err(Errno::AGAIN),
+            StreamAccess::Polled | StreamAccess::Socket => Err(Errno::AGAIN),
         }
     }
 
@@ -211,7 +212,7 @@ mod tests {
         let stream = |fd: &OwnedFd, direction| {
             let mut stream = Stream::new(fd.as_fd(), direction).unwrap();
             if kind == "polled" {
-                stream.access = Access::Polled;
+                stream.access = StreamAccess::Polled;
             }
             stream
         };

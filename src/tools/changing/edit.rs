@@ -31,12 +31,12 @@ pub(super) const TOOL: Tool = Tool {
 #[serde(deny_unknown_fields)]
 struct Arguments {
     /// Each sees the result of those before it. Up to 1,000 files.
-    changes: Vec<Step>,
+    changes: Vec<EditArguments>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Step {
+struct EditArguments {
     /// Default replace. create and move make missing folders and never overwrite; delete takes a
     /// folder with all that it holds.
     #[serde(default)]
@@ -81,7 +81,7 @@ fn edit(view: &View, arguments: Arguments) -> Result<Change> {
     Change::edit(view, edits.collect::<Result<_>>()?)
 }
 
-impl Step {
+impl EditArguments {
     /// An argument that the operation has no use for is refused, since it shows another intent.
     fn into_edit(mut self) -> Result<Edit, String> {
         let op = self.op;

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use super::arguments::given;
 use super::reading::at_least_one;
 use super::{Handle, Tool};
-use crate::action::git::{Blame, Diff, GitQuery, Log, Question, Revision, Span, Start};
+use crate::action::git::{
+    Blame, Diff, GitQuery, GitQuestion, GitRevision, LogQuery, PageStart, Span,
+};
 use crate::audit::Audited;
 use crate::base::{Code, Result};
 use crate::workspace::View;
@@ -70,7 +72,7 @@ struct StatusArgs {
 }
 
 fn status(view: &View, args: StatusArgs) -> Result<GitQuery> {
-    query(view, args.path.as_deref(), Question::Status { skip: args.skip.unwrap_or(0) })
+    query(view, args.path.as_deref(), GitQuestion::Status { skip: args.skip.unwrap_or(0) })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -109,7 +111,7 @@ fn diff(view: &View, args: DiffArgs) -> Result<GitQuery> {
              out, or give one revision.",
         ));
     }
-    query(view, args.path.as_deref(), Question::Diff(diff))
+    query(view, args.path.as_deref(), GitQuestion::Diff(diff))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -132,13 +134,13 @@ fn log(view: &View, args: LogArgs) -> Result<GitQuery> {
     if args.grep.as_ref().is_some_and(|grep| grep.contains('\0') || grep.len() > 4096) {
         return Err(Code::InvalidArguments.error("`grep` takes up to 4096 bytes, and no NUL."));
     }
-    let log = Log {
+    let log = LogQuery {
         span: span(args.revision.as_deref())?,
         grep: args.grep,
         max_results: max_results.min(MAX_COMMITS),
         skip: args.skip.unwrap_or(0).min(i32::MAX.unsigned_abs()),
     };
-    query(view, args.path.as_deref(), Question::Log(log))
+    query(view, args.path.as_deref(), GitQuestion::Log(log))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -156,7 +158,7 @@ struct ShowArgs {
 
 fn show(view: &View, args: ShowArgs) -> Result<GitQuery> {
     // `REVISION:PATH` is how git spells it. The path then meets the same guards as any other.
-    let (revision, path) = match (Revision::split_path(&args.revision), &args.path) {
+    let (revision, path) = match (GitRevision::split_path(&args.revision), &args.path) {
         ((revision, Some(path)), None) if !revision.is_empty() => (revision, Some(path)),
         (_, path) => (args.revision.as_str(), path.as_deref()),
     };
@@ -165,7 +167,7 @@ fn show(view: &View, args: ShowArgs) -> Result<GitQuery> {
             .error("git_show takes one commit. For a range, use git_diff or git_log."));
     };
     let start = start(args.start_line, args.start_byte)?;
-    query(view, path, Question::Show { revision, start })
+    query(view, path, GitQuestion::Show { revision, start })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -181,14 +183,14 @@ struct BlameArgs {
 
 fn blame(view: &View, args: BlameArgs) -> Result<GitQuery> {
     let blame = Blame {
-        revision: given(args.revision.as_deref()).map(Revision::new).transpose()?,
+        revision: given(args.revision.as_deref()).map(GitRevision::new).transpose()?,
         start_line: at_least_one("start_line", args.start_line)?.unwrap_or(1),
         max_lines: at_least_one("max_lines", args.max_lines)?,
     };
-    query(view, Some(&args.path), Question::Blame(blame))
+    query(view, Some(&args.path), GitQuestion::Blame(blame))
 }
 
-fn query(view: &View, path: Option<&str>, question: Question) -> Result<GitQuery> {
+fn query(view: &View, path: Option<&str>, question: GitQuestion) -> Result<GitQuery> {
     Ok(GitQuery { path: view.resolve(given(path).unwrap_or("."))?, question })
 }
 
@@ -197,10 +199,10 @@ fn span(revision: Option<&str>) -> Result<Option<Span>> {
 }
 
 /// Models often send both starts, one of them at its default.
-fn start(line: Option<u64>, byte: Option<u64>) -> Result<Start> {
+fn start(line: Option<u64>, byte: Option<u64>) -> Result<PageStart> {
     match (at_least_one("start_line", line)?.unwrap_or(1), byte.unwrap_or(0)) {
-        (line, 0) => Ok(Start::Line(line)),
-        (1, byte) => Ok(Start::Byte(byte)),
+        (line, 0) => Ok(PageStart::Line(line)),
+        (1, byte) => Ok(PageStart::Byte(byte)),
         _ => Err(Code::InvalidArguments.error("Give `start_line` or `start_byte`, not both.")),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::file::IgnoreFile;
 use crate::sys::tree;
-use crate::workspace::repository::{GitConfig, Repository, read_git_file, read_whole};
+use crate::workspace::repository::{GitConfig, RepositoryLayout, read_git_file, read_whole};
 use crate::workspace::root::Root;
 
 /// The names in a folder that bring rules, strongest first. `.git` brings `info/exclude`, and
@@ -49,7 +49,7 @@ pub(in crate::workspace) struct IgnoreRules {
     parent: Option<Arc<Self>>,
     base: Base,
     /// Set at the top of a repository.
-    repository: Option<Repository>,
+    repository: Option<RepositoryLayout>,
     ignores_case: bool,
     /// Each with its rank.
     files: Vec<(usize, Arc<IgnoreFile>)>,
@@ -118,7 +118,7 @@ impl IgnoreRules {
         parent: Option<Arc<Self>>,
         known: Option<&Arc<Self>>,
     ) -> Arc<Self> {
-        let repository = if present.has_git() { Repository::at(directory) } else { None };
+        let repository = if present.has_git() { RepositoryLayout::at(directory) } else { None };
         let mut ignores_case = parent.as_ref().is_some_and(|parent| parent.ignores_case);
         let mut contents: [Option<Vec<u8>>; RANKS] = Default::default();
         for rank in (0..=FIRST_GIT_RANK).filter(|&rank| present.0[rank]) {
@@ -184,7 +184,7 @@ impl IgnoreRules {
     pub(in crate::workspace) fn repository_of<'a>(
         &self,
         path: &'a [u8],
-    ) -> Option<(&Repository, Cow<'a, [u8]>)> {
+    ) -> Option<(&RepositoryLayout, Cow<'a, [u8]>)> {
         self.and_parents()
             .find_map(|rules| Some((rules.repository.as_ref()?, rules.base.relative(path))))
     }

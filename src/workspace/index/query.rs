@@ -156,12 +156,12 @@ mod tests {
 
     use super::*;
 
-    struct Pattern {
+    struct IndexPattern {
         query: NgramQuery,
         regex: regex::bytes::Regex,
     }
 
-    impl Pattern {
+    impl IndexPattern {
         fn new(regex: &str, ignore_case: bool) -> Self {
             let regex = format!("(?m{}){regex}", if ignore_case { "i" } else { "" });
             let hir = regex_syntax::ParserBuilder::new().utf8(false).build().parse(&regex).unwrap();
@@ -169,7 +169,7 @@ mod tests {
         }
     }
 
-    fn may_match(pattern: &Pattern, text: &str) -> bool {
+    fn may_match(pattern: &IndexPattern, text: &str) -> bool {
         let present: BTreeSet<_> = ngrams(text.as_bytes()).collect();
         let row = |ngram| Some([u32::from(present.contains(&ngram)); ROW_WORDS]);
         pattern.query.evaluate(&row).unwrap()[0] != 0
@@ -185,7 +185,7 @@ mod tests {
             r"^\s*(spin\w+|mutex\d)",
             "(?:spin)+",
         ] {
-            let pattern = Pattern::new(regex, false);
+            let pattern = IndexPattern::new(regex, false);
             assert!(may_match(&pattern, "spin_lock(a)"), "{regex}");
             assert!(!may_match(&pattern, "read_lock(a)"), "{regex}");
         }
@@ -193,7 +193,7 @@ mod tests {
 
     #[test]
     fn folding_case_allows_for_letters_beyond_ascii() {
-        let pattern = Pattern::new("kiss ÉTÉ", true);
+        let pattern = IndexPattern::new("kiss ÉTÉ", true);
         assert!(may_match(&pattern, "\u{212a}Iſs été"));
         assert!(!may_match(&pattern, "kiss ete"));
     }
@@ -221,7 +221,7 @@ mod tests {
             ignore_case: bool,
             text in "[abkK\u{212a}éÉ ]{400}",
         ) {
-            let pattern = Pattern::new(&regex, ignore_case);
+            let pattern = IndexPattern::new(&regex, ignore_case);
             for found in pattern.regex.find_iter(text.as_bytes()) {
                 if let Ok(found) = str::from_utf8(found.as_bytes()) {
                     prop_assert!(may_match(&pattern, found), "{}", found);

@@ -11,7 +11,7 @@ use crate::sys::files::FileStamp;
 use crate::sys::tree::{MappedFile, map_file};
 
 /// All offsets count words.
-pub(super) struct Segment {
+pub(super) struct IndexSegment {
     mapped: MappedFile,
     began: SystemTime,
     blocks: Vec<Block>,
@@ -33,7 +33,7 @@ impl Block {
     }
 }
 
-impl Segment {
+impl IndexSegment {
     /// There is none if the file is damaged, of another version, or made under other `guards`.
     pub(super) fn open(file: &File, guards: u64) -> Option<Self> {
         let mapped = map_file(file).ok()?;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use super::query::NgramQuery;
-use super::segment::Segment;
+use super::segment::IndexSegment;
 use crate::state::StateRoot;
 use crate::sys::files::FileStamp;
 use crate::workspace::locking::lock;
@@ -24,7 +24,7 @@ pub(super) struct OpenIndex {
     pub id: u64,
     guards: u64,
     stamps: [Option<FileStamp>; 2],
-    pub segments: [Option<Arc<Segment>>; 2],
+    pub segments: [Option<Arc<IndexSegment>>; 2],
 }
 
 /// Which segment has a file, and its number there.
@@ -57,7 +57,7 @@ impl IndexStore {
         }
         let segments = [0, 1].map(|at| match known {
             Some(known) if known.stamps[at] == stamps[at] => known.segments[at].clone(),
-            _ => Segment::open(&state.open(SEGMENTS[at]).ok()??, guards).map(Arc::new),
+            _ => IndexSegment::open(&state.open(SEGMENTS[at]).ok()??, guards).map(Arc::new),
         });
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         latest.insert(Arc::new(OpenIndex { id, guards, stamps, segments })).clone()

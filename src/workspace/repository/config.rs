@@ -5,7 +5,7 @@ use std::iter::Peekable;
 use std::path::{Path, PathBuf};
 use std::str::Chars;
 
-use super::layout::{Repository, read_git_file};
+use super::layout::{RepositoryLayout, read_git_file};
 use crate::config::resolve_path;
 use crate::workspace::wildmatch::wildmatch;
 
@@ -15,12 +15,12 @@ const MAX_INCLUDES: usize = 1000;
 
 #[derive(Default)]
 pub(in crate::workspace) struct GitConfig {
-    settings: Vec<Setting>,
+    settings: Vec<GitSetting>,
     /// Every file that is read or included, under any condition, and whether or not it exists.
     pub files: Vec<PathBuf>,
 }
 
-struct Setting {
+struct GitSetting {
     /// Such as `core.hookspath`: in lower case, but for a subsection.
     key: String,
     value: String,
@@ -29,7 +29,7 @@ struct Setting {
 }
 
 impl GitConfig {
-    pub(in crate::workspace) fn read(repository: Option<&Repository>) -> Self {
+    pub(in crate::workspace) fn read(repository: Option<&RepositoryLayout>) -> Self {
         let mut files = Vec::new();
         if env::var_os("GIT_CONFIG_NOSYSTEM").is_none() {
             files.push(env::var_os("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into()).into());
@@ -41,7 +41,7 @@ impl GitConfig {
                 files.extend(home().map(|home| home.join(".gitconfig")));
             }
         }
-        if let Some(Repository { git_dir, common_dir, .. }) = repository {
+        if let Some(RepositoryLayout { git_dir, common_dir, .. }) = repository {
             files.extend([common_dir.join("config"), git_dir.join("config.worktree")]);
         }
         let mut config = Self::default();
@@ -54,7 +54,7 @@ impl GitConfig {
     fn add_file(
         &mut self,
         file: PathBuf,
-        repository: Option<&Repository>,
+        repository: Option<&RepositoryLayout>,
         is_in_force: bool,
         depth: usize,
     ) {
@@ -72,7 +72,7 @@ impl GitConfig {
                 let is_in_force = is_in_force && condition.is_none_or(holds);
                 self.add_file(resolve_path(&value, &folder), repository, is_in_force, depth + 1);
             } else {
-                self.settings.push(Setting { key, value, is_in_force });
+                self.settings.push(GitSetting { key, value, is_in_force });
             }
         }
     }
@@ -112,7 +112,7 @@ fn user_folder() -> Option<PathBuf> {
 }
 
 /// Whether the condition of an `includeIf` in `folder` holds.
-fn holds(condition: &str, repository: &Repository, folder: &Path) -> bool {
+fn holds(condition: &str, repository: &RepositoryLayout, folder: &Path) -> bool {
     let Some((kind, pattern)) = condition.split_once(':') else {
         return false;
     };

@@ -11,7 +11,7 @@ use crate::sys::tree;
 const MAX_FILE_BYTES: u64 = 100 * MIB as u64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::workspace) struct Repository {
+pub(in crate::workspace) struct RepositoryLayout {
     /// The top of its working tree.
     pub top: PathBuf,
     pub git_dir: PathBuf,
@@ -19,7 +19,7 @@ pub(in crate::workspace) struct Repository {
     pub common_dir: PathBuf,
 }
 
-impl Repository {
+impl RepositoryLayout {
     /// The repository whose top is `folder`.
     pub(in crate::workspace) fn at(folder: &Path) -> Option<Self> {
         let named_in = |file: &Path, label: &str| {

@@ -8,5 +8,5 @@ mod tracked;
 
 pub(super) use config::GitConfig;
 pub(crate) use index::{IndexRecord, read_index};
-pub(super) use layout::{Repository, read_git_file, read_whole};
+pub(super) use layout::{RepositoryLayout, read_git_file, read_whole};
 pub(super) use tracked::{TrackedCache, TrackedPaths};

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::config::GitConfig;
 use super::index::read_index;
-use super::layout::Repository;
+use super::layout::RepositoryLayout;
 use crate::sys::files::FileStamp;
 use crate::sys::tree::StampCheck;
 use crate::workspace::locking::lock;
@@ -23,7 +23,7 @@ pub(in crate::workspace) struct TrackedPaths {
 }
 
 impl TrackedPaths {
-    fn read(repository: &Repository) -> Self {
+    fn read(repository: &RepositoryLayout) -> Self {
         let config = GitConfig::read(Some(repository));
         let id_bytes =
             if config.get("extensions.objectformat") == Some("sha256") { 32 } else { 20 };
@@ -78,7 +78,7 @@ pub(in crate::workspace) struct TrackedCache(Mutex<CachedIndexes>);
 
 #[derive(Default)]
 struct CachedIndexes {
-    by_repository: HashMap<Repository, CachedIndex>,
+    by_repository: HashMap<RepositoryLayout, CachedIndex>,
     generation: u64,
 }
 
@@ -101,7 +101,7 @@ impl TrackedCache {
     }
 
     /// What `repository` tracks, as of the last [`Self::refresh`] or later.
-    pub(in crate::workspace) fn get(&self, repository: &Repository) -> Arc<TrackedPaths> {
+    pub(in crate::workspace) fn get(&self, repository: &RepositoryLayout) -> Arc<TrackedPaths> {
         let mut cached = lock(&self.0);
         if let Some(index) = cached.by_repository.get(repository) {
             return index.tracked.clone();
@@ -115,6 +115,6 @@ impl TrackedCache {
     }
 }
 
-fn stamp_of(repository: &Repository) -> Option<FileStamp> {
+fn stamp_of(repository: &RepositoryLayout) -> Option<FileStamp> {
     FileStamp::at(&repository.git_dir.join("index"))
 }

@@ -50,7 +50,7 @@ pub(crate) struct Search {
 }
 
 /// What there is to say about one entry, with its path.
-enum Finding {
+enum SearchFinding {
     Searched(Vec<u8>, FileMatches),
     Link(Vec<u8>),
     Withheld,
@@ -121,8 +121,10 @@ impl SearchRun<'_> {
             }
         };
         let finding = match outcome {
-            ScanOutcome::Secret => Finding::Withheld,
-            ScanOutcome::Text(matches) => Finding::Searched(target.as_bytes().to_vec(), matches),
+            ScanOutcome::Secret => SearchFinding::Withheld,
+            ScanOutcome::Text(matches) => {
+                SearchFinding::Searched(target.as_bytes().to_vec(), matches)
+            }
             ScanOutcome::Binary { .. } => {
                 return Err(Code::BinaryFile.error(format!(
                     "{path} is binary, and only text is searched. If it is UTF-16 with no BOM, \
@@ -184,7 +186,7 @@ impl SearchRun<'_> {
         scanner: &mut Scanner,
         mut wanted: WantedLines,
         met_a_file: &AtomicBool,
-    ) -> Option<Vec<Finding>> {
+    ) -> Option<Vec<SearchFinding>> {
         let (folder, mut findings) = (batch.folder, Vec::new());
         for (position, _) in batch.entries().filter(|(_, entry)| entry.kind == Kind::Symlink) {
             let path = folder.path_at(position);
@@ -193,7 +195,7 @@ impl SearchRun<'_> {
             if glob
                 .is_none_or(|glob| glob.admits(&folder.path, name, &mut Vec::new()) || is_folder())
             {
-                findings.push(Finding::Link(path));
+                findings.push(SearchFinding::Link(path));
             }
         }
         let kinds = folder.listing.guard_kinds(&folder.path, &self.view.guards);
@@ -207,16 +209,16 @@ impl SearchRun<'_> {
             }
             let finding = match kinds[position] {
                 GuardKind::Git => None,
-                GuardKind::Secret => Some(Finding::Withheld),
+                GuardKind::Secret => Some(SearchFinding::Withheld),
                 GuardKind::Unguarded | GuardKind::Control => {
                     match self.examine(batch, position, scanner, wanted) {
                         Ok(finding) => finding,
                         Err(error) if is_gone(&error) => None,
-                        Err(_) => Some(Finding::Unreadable),
+                        Err(_) => Some(SearchFinding::Unreadable),
                     }
                 }
             };
-            if let Some(Finding::Searched(_, matches)) = &finding
+            if let Some(SearchFinding::Searched(_, matches)) = &finding
                 && self.search.output == SearchOutput::Lines
             {
                 wanted.count -= matches.count;
@@ -233,7 +235,7 @@ impl SearchRun<'_> {
         position: usize,
         scanner: &mut Scanner,
         wanted: WantedLines,
-    ) -> io::Result<Option<Finding>> {
+    ) -> io::Result<Option<SearchFinding>> {
         let folder = batch.folder;
         let dir = folder.handle(&self.view.workspace.tree.reader)?;
         let name = folder.listing.name(&folder.listing.entries[position]);
@@ -249,7 +251,7 @@ impl SearchRun<'_> {
         let path = || folder.path_at(position);
         let outcome = self.scan(scanner, (file, status), &path, wanted, batch.abandoned)?;
         let (size, matches) = match outcome {
-            ScanOutcome::Secret => return Ok(Some(Finding::Withheld)),
+            ScanOutcome::Secret => return Ok(Some(SearchFinding::Withheld)),
             ScanOutcome::Text(matches) => (status.stamp.size, matches),
             ScanOutcome::Binary { is_utf16 } => {
                 let matches = FileMatches { is_other_encoding: is_utf16, ..FileMatches::default() };
@@ -261,17 +263,17 @@ impl SearchRun<'_> {
         }
         let is_of_note =
             matches.count > 0 || matches.is_other_encoding || matches.may_miss_long_match;
-        Ok(if is_of_note { Some(Finding::Searched(path(), matches)) } else { None })
+        Ok(if is_of_note { Some(SearchFinding::Searched(path(), matches)) } else { None })
     }
 
     /// Adds the next file in path order. Its lines were written before it was known which of them
     /// the page holds, so the file in which a page starts may have to be searched again.
-    fn add(&self, finding: Finding, results: &mut SearchResults) -> ControlFlow<()> {
+    fn add(&self, finding: SearchFinding, results: &mut SearchResults) -> ControlFlow<()> {
         match finding {
-            Finding::Withheld => results.withheld += 1,
-            Finding::Unreadable => results.unreadable += 1,
-            Finding::Link(path) => results.links.add(|| self.shown(&path)),
-            Finding::Searched(path, matches) => {
+            SearchFinding::Withheld => results.withheld += 1,
+            SearchFinding::Unreadable => results.unreadable += 1,
+            SearchFinding::Link(path) => results.links.add(|| self.shown(&path)),
+            SearchFinding::Searched(path, matches) => {
                 return results.add(&self.shown(&path), matches, |wanted| {
                     let file = open(self.view.workspace.dir(), &path).ok()?;
                     match self.scan_alone(file, &path, wanted) {

@@ -29,7 +29,7 @@ pub(crate) struct PathState {
 
 /// An entry of a folder.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct TreePlace<'a> {
     folder: &'a Folder,
     position: usize,
 }
@@ -49,10 +49,10 @@ impl Snapshot {
         let folder = self.root().descend(above)?;
         let position = |key: &[u8]| folder.listing.position(key);
         let position = position(name).or_else(|| position(&[name, b"/"].concat()))?;
-        self.state_at(Place { folder, position })
+        self.state_at(TreePlace { folder, position })
     }
 
-    fn state_at(&self, Place { folder, position }: Place) -> Option<PathState> {
+    fn state_at(&self, TreePlace { folder, position }: TreePlace) -> Option<PathState> {
         let (path, file) = (folder.path_at(position), folder.file_at(position));
         let recorded =
             file.map(|file| file.status).or_else(|| folder.subfolder_at(position)?.status);
@@ -83,8 +83,10 @@ impl Comparison<'_> {
             return;
         }
         let (mut before, mut after) = (places(before).peekable(), places(after).peekable());
-        while let Some(key) = before.peek().into_iter().chain(after.peek()).map(Place::key).min() {
-            let is_next = |place: &Place| place.key() == key;
+        while let Some(key) =
+            before.peek().into_iter().chain(after.peek()).map(TreePlace::key).min()
+        {
+            let is_next = |place: &TreePlace| place.key() == key;
             let (old, new) = (before.next_if(is_next), after.next_if(is_next));
             if is_git(without_slash(key)) {
                 continue;
@@ -92,16 +94,17 @@ impl Comparison<'_> {
             if key.ends_with(b"/") {
                 self.compare_folders(old, new);
             } else if old
-                .and_then(Place::version)
-                .is_none_or(|it| Some(it) != new.and_then(Place::version))
+                .and_then(TreePlace::version)
+                .is_none_or(|it| Some(it) != new.and_then(TreePlace::version))
             {
                 self.report(old, new);
             }
         }
     }
 
-    fn compare_folders(&mut self, old: Option<Place>, new: Option<Place>) {
-        let (before, after) = (old.and_then(Place::subfolder), new.and_then(Place::subfolder));
+    fn compare_folders(&mut self, old: Option<TreePlace>, new: Option<TreePlace>) {
+        let (before, after) =
+            (old.and_then(TreePlace::subfolder), new.and_then(TreePlace::subfolder));
         let is_disposable = |folder: &Arc<Folder>| folder.context.is_disposable;
         let is_left_out = before.is_some_and(is_disposable)
             || after.is_some_and(|after| {
@@ -122,10 +125,10 @@ impl Comparison<'_> {
         self.compare_entries(before, after);
     }
 
-    fn report(&mut self, old: Option<Place>, new: Option<Place>) {
+    fn report(&mut self, old: Option<TreePlace>, new: Option<TreePlace>) {
         let before = old.zip(self.earlier).and_then(|(old, earlier)| earlier.state_at(old));
         let after = new.and_then(|new| self.later.state_at(new));
-        if let Some(Place { folder, position }) = old.or(new)
+        if let Some(TreePlace { folder, position }) = old.or(new)
             && (before.is_some() || after.is_some())
         {
             self.found.push(Difference { path: folder.path_at(position), before, after });
@@ -133,13 +136,13 @@ impl Comparison<'_> {
     }
 }
 
-fn places(folder: Option<&Arc<Folder>>) -> impl Iterator<Item = Place<'_>> {
+fn places(folder: Option<&Arc<Folder>>) -> impl Iterator<Item = TreePlace<'_>> {
     folder.into_iter().flat_map(|folder| {
-        (0..folder.listing.entries.len()).map(move |position| Place { folder, position })
+        (0..folder.listing.entries.len()).map(move |position| TreePlace { folder, position })
     })
 }
 
-impl<'a> Place<'a> {
+impl<'a> TreePlace<'a> {
     fn key(&self) -> &'a [u8] {
         self.folder.listing.key(&self.folder.listing.entries[self.position])
     }

@@ -10,7 +10,7 @@ use super::listing::{CachedFolder, Listing};
 use super::targets::ControlTargets;
 use crate::workspace::guards::{Guards, is_marker};
 use crate::workspace::names::{is_git, prefixes, split_last};
-use crate::workspace::repository::Repository;
+use crate::workspace::repository::RepositoryLayout;
 
 /// What the decision needs to know of the folder that a path is in.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl<'a> ControlPaths<'a> {
         let root = &self.reader.root.path;
         for above in prefixes(folder).take_while(|above| !is_git(split_last(above).1.as_bytes())) {
             if self.checked.borrow_mut().insert(above.to_owned())
-                && let Some(repository) = Repository::at(&root.join(above))
+                && let Some(repository) = RepositoryLayout::at(&root.join(above))
             {
                 self.targets.borrow_mut().add_repository(root, &repository);
             }

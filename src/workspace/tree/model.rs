@@ -20,13 +20,13 @@ static NEXT_BASIS: AtomicU64 = AtomicU64::new(0);
 
 pub(in crate::workspace) struct Tree {
     pub reader: TreeReader,
-    model: Mutex<Model>,
+    model: Mutex<TreeModel>,
     has_tried_watching: AtomicBool,
     is_watched: AtomicBool,
 }
 
 #[derive(Default)]
-struct Model {
+struct TreeModel {
     latest: Option<ScannedTree>,
     watch: Option<TreeWatch>,
 }
@@ -91,7 +91,7 @@ impl Tree {
             return;
         };
         let latest = lock(&self.model).latest.clone();
-        let mut watched = Model { latest, watch: Some(TreeWatch::new(watcher)) };
+        let mut watched = TreeModel { latest, watch: Some(TreeWatch::new(watcher)) };
         if watched.update(&self.reader, guards, &Cancel::default()).is_ok() {
             let _unwatched = std::mem::replace(&mut *lock(&self.model), watched);
             self.is_watched.store(true, Ordering::Release);
@@ -99,7 +99,7 @@ impl Tree {
     }
 }
 
-impl Model {
+impl TreeModel {
     fn update(
         &mut self,
         reader: &TreeReader,

@@ -57,7 +57,7 @@ struct Visit<'a> {
 }
 
 /// A folder's own part, without its subfolders.
-struct Contents {
+struct ScannedContents {
     status: Option<Status>,
     listing: Arc<Listing>,
     context: FolderContext,
@@ -139,7 +139,7 @@ impl<'a> Scan<'a> {
     }
 
     /// The old contents in the present context, unless that wants other files recorded.
-    fn reuse(&self, visit: &Visit, old: &Folder) -> Option<Contents> {
+    fn reuse(&self, visit: &Visit, old: &Folder) -> Option<ScannedContents> {
         let listing = old.listing.clone();
         let mut context = old.context.clone();
         // Git's own ignore files and configuration are not watched.
@@ -150,10 +150,10 @@ impl<'a> Scan<'a> {
             return None;
         }
         let Folder { status, watch_key, .. } = *old;
-        Some(Contents { status, listing, context, files: old.files.clone(), watch_key })
+        Some(ScannedContents { status, listing, context, files: old.files.clone(), watch_key })
     }
 
-    fn read(&self, visit: &mut Visit, path: &Arc<[u8]>) -> io::Result<Contents> {
+    fn read(&self, visit: &mut Visit, path: &Arc<[u8]>) -> io::Result<ScannedContents> {
         if visit.depth > MAX_DEPTH {
             return Err(io::ErrorKind::InvalidFilename.into());
         }
@@ -201,13 +201,13 @@ impl<'a> Scan<'a> {
         // Read after the ignore files have been watched.
         let context = self.with_own_rules(visit, &listing, context);
         let watch_key = watch_key.filter(|_| is_watched);
-        Ok(Contents { status: Some(status), listing, context, files, watch_key })
+        Ok(ScannedContents { status: Some(status), listing, context, files, watch_key })
     }
 
-    fn unreadable(&self, visit: &Visit) -> Contents {
+    fn unreadable(&self, visit: &Visit) -> ScannedContents {
         let listing = Arc::<Listing>::default();
         let context = self.with_own_rules(visit, &listing, self.inherited(visit, &listing));
-        Contents { status: None, listing, context, files: Arc::default(), watch_key: None }
+        ScannedContents { status: None, listing, context, files: Arc::default(), watch_key: None }
     }
 
     /// The root inherits nothing.
@@ -240,7 +240,7 @@ impl<'a> Scan<'a> {
     fn visit_subfolders(
         &self,
         visit: &Visit,
-        contents: &Contents,
+        contents: &ScannedContents,
         was_read: bool,
     ) -> Vec<Subfolder> {
         let listing = &contents.listing;
@@ -321,7 +321,7 @@ impl<'a> Scan<'a> {
 /// The folder with these parts, which is `old` itself if nothing differs.
 fn assemble(
     path: Arc<[u8]>,
-    Contents { status, listing, context, files, watch_key }: Contents,
+    ScannedContents { status, listing, context, files, watch_key }: ScannedContents,
     subfolders: Vec<Subfolder>,
     old: Option<&Arc<Folder>>,
 ) -> Arc<Folder> {

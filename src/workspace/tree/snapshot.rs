@@ -15,7 +15,7 @@ use crate::base::{Cancel, Result};
 use crate::sys::tree::{self, Kind};
 use crate::workspace::guards::Guards;
 use crate::workspace::names::{prefixes, split_last, without_slash};
-use crate::workspace::repository::Repository;
+use crate::workspace::repository::RepositoryLayout;
 
 #[derive(Clone)]
 pub(crate) struct Snapshot {
@@ -83,7 +83,7 @@ impl Snapshot {
             targets.add_link(root, guards, link);
         }
         for top in &notable.repositories {
-            if let Some(repository) = Repository::at(&root.join(tree::to_path(top))) {
+            if let Some(repository) = RepositoryLayout::at(&root.join(tree::to_path(top))) {
                 targets.add_repository(root, &repository);
             }
         }

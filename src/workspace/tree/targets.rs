@@ -11,7 +11,7 @@ use crate::config::{Route, resolve_path};
 use crate::sys::tree::Kind;
 use crate::workspace::guards::{GuardKind, Guards, control_names};
 use crate::workspace::names::{fold_path, is_git, is_within};
-use crate::workspace::repository::{GitConfig, Repository};
+use crate::workspace::repository::{GitConfig, RepositoryLayout};
 
 /// How deep links are looked for: `.claude/skills/name/SKILL.md`.
 const LINK_DEPTH: usize = 3;
@@ -29,7 +29,7 @@ impl ControlTargets {
     /// Those of the repository that the workspace is or lies in.
     pub(super) fn of_own_repository(root: &Path) -> Self {
         let mut targets = Self::default();
-        if let Some(repository) = root.ancestors().find_map(Repository::at) {
+        if let Some(repository) = root.ancestors().find_map(RepositoryLayout::at) {
             targets.add_repository(root, &repository);
         }
         targets
@@ -92,7 +92,7 @@ impl ControlTargets {
         }
     }
 
-    pub(super) fn add_repository(&mut self, root: &Path, repository: &Repository) {
+    pub(super) fn add_repository(&mut self, root: &Path, repository: &RepositoryLayout) {
         let config = GitConfig::read(Some(repository));
         let named = |key| config.possible_values(key).filter(|value| !value.is_empty());
         let from_top = |value| resolve_path(value, &repository.top);

@@ -11,7 +11,7 @@ use cap_std::fs::Metadata;
 
 use super::client_file::shown;
 use super::entry::ServerEntry;
-use crate::action::git::{GitQuery, Question};
+use crate::action::git::{GitQuery, GitQuestion};
 use crate::admin::context::{Context, Listing};
 use crate::approvals::Approvals;
 use crate::audit::Audit;
@@ -108,7 +108,8 @@ fn check_configuration(results: &mut CheckResults, config: &Config) {
 
 fn check_git(results: &mut CheckResults, context: &Context, view: &View) -> Option<()> {
     let version = results.require("git", git::version(view))?;
-    let query = GitQuery { path: RelPath::root(), question: Question::Status { skip: usize::MAX } };
+    let query =
+        GitQuery { path: RelPath::root(), question: GitQuestion::Status { skip: usize::MAX } };
     match git::Git::new(context.state().clone()).answer(query, view, &Cancel::default()) {
         Err(error) if error.code == Code::NotARepository => {
             results.pass("git", format!("{version}; the workspace is not a repository"));
