@@ -181,9 +181,7 @@ fn make_recorded(
     if let Err(error) = made {
         // The mark only matters if taking the change back fails too, and that is reported.
         let _ = pending.abandon();
-        let taken_back = landing
-            .map_or(Ok(()), DisposableLanding::take_back)
-            .and_then(|()| recovery::take_back(record, view));
+        let taken_back = recovery::take_back(record, landing, view);
         let outcome = match taken_back.and_then(|()| pending.discard()) {
             Ok(()) if error.code == Code::Conflict => return Err(error),
             Ok(()) => "Nothing was changed.".to_owned(),

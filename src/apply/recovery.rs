@@ -18,8 +18,10 @@ use crate::workspace::View;
 /// Finishes or takes back the change that a crash interrupted, if there is one. The caller holds
 /// the journal's lock.
 pub(crate) fn recover(view: &View, journal: &mut Journal) -> Result<()> {
+    let landings = DisposableLanding::interrupted(view)?;
     if let Some((record, pending)) = journal.interrupted()? {
-        recover_record(&record, pending, view).map_err(|error| ToolError {
+        let landing = landings.iter().find(|one| one.change_id() == Some(&record.listed.change_id));
+        recover_record(&record, pending, landing, view).map_err(|error| ToolError {
             message: format!(
                 "An interrupted change ({}) must be finished or taken back first, and cannot be. {error}",
                 record.listed.summary
@@ -27,32 +29,44 @@ pub(crate) fn recover(view: &View, journal: &mut Journal) -> Result<()> {
             ..error
         })?;
     }
-    for landing in DisposableLanding::interrupted(view)? {
+    for landing in landings {
         let is_kept = landing.change_id().map_or(Ok(true), |id| journal.is_latest(id))?;
         let moved = if is_kept {
             landing.delete().and_then(|()| landing.replace())
         } else {
             landing.take_back()
         };
-        match moved {
-            Err(error) if error.code == Code::IoError => return Err(error),
-            // Unlike a full disk, this will not pass, and a tool can make these folders again.
-            Err(error) => warn(&format!("A disposable folder was left as it is. {error}")),
-            Ok(()) => {}
-        }
+        unless_lasting(moved)?;
         landing.end()?;
     }
     Ok(())
 }
 
-fn recover_record(record: &JournalRecord, mut pending: PendingChange, view: &View) -> Result<()> {
+/// A full disk is waited out. Any other cause would block all changes for good, and a tool can make
+/// a disposable folder again.
+fn unless_lasting(moved: Result<()>) -> Result<()> {
+    match moved {
+        Err(error) if error.code != Code::IoError => {
+            warn(&format!("A disposable folder was left as it is. {error}"));
+            Ok(())
+        }
+        moved => moved,
+    }
+}
+
+fn recover_record(
+    record: &JournalRecord,
+    mut pending: PendingChange,
+    landing: Option<&DisposableLanding>,
+    view: &View,
+) -> Result<()> {
     // A direct command's change was made before it was recorded.
     if !record.listed.checkpoint {
         let data = record.undo_data()?;
         // Asking comes first in any case, since it also clears a lock that the crash left.
         let has_git = data.git().map_or(Ok(true), |change| git::is_change_landed(change, view))?;
         if pending.is_abandoned() || !has_git || !UndoPlan::is_complete(view, &data)? {
-            return take_back(record, view).and_then(|()| pending.discard());
+            return take_back(record, landing, view).and_then(|()| pending.discard());
         }
         // What was being set aside must not be left where it is.
         renames::rename_remaining(data.renames(), view)?;
@@ -62,7 +76,14 @@ fn recover_record(record: &JournalRecord, mut pending: PendingChange, view: &Vie
 }
 
 /// Restores every path that holds what the change put there.
-pub(super) fn take_back(record: &JournalRecord, view: &View) -> Result<()> {
+pub(super) fn take_back(
+    record: &JournalRecord,
+    landing: Option<&DisposableLanding>,
+    view: &View,
+) -> Result<()> {
+    // Disposable folders must leave the new folders first. The caller brings back, afterwards, those
+    // whose own folders are restored here.
+    unless_lasting(landing.map_or(Ok(()), DisposableLanding::take_back))?;
     let data = record.undo_data()?;
     data.git().map_or(Ok(()), |change| git::take_back_change(change, view))?;
     let displaced = remove_temporary_files(record, &data, &data.not_kept(), view)?;
