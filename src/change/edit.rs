@@ -149,7 +149,8 @@ fn replace_series(path: &str, old: &[u8], series: &Series) -> Result<Vec<u8>, Fa
     let mut bytes = old.to_vec();
     for (nth, one) in series.replacements.iter().enumerate() {
         let replaced = notebook::replace_in_cells(path, &bytes, one).unwrap_or_else(|| {
-            as_text(&bytes, std::slice::from_ref(one)).map_err(|(_, error)| error)
+            as_text(&bytes, std::slice::from_ref(one))
+                .map_err(|(_, error)| notebook::explain_plain_text(&bytes, error))
         });
         bytes = replaced.map_err(|error| (nth, error))?;
     }

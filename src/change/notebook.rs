@@ -38,8 +38,7 @@ pub(super) fn has_notebook_name(path: &str) -> bool {
 
 /// Refuses to turn a notebook into something that Jupyter could not open.
 pub(super) fn check_still_json(path: &str, old: &[u8], new: &[u8]) -> Result<()> {
-    let json = new.strip_prefix(BOM.as_bytes()).unwrap_or(new);
-    match serde_json::from_slice::<IgnoredAny>(json) {
+    match parse_json(new) {
         Err(error) if str::from_utf8(old).ok().and_then(cells).is_some() => {
             Err(Code::InvalidArguments.error(format!(
                 "{path} is a notebook, and this would not leave valid JSON ({error}). Use \
@@ -48,6 +47,20 @@ pub(super) fn check_still_json(path: &str, old: &[u8], new: &[u8]) -> Result<()>
         }
         _ => Ok(()),
     }
+}
+
+/// Adds, to the refusal of an edit as plain text, why the file's cells could not be matched.
+pub(super) fn explain_plain_text(bytes: &[u8], refusal: ToolError) -> ToolError {
+    match parse_json(bytes) {
+        Err(cause) if refusal.code == Code::NoMatch => refusal.code.error(format!(
+            "The notebook is not valid JSON ({cause}), so it is matched as plain text. {refusal}"
+        )),
+        _ => refusal,
+    }
+}
+
+fn parse_json(bytes: &[u8]) -> serde_json::Result<IgnoredAny> {
+    serde_json::from_slice(bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes))
 }
 
 /// The notebook after the replacement. `None` if the file is to be edited as plain text: it is no

@@ -79,5 +79,6 @@ fn no_tool_leaves_a_notebook_that_is_not_json() {
         .call("filesystem_apply_patch", json!({"path": "n.ipynb", "patch": "@@\n- ],\n+ ]\n"}))
         .says("valid JSON");
     assert_eq!(scratch.read("n.ipynb"), NOTEBOOK);
+    edit(&mut server, json!([replacing("broken.ipynb", "x = 1", "")])).says("not valid JSON");
     edit(&mut server, json!([replacing("broken.ipynb", "[", "[]}")])).outcome("SUCCEEDED");
 }
