@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::layout::{Layer, Layout};
 use crate::command::ChangesMode;
-use crate::sys::confine;
+use crate::sys::{confine, files};
 use crate::workspace::View;
 
 /// How many masked files a result names.
@@ -86,8 +86,9 @@ impl Circumstances {
         let line = lines_with(output, READ_ONLY).chain(lines_with(output, BUSY)).next()?;
         let root = self.view.workspace.root();
         // The last path is the one that failed; an earlier one is usually the program.
+        let is_program = |path: &Path| self.layout.shows(path) && files::is_executable(path);
         let outside =
-            absolute_paths(line).last().filter(|path| !path.starts_with(root) && !path.is_file());
+            absolute_paths(line).last().filter(|path| !path.starts_with(root) && !is_program(path));
         let hint = match (outside, self.mode) {
             _ if line.contains(".git/") || line.contains(".git'") => {
                 "In this sandbox .git is read-only. To ask a person to run the command outside, \
@@ -130,6 +131,13 @@ impl Circumstances {
                 && !path.starts_with("/proc")
         };
         let path = lines_with(output, MISSING).flat_map(absolute_paths).find(is_hidden)?;
+        let text = path.to_string_lossy();
+        if self.view.guards().is_secret(text.trim_start_matches('/')) || text.contains("/.ssh") {
+            return Some(format!(
+                "The sandbox hides credentials, such as {text}. To ask a person to run the command \
+                 outside, repeat the call with `sandboxed: false`."
+            ));
+        }
         Some(format!(
             "The sandbox hides {}. If it exists and is needed, ask the user to list it in \
              `sandbox.readable`.",

@@ -326,6 +326,7 @@ fn it_sees_system_folders_and_no_other_data() {
     server.can("test -e /etc/passwd && test ! -e /srv -a ! -e /media -a ! -e /var/log");
     let read = format!("cat {}", data.display());
     server.inside(&read).outcome("COMMAND_FAILED").says("`sandbox.readable`");
+    server.inside("cat ~/.aws/credentials").says("hides credentials").says("`sandboxed: false`");
     server.inside("touch /etc/new").outcome("COMMAND_FAILED").says("`sandbox.writable`");
     assert!(!server.inside("cat missing /usr/missing").message().contains("sandbox"));
     scratch.configure(&format!("{ALLOW}sandbox: {{readable: ['{}']}}", data.display()));
