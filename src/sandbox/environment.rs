@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::surroundings::TEMPORARY_FOLDER;
+use super::system::TEMPORARY_FOLDER;
 use crate::config::Sandbox;
 use crate::sys::confine::PROXY_PORT;
 

@@ -24,6 +24,7 @@ mod run;
 mod server_area;
 mod staging;
 mod surroundings;
+mod system;
 mod toolchains;
 mod worktree;
 

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use super::layout::Layer;
 use super::probe::Installed;
-use super::surroundings;
+use super::system;
 use crate::state::StateRoot;
 use crate::store::remove_tree;
 use crate::sys::confine::{Overlay, folders};
@@ -50,7 +50,7 @@ fn try_mounting(
     }
     let overlay =
         Overlay { lower: lower.into(), masks: None, upper: upper.into(), work: work.into() };
-    let mut layout = surroundings::bare();
+    let mut layout = system::bare_layout();
     layout.set(lower, Layer::Overlay(overlay));
     let answer =
         installed.try_out(&layout, lower).map_err(|why| format!("no overlay mounts: {why}"));

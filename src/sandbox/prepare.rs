@@ -10,6 +10,7 @@ use super::intruders::IntruderCheck;
 use super::restricted::{restricted_name, restricted_paths};
 use super::server_area::ServerArea;
 use super::staging::StagingArea;
+use super::system::TEMPORARY_FOLDER;
 use super::toolchains::Toolchains;
 use super::{caches, environment, git_writes, guarded, lasting, mount_points, probe, surroundings};
 use crate::base::{Cancel, Code, Result, ToolError};
@@ -66,7 +67,7 @@ pub(super) fn set_up(
     surroundings::hide_private(&mut layout, view);
     surroundings::mask_sockets(&mut layout, &found, plan.mode == ChangesMode::Staged, root);
     layout.simplify(root);
-    layout.cover_deep_mount_points(surroundings::TEMPORARY_FOLDER.as_ref());
+    layout.cover_deep_mount_points(TEMPORARY_FOLDER.as_ref());
     let mut writes = if plan.mode == ChangesMode::Staged {
         WorkspaceWrites::Staged(StagingArea::create(
             &mut layout,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::bubblewrap::{Bubblewrap, Network};
 use super::layout::{Layer, Layout};
-use super::surroundings;
+use super::system;
 use crate::base::Platform;
 use crate::command::trusted_programs;
 use crate::sys::confine::{HandOver, StartStatus};
@@ -134,7 +134,7 @@ fn check_version(program: &Path) -> Result<Vec<u32>, String> {
 
 fn try_bare(program: &Path, has_launcher: bool) -> Result<(), String> {
     // Any folder will do for a workspace, so long as the launcher has something to do in it.
-    let (mut layout, workspace) = (surroundings::bare(), Path::new("/etc"));
+    let (mut layout, workspace) = (system::bare_layout(), Path::new("/etc"));
     layout.set(workspace, Layer::ReadOnly);
     try_out(program, has_launcher, &layout, workspace)
 }

@@ -5,24 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::caches;
 use super::layout::{Layer, Layout};
+use super::system::{self, TEMPORARY_FOLDER};
 use super::toolchains::{self, Toolchains};
 use crate::command::Run;
 use crate::state::default_state_parent;
 use crate::sys::confine;
 use crate::workspace::{Guarded, View};
 
-/// All that is shown of the machine, read-only, beside toolchains and what is granted.
-const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu /snap \
-    /run/current-system /var/cache/fontconfig /var/lib/alternatives /var/lib/ca-certificates \
-    /var/lib/dpkg /var/lib/gems /var/lib/ghc /var/lib/texmf";
-/// Other people's files and the sockets of services, hidden even if a folder above them is granted.
-const HIDDEN: [&str; 5] = ["/", "/home", "/root", "/run", "/mnt/c/Users"];
-pub(super) const TEMPORARY_FOLDER: &str = "/tmp";
-const SCRATCH: [&str; 3] = [TEMPORARY_FOLDER, "/var/tmp", "/dev"];
-
 /// The layout for `run`, with the workspace writable and nothing in it guarded yet.
 pub(super) fn for_run(run: &Run, toolchains: &Toolchains<'_>, tmp: &Path, view: &View) -> Layout {
-    let (settings, mut layout) = (&view.settings, bare());
+    let (settings, mut layout) = (&view.settings, system::bare_layout());
     if let Some(home) = toolchains.home.and_then(|home| layout.follow(home))
         && !layout.has_layer(&home)
     {
@@ -73,18 +65,6 @@ pub(super) fn mask_sockets(layout: &mut Layout, found: &Guarded, is_staged: bool
             layout.set(real, Layer::Masked);
         }
     }
-}
-
-/// The layout before anything is granted.
-pub(super) fn bare() -> Layout {
-    let mut layout = Layout::default();
-    for real in HIDDEN.iter().filter_map(|folder| fs::canonicalize(folder).ok()) {
-        layout.set(real, Layer::Hidden);
-    }
-    SYSTEM.split(' ').for_each(|folder| layout.reveal(folder.as_ref()));
-    SCRATCH.iter().for_each(|folder| layout.set(folder, Layer::Scratch));
-    layout.conceal(&std::env::temp_dir());
-    layout
 }
 
 /// Opens a place that the person chose, if it exists and no command could have redirected it.

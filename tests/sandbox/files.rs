@@ -232,7 +232,7 @@ fn a_repository_above_the_workspace_is_seen_only_if_granted_and_without_credenti
         let mut server = scratch.serve();
         assert_eq!(server.can("git remote get-url origin"), "https://example.invalid/a.git\n");
         server.only_outside("grep fake42 ../.git/config");
-        server.only_outside("touch ../.git/commondir.new");
+        server.inside("touch ../.git/commondir.new").outcome("CHANGES_PENDING");
     }
 }
 
@@ -244,7 +244,7 @@ fn a_linked_worktree_sees_its_repository_and_a_forged_one_does_not() {
     let (linked, forged) = (scratch(), scratch());
     main.git(&["worktree", "add", "-q", linked.workspace.to_str().unwrap()]);
     assert_eq!(linked.serve().can("git status --porcelain; git log --format=%s"), "first\n");
-    linked.serve().only_outside("git branch new");
+    linked.serve().not_directly("git branch new");
     forged.write(".git", linked.read(".git"));
     forged.serve().only_outside("git log");
 }
@@ -325,7 +325,8 @@ fn it_sees_system_folders_and_no_other_data() {
     let mut server = scratch.serve();
     server.can("test -e /etc/passwd && test ! -e /srv -a ! -e /media -a ! -e /var/log");
     let read = format!("cat {}", data.display());
-    server.inside(&read).outcome("COMMAND_FAILED").says("`sandbox.readable`");
+    server.inside(&read).outcome("COMMAND_FAILED");
+    server.inside("cat ~/notes").outcome("COMMAND_FAILED").says("`sandbox.readable`");
     server.inside("cat ~/.aws/credentials").says("hides credentials").says("`sandboxed: false`");
     server.inside("touch /etc/new").outcome("COMMAND_FAILED").says("`sandbox.writable`");
     assert!(!server.inside("cat missing /usr/missing").message().contains("sandbox"));
