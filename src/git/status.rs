@@ -82,7 +82,9 @@ pub(super) fn answer(scope: &QueryScope, skip: usize) -> Result<Answer> {
     };
     let message =
         if count == 0 { scope.missing_path_message() } else { scope.skipped_filters_message() };
-    Ok(scope.answer(result, message))
+    // `raw` says the same in fewer words.
+    let repeated = &["entries", "branch", "upstream", "ahead", "behind"];
+    Ok(scope.answer(result, message).structured_only(repeated))
 }
 
 /// The line that `git status --porcelain --branch` opens with.

@@ -66,7 +66,7 @@ impl RepositoryChange {
 
     pub(super) fn control_reason(&self) -> Option<String> {
         if let Some(name) = self.refs.keys().find(|name| name.starts_with("refs/replace/")) {
-            return Some(format!("{name} makes git show one object in place of another"));
+            return Some(format!("{name} makes git show one object in place of another."));
         }
         if let Some(name) = self
             .records
@@ -74,7 +74,7 @@ impl RepositoryChange {
             .find(|(name, record)| !is_routine(name) || is_link(&record.after))
             .map(|(name, _)| name)
         {
-            return Some(format!(".git/{name} controls what git does"));
+            return Some(format!(".git/{name} controls what git does."));
         }
         let is_gitlink = |entries: &[IndexEntry]| entries.iter().any(IndexEntry::is_gitlink);
         let hides = |Move { before, after }: &Move<Vec<IndexEntry>>| {
@@ -82,7 +82,7 @@ impl RepositoryChange {
                 || is_gitlink(after) && !is_gitlink(before)
         };
         let (path, _) = self.index.iter().find(|(_, entries)| hides(entries))?;
-        Some(format!("the index entry of {path} hides its changes from git"))
+        Some(format!("The index entry of {path} hides its changes from git."))
     }
 
     pub(crate) fn reversed(&self) -> Self {

@@ -201,3 +201,12 @@ fn a_burst_of_calls_is_answered_and_leaves_nothing_behind() {
     drop(server);
     assert_eq!(fs::read_dir(scratch.state.join("git")).unwrap().count(), 0);
 }
+
+#[test]
+fn the_text_form_of_a_status_names_each_file_once() {
+    let scratch = repository();
+    append(&scratch, "a.txt", "more\n");
+    let reply = scratch.serve_with(&["--results", "text"]).call("git_status", json!({})).ok();
+    assert_eq!(reply.result["content"][1]["text"], "raw:\n## main\n M a.txt\n");
+    assert_eq!(reply.result.to_string().matches("a.txt").count(), 1);
+}
