@@ -41,5 +41,5 @@ pub(crate) use path::RelPath;
 pub(crate) use read::{Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart};
 pub(crate) use repository::{IndexRecord, read_index};
 pub(crate) use search::{PassedOver, Search, SearchOutput, SearchResults};
-pub(crate) use tree::{Difference, Guarded, PathState, Snapshot};
+pub(crate) use tree::{Guarded, PathState, Snapshot};
 pub(crate) use view::View;

@@ -57,7 +57,10 @@ fn a_new_marker_or_ignore_rule_hides_nothing() {
     fs::write(root.join(".gitignore"), "*\n").unwrap();
     let after = snapshot(&root);
 
-    let changed = after.changes_since(Some(&before)).into_iter().filter(|it| it.before.is_none());
+    let changed = after
+        .changes_since(Some(&before))
+        .into_iter()
+        .filter(|it| before.state_of(&it.path).is_none());
     let changed: Vec<_> = changed.map(|it| String::from_utf8(it.path).unwrap()).collect();
     assert_eq!(changed, [".vscode", ".vscode/CACHEDIR.TAG", "data/CACHEDIR.TAG", "dist", "dist/a"]);
     assert_eq!(after.markers_added_since(&before), paths("data/CACHEDIR.TAG"));

@@ -10,9 +10,9 @@ use crate::workspace::names::{is_git, without_slash};
 
 /// A path that may have changed. It may turn out the same, but no change goes unreported.
 #[derive(Debug)]
-pub(crate) struct Difference {
+pub(crate) struct ChangedPath {
     pub path: Vec<u8>,
-    pub before: Option<PathState>,
+    /// `None` if it has gone.
     pub after: Option<PathState>,
 }
 
@@ -38,7 +38,7 @@ impl Snapshot {
     /// The files, links and folders that may differ from `earlier`, or else all of them, in path
     /// order. A name that was a file and is a folder comes twice. What is disposable by `earlier`
     /// is left out, and so are `.git` and what an unreadable folder holds.
-    pub(crate) fn changes_since(&self, earlier: Option<&Self>) -> Vec<Difference> {
+    pub(crate) fn changes_since(&self, earlier: Option<&Self>) -> Vec<ChangedPath> {
         let mut comparison = Comparison { earlier, later: self, found: Vec::new() };
         comparison.compare_entries(earlier.map(Self::root), Some(self.root()));
         comparison.found
@@ -71,7 +71,7 @@ impl Snapshot {
 struct Comparison<'a> {
     earlier: Option<&'a Snapshot>,
     later: &'a Snapshot,
-    found: Vec<Difference>,
+    found: Vec<ChangedPath>,
 }
 
 impl Comparison<'_> {
@@ -126,12 +126,11 @@ impl Comparison<'_> {
     }
 
     fn report(&mut self, old: Option<TreePlace>, new: Option<TreePlace>) {
-        let before = old.zip(self.earlier).and_then(|(old, earlier)| earlier.state_at(old));
         let after = new.and_then(|new| self.later.state_at(new));
         if let Some(TreePlace { folder, position }) = old.or(new)
-            && (before.is_some() || after.is_some())
+            && (old.is_some() || after.is_some())
         {
-            self.found.push(Difference { path: folder.path_at(position), before, after });
+            self.found.push(ChangedPath { path: folder.path_at(position), after });
         }
     }
 }

@@ -21,7 +21,7 @@ mod walk;
 mod watch;
 
 pub(super) use batch::Batch;
-pub(crate) use changes::{Difference, PathState};
+pub(crate) use changes::PathState;
 pub(crate) use controls::ControlPaths;
 pub(super) use disk::{THREADS, TreeReader, is_gone};
 pub(super) use folder::{FileState, Folder};
