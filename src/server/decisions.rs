@@ -148,6 +148,11 @@ impl Server {
         if !self.wait_is_over(call, || approvals.has_console) {
             return Ok(Step::Wait(Wait::Decision));
         }
+        self.end_undecided(call)
+    }
+
+    /// Leaves the request pending, unless the configuration queues none without a console.
+    fn end_undecided(&self, call: &Call) -> Result<Step> {
         if call.record.made_request && !self.gate.may_queue(&self.view) {
             return self.withdraw(call, Withdrawal::NoConsole, Withdrawal::NoConsole.error());
         }
@@ -164,7 +169,7 @@ impl Server {
             self.log(call, &LogMessage::approval_pending(request));
         }
         if self.wait_is_over(call, || self.gate.has_console()) {
-            return Ok(Step::End(Completion::Undecided));
+            return self.end_undecided(call);
         }
         call.next_progress = Instant::now();
         Ok(Step::Wait(Wait::Decision))

@@ -28,9 +28,9 @@ fn execute(server: &mut Client, command: &str, outcome: &str, says: &str) -> Rep
     reply
 }
 
-/// The first YAML block of the page on commands.
+/// The first YAML block of the page on configuration.
 fn documented_configuration() -> &'static str {
-    let (_, rest) = include_str!("../../README.md").split_once("```yaml\n").unwrap();
+    let (_, rest) = include_str!("../../docs/configuration.md").split_once("```yaml\n").unwrap();
     rest.split_once("```").unwrap().0
 }
 

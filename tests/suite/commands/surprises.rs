@@ -71,7 +71,7 @@ fn a_whole_result_fits_in_a_block_whatever_json_must_escape() {
 fn a_command_that_never_started_is_not_blamed_for_later_edits() {
     let scratch = Scratch::allowing_everything();
     let broken = scratch.script("broken", "");
-    scratch.write(&broken, "neither a script nor a program\n");
+    scratch.write(&broken, "binary\0, but no program");
     let mut server = scratch.serve();
     server.call("shell_run", json!({"program": broken})).fails("SPAWN_FAILED");
     for pings in 0..20 {
