@@ -153,7 +153,7 @@ impl Timed {
     pub fn having(&self, name: &str, expected: impl Into<Value>) -> Duration {
         assert!(
             *self.field(name) == expected.into(),
-            "wrong {name} in {:.2000}",
+            "wrong {name} in {:.4000}",
             self.result.to_string()
         );
         self.took

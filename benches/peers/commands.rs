@@ -101,7 +101,7 @@ fn spawns(bench: &Bench, root: &Path) {
 }
 
 fn floods(bench: &Bench) {
-    let root = bench.folder();
+    let (root, outside) = (bench.folder(), bench.folder());
     fs::write(root.join("flood"), source_text(100_000_000, 0) + "THE END\n").unwrap();
     let hub = bench.hub(&root, UNSANDBOXED);
     let (mut ours, mut peer) = (hub.start(), py_shell(bench, &root));
@@ -115,7 +115,13 @@ fn floods(bench: &Bench) {
                 .saying("THE END")
         })
         .floor("pipe to a new file", |round| {
-            whole(program_in(&root, "sh", &["-c", &format!("cat flood | cat >copy{round}")])).0
+            let copy = outside.join(round.to_string());
+            whole(program_in(
+                &root,
+                "sh",
+                &["-c", "cat flood | cat >\"$0\"", copy.to_str().unwrap()],
+            ))
+            .0
         })
         .measure()
         .print_with_memory(ours.peak_mib(), Some(16.0));
