@@ -129,7 +129,7 @@ fn floods(bench: &Bench) {
     fs::write(with_secrets.join(".env"), dotenv()).unwrap();
     fs::write(with_secrets.join("flood"), source_text(100_000_000, 0) + SECRET).unwrap();
     let mut masking = bench.hub(&with_secrets, UNSANDBOXED).start();
-    Case::new("The same with 20 secret values to mask", 9, Goal::WithinFloor(1.2))
+    Case::new("The same with 20 secret values to mask", 41, Goal::WithinFloor(1.2))
         .ours(|_| cat(&mut masking, 1).having("masked", 1))
         .floor("with none", |_| cat(&mut ours, 1).saying("THE END"))
         .measure()

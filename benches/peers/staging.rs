@@ -180,10 +180,10 @@ fn cargo_build(bench: &Bench) {
 }
 
 fn npm_ci(bench: &Bench) {
-    // The cache is keyed by the registry, so the sandbox must see the same one.
-    let setup = r#"git init -q && echo "registry=$(npm config get registry)" >.npmrc
-        mkdir .cache && echo 'Signature: 8a477f597d28d172789f06886806bc55' >.cache/CACHEDIR.TAG
-        npm install --silent --prefix . --cache .cache --ignore-scripts eslint webpack"#;
+    let setup = "git init -q && mkdir .cache
+        echo 'Signature: 8a477f597d28d172789f06886806bc55' >.cache/CACHEDIR.TAG
+        npm install --silent --prefix . --cache .cache --ignore-scripts \
+            --omit-lockfile-registry-resolved=false eslint webpack";
     let line = "npm ci --loglevel error --no-audit --offline --cache .cache --logs-max 0 --ignore-scripts && test -f node_modules/eslint/package.json";
     beside_native(bench, "`npm ci` of eslint and webpack, from a cache", setup, line, |_, _| {});
 }
