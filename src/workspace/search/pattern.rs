@@ -12,6 +12,11 @@ use crate::workspace::index::NgramQuery;
 const MAX_BYTES: usize = 64 << 10;
 /// The most steps that one call of the regex engine may take, which is a fraction of a second.
 const MAX_UNINTERRUPTED_STEPS: usize = 32 << 20;
+/// An everyday pattern, of at most this width, stays with the regex engine on lines of up to this
+/// length, as in source maps. Its worst case is then seconds, and its usual one far quicker
+/// than the interruptible matcher.
+const EVERYDAY_WIDTH: usize = 64;
+const EVERYDAY_LINE_BYTES: usize = 8 << 20;
 
 pub(super) struct SearchPattern {
     pub matcher: RegexMatcher,
@@ -66,7 +71,11 @@ impl SearchPattern {
             matcher,
             query: NgramQuery::of(&hir),
             is_crlf,
-            bytes_per_step: (MAX_UNINTERRUPTED_STEPS / width).max(1),
+            bytes_per_step: (MAX_UNINTERRUPTED_STEPS / width).max(if width <= EVERYDAY_WIDTH {
+                EVERYDAY_LINE_BYTES
+            } else {
+                1
+            }),
             depends_on_encoding: !given.is_ascii() || !literal && given.contains(['.', '\\', '[']),
             hir,
             nfa: OnceLock::new(),

@@ -15,6 +15,8 @@ use crate::workspace::locking::{lock, lock_unless_cancelled};
 
 /// A smaller tree is checked with `stat` in about a millisecond.
 const WORTH_WATCHING: usize = 2000;
+/// Each command scans the tree several times, so a much smaller one repays the marks.
+const WORTH_WATCHING_FOR_SCANS: usize = 200;
 
 static NEXT_BASIS: AtomicU64 = AtomicU64::new(0);
 
@@ -61,8 +63,8 @@ impl Tree {
         let mut model = lock_unless_cancelled(&self.model, cancel)?;
         let is_repeat = model.latest.is_some();
         let scanned = model.update(&self.reader, guards, cancel)?;
-        if is_repeat {
-            self.watch_if_large(guards, scanned.root.size);
+        if is_repeat && scanned.root.size >= WORTH_WATCHING_FOR_SCANS {
+            self.start_watching(guards);
         }
         Ok(scanned)
     }
@@ -74,7 +76,13 @@ impl Tree {
         guards: &Arc<Guards>,
         entries: usize,
     ) {
-        if entries < WORTH_WATCHING || self.has_tried_watching.swap(true, Ordering::Relaxed) {
+        if entries >= WORTH_WATCHING {
+            self.start_watching(guards);
+        }
+    }
+
+    fn start_watching(self: &Arc<Self>, guards: &Arc<Guards>) {
+        if self.has_tried_watching.swap(true, Ordering::Relaxed) {
             return;
         }
         let (tree, guards) = (self.clone(), guards.clone());
