@@ -34,10 +34,7 @@ fn commit(bench: &Bench) {
     let linux = bench.supplies.linux();
     let root = bench.folder();
     // A linked worktree would share the corpus's branches, so this is a clone.
-    natively(
-        &root,
-        &format!("git clone -q --shared '{}' . && sleep 1 && git status", linux.display()),
-    );
+    natively(&root, &format!("git clone -q '{}' . && sleep 1 && git status", linux.display()));
     let mut ours = bench.hub(&root, &format!("{STAGED}git: {{changes: allow}}")).start();
     let line = "echo >>README && git -c user.name=a -c user.email=a@example.invalid \
                 -c maintenance.auto=false commit -qam edit";
