@@ -207,12 +207,14 @@ fn a_commit_by_the_person_meanwhile_survives() {
 fn what_the_person_does_to_other_refs_during_a_run_stays() {
     let scratch = busy(AUTO);
     let mut server = scratch.serve();
-    let script =
-        format!("{AUTHOR}git commit -qam Agent; until grep -q go a.go; do sleep 0.02; done");
+    let script = format!(
+        "{AUTHOR}git commit -qam Agent; echo committed; until grep -q go a.go; do sleep 0.02; done"
+    );
     scratch.write("a.go", "");
     let call = server.begin_call("shell_run", sh(&script));
     wait_until("the commit", || {
-        tree(&scratch.state).keys().any(|path| path.ends_with("upper/.git/refs/heads/main"))
+        let mut logs = scratch.state.join("executions").read_dir().into_iter().flatten().flatten();
+        logs.any(|log| std::fs::read(log.path()).is_ok_and(|said| said == b"committed\n"))
     });
     person(&scratch, "git branch -f side HEAD; git tag mine; echo go > a.go");
     server.reply(call).outcome("SUCCEEDED");

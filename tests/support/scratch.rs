@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::{fs, io};
 
 use serde_json::Value;
 
@@ -300,25 +300,37 @@ impl std::fmt::Debug for Node {
     }
 }
 
-/// Everything under `top`, by `/`-separated relative path. Links are not followed.
+/// Everything under `top`, by `/`-separated relative path. Links are not followed. What a server's
+/// cleanup removes during the walk is left out.
 pub fn tree(top: &Path) -> BTreeMap<String, Node> {
+    try_tree(top).unwrap_or_else(|error| panic!("{}: {error}", top.display()))
+}
+
+fn try_tree(top: &Path) -> io::Result<BTreeMap<String, Node>> {
     let mut nodes = BTreeMap::new();
-    for entry in fs::read_dir(top).unwrap() {
-        let entry = entry.unwrap();
-        let (path, kind) = (entry.path(), entry.file_type().unwrap());
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let node = if kind.is_dir() {
-            let inner = tree(&path).into_iter();
-            nodes.extend(inner.map(|(rest, node)| (format!("{name}/{rest}"), node)));
-            Node::Folder
-        } else if kind.is_symlink() {
-            Node::Link(fs::read_link(path).unwrap())
-        } else if kind.is_file() {
-            Node::File(fs::read(path).unwrap())
-        } else {
-            Node::Other
-        };
-        nodes.insert(name, node);
+    for entry in fs::read_dir(top)? {
+        match add_entry(&entry?, &mut nodes) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            added => added?,
+        }
     }
-    nodes
+    Ok(nodes)
+}
+
+fn add_entry(entry: &fs::DirEntry, nodes: &mut BTreeMap<String, Node>) -> io::Result<()> {
+    let (path, kind) = (entry.path(), entry.file_type()?);
+    let name = entry.file_name().to_string_lossy().into_owned();
+    let node = if kind.is_dir() {
+        let inner = try_tree(&path)?.into_iter();
+        nodes.extend(inner.map(|(rest, node)| (format!("{name}/{rest}"), node)));
+        Node::Folder
+    } else if kind.is_symlink() {
+        Node::Link(fs::read_link(path)?)
+    } else if kind.is_file() {
+        Node::File(fs::read(path)?)
+    } else {
+        Node::Other
+    };
+    nodes.insert(name, node);
+    Ok(())
 }
