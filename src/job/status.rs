@@ -12,6 +12,7 @@ use crate::journal::Journal;
 use crate::rpc::encode;
 use crate::sandbox::ListeningPorts;
 use crate::state::StateRoot;
+use crate::state::upgrade::JOURNAL_LOCK;
 use crate::workspace::View;
 
 const INTERRUPTED: &str = "The server that ran this command died, so how it ended is unknown.";
@@ -102,7 +103,7 @@ impl StatusFields {
             return;
         };
         let status = Approvals::new(state.clone()).get(&request_id).map(|request| request.status);
-        let is_landing = || status == Ok(Status::Consumed) && state.is_locked("changes.lock");
+        let is_landing = || status == Ok(Status::Consumed) && state.is_locked(JOURNAL_LOCK);
         if matches!(status, Ok(Status::Pending | Status::Approved)) || is_landing() {
             self.message += " Its changes wait for a person, and are not in the workspace yet. Ask \
                 the user to decide the request, then call toolhub_resume with this request_id.";

@@ -9,6 +9,7 @@ use super::state::Server;
 use super::steps::{LONGEST_TASK, journal_of};
 use crate::base::{Code, Result, ToolError};
 use crate::rpc::Id;
+use crate::state::upgrade::JOURNAL_LOCK;
 use crate::state::{LOCK_TIMEOUT, lock_is_busy};
 use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
@@ -85,7 +86,7 @@ impl Server {
                     return Ok(mem::replace(then, Step::Describe));
                 }
                 if since.elapsed() >= self.lock_wait_limit(call) && !self.holds_changes_lock() {
-                    return Err(lock_is_busy("changes.lock"));
+                    return Err(lock_is_busy(JOURNAL_LOCK));
                 }
             }
             (Wait::OtherRun(query), _) if approvals.is_some() => {

@@ -3,7 +3,7 @@
 
 use super::document::{Document, Tone};
 use crate::base::escape::quoted;
-use crate::command::{ExecutableSource, Run, split};
+use crate::command::{ExecutableSource, Run};
 
 /// Each line has a prompt before it, so that none can pose as a field.
 pub(super) fn as_written(document: &mut Document, command: &str) {
@@ -15,9 +15,7 @@ pub(super) fn as_written(document: &mut Document, command: &str) {
 
 /// The command, and whatever else decides what it does.
 pub(super) fn headline(document: &mut Document, run: &Run) {
-    let words = || [&run.program].into_iter().chain(&run.args);
-    let line = run.shell_line.clone().unwrap_or_else(|| split::join(words(), run.target.platform));
-    as_written(document, &line);
+    as_written(document, &run.as_written());
     if let Some(description) = &run.description {
         document.ascii_field("Agent says", quoted(description));
     }
