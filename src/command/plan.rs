@@ -1,6 +1,7 @@
 //! Works a command out in full, so that what cannot succeed fails before anyone is asked.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use super::environment::{self, Inherited};
@@ -152,6 +153,7 @@ fn interpret(view: &View, server: &Server, command: Command) -> Result<Interpret
     };
     if let Split::Argv(argv) = split
         && !is_for_the_shell(&argv[0], server, &view.settings)
+        && !may_be_in_sandboxes_tmp(&argv[0], server)
     {
         return plain(argv);
     }
@@ -232,6 +234,11 @@ fn mapped(server: &Server, mut argv: Vec<String>) -> Vec<String> {
 fn is_for_the_shell(word: &str, server: &Server, settings: &Settings) -> bool {
     split::is_builtin(word, shell::platform(&server.target))
         && (server.target.is_remote() || lookup::search_configured(word, settings).is_none())
+}
+
+/// The sandbox has a `/tmp` of its own, where only a shell inside it can find a program.
+fn may_be_in_sandboxes_tmp(program: &str, server: &Server) -> bool {
+    !server.target.is_remote() && program.starts_with("/tmp/") && !Path::new(program).exists()
 }
 
 fn timeout(settings: &Settings, asked: Option<Duration>) -> Result<Duration> {

@@ -87,6 +87,18 @@ fn flat_name(path: &str) -> String {
     path.trim_start_matches('.').replace('/', "-")
 }
 
+/// The places of the person's own downloads, each with a name for the sandbox's additions to it.
+fn downloads(toolchains: &Toolchains<'_>) -> impl Iterator<Item = (PathBuf, String)> {
+    DOWNLOADS.into_iter().filter_map(|(variable, usual, part)| {
+        Some((toolchains.place(variable, usual)?.join(part), flat_name(&format!("{usual}/{part}"))))
+    })
+}
+
+pub(super) fn is_in_downloads(path: &Path, toolchains: &Toolchains<'_>) -> bool {
+    let mut places = downloads(toolchains).filter_map(|(place, _)| fs::canonicalize(place).ok());
+    fs::canonicalize(path).is_ok_and(|real| places.any(|place| real.starts_with(place)))
+}
+
 /// Lets a command add to the person's downloads, in upper folders that last. Two overlays must not
 /// share one, so commands that run at once each take a set of their own, under the returned lock.
 pub(super) fn add_downloads(
@@ -97,9 +109,8 @@ pub(super) fn add_downloads(
     view: &View,
 ) -> Result<Option<Lock>> {
     let (state, mut set) = (view.workspace.state(), None);
-    for (variable, usual, part) in DOWNLOADS {
-        let place = toolchains.place(variable, usual).map(|top| top.join(part));
-        let Some(real) = place.and_then(|place| layout.follow_fixed(&place)) else {
+    for (place, name) in downloads(toolchains) {
+        let Some(real) = layout.follow_fixed(&place) else {
             continue;
         };
         let is_in_workspace = real.starts_with(view.workspace.root());
@@ -109,14 +120,21 @@ pub(super) fn add_downloads(
         {
             continue;
         }
-        let name = flat_name(&format!("{usual}/{part}"));
+        // An overlay would take the writes that are meant for such a folder.
+        let holds_writable = layout
+            .layers()
+            .any(|(path, layer)| *layer == Layer::Writable && path.starts_with(&real));
         // Bubblewrap's own overlay flushes the whole disk when the command ends.
-        if installed.launcher.is_ok() && overlays::check(installed, &real, state).is_ok() {
+        if !holds_writable
+            && installed.launcher.is_ok()
+            && overlays::check(installed, &real, state).is_ok()
+        {
             let (number, _) = match &set {
                 Some(taken) => taken,
                 None => set.insert(take_free_set(state, is_background)?),
             };
             let overlay = lasting_overlay(&real, &format!("{FOLDER}/{name}.{number}"), state)?;
+            layout.drop_read_only_in(&real);
             layout.set(real, Layer::Overlay(overlay));
         } else if view.settings.sandbox.hosts.is_some() {
             layout.set(real, Layer::Lasting(state.join(&format!("{FOLDER}/{name}"))));

@@ -57,6 +57,11 @@ impl Layout {
         self.set(path, layer);
     }
 
+    /// Takes back what was revealed in `folder`, for a layer that is to show all of it.
+    pub(super) fn drop_read_only_in(&mut self, folder: &Path) {
+        self.0.retain(|inner, layer| *layer != Layer::ReadOnly || !inner.starts_with(folder));
+    }
+
     /// The layers at and above `path`, deepest first.
     pub(super) fn above<'a>(
         &'a self,

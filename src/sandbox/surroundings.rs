@@ -24,7 +24,9 @@ pub(super) fn for_run(run: &Run, toolchains: &Toolchains<'_>, tmp: &Path, view: 
     caches::add_own(&mut layout, toolchains, view.workspace.state());
     grant(&mut layout, view.workspace.root(), Layer::Writable);
     settings.sandbox.writable.iter().for_each(|path| grant(&mut layout, path, Layer::Writable));
-    for path in settings.sandbox.readable.iter().chain(&settings.filesystem.readable) {
+    let readable = settings.sandbox.readable.iter().chain(&settings.filesystem.readable);
+    // Tools write in and beside their downloads, so `caches::add_downloads` shows those.
+    for path in readable.filter(|path| !caches::is_in_downloads(path, toolchains)) {
         grant(&mut layout, path, Layer::ReadOnly);
     }
     if settings.sandbox.network {

@@ -1,13 +1,10 @@
 //! One server's commands share a loopback and a `/tmp`, and `forward` lets the person in.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use serde_json::json;
 
-use crate::mocks::in_private_network;
-use crate::support::{run, wait_until};
-use crate::{Sandbox, scratch};
+use crate::mocks::{Forward, in_private_network};
+use crate::support::{Scratch, run, wait_until};
+use crate::{ALLOW, Sandbox, scratch};
 
 #[test]
 fn a_dev_server_serves_an_edit_to_the_next_command_and_to_the_person() {
@@ -28,12 +25,9 @@ fn a_dev_server_serves_an_edit_to_the_next_command_and_to_the_person() {
 
         let browse = || run(scratch.command("curl").args(["-sS", "127.0.0.1:5173"]), "");
         browse().exits(7);
-        let mut forward =
-            scratch.admin_command(&["forward", "5173"]).stdout(Stdio::piped()).spawn().unwrap();
-        BufReader::new(forward.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-        let (page, listeners) = (browse(), std::fs::read_to_string("/proc/net/tcp").unwrap());
-        forward.kill().and_then(|()| forward.wait()).unwrap();
-        assert_eq!(page.ok().stdout, "new\n");
+        let _forward = Forward::start(&scratch, 5173);
+        assert_eq!(browse().ok().stdout, "new\n");
+        let listeners = std::fs::read_to_string("/proc/net/tcp").unwrap();
         assert!(listeners.contains("0100007F:1435 00000000:0000 0A"), "{listeners}");
     });
 }
@@ -65,6 +59,45 @@ fn the_persons_downloads_are_read_and_added_to_but_never_written() {
     assert_eq!(scratch.serve().can("cat ~/.cargo/registry/*"), "ours\ntheirs\nmore\n");
     assert_eq!(scratch.read(&theirs), "theirs\n");
     assert!(!scratch.exists(theirs.with_file_name("ours")));
+}
+
+#[test]
+fn the_downloads_that_init_lists_are_read_and_tools_still_write_beside_them() {
+    let scratch = Scratch::new();
+    let listed = ".cargo/registry/src .cargo/git/checkouts go/pkg/mod .gradle/caches/modules-2 \
+                  .m2/repository .nuget/packages";
+    for folder in listed.split(' ').chain([".pub-cache/hosted"]) {
+        scratch.write(scratch.home.join(folder).join("theirs"), "x");
+    }
+    scratch.admin(&["init", "--yes", "--client", "codex"]).ok().says(".pub-cache/hosted");
+    let script = format!(
+        "cd; cat .pub-cache/hosted/theirs; \
+         for it in {listed}; do cat $it/theirs && mkdir $it/ours $it/../beside || exit; done"
+    );
+    assert_eq!(scratch.serve().can(&script), "xxxxxxx");
+    assert!(!scratch.exists(scratch.home.join("go/pkg/mod/ours")));
+}
+
+#[test]
+fn a_program_or_a_writable_folder_may_be_among_the_downloads() {
+    let scratch = Scratch::new();
+    let program = scratch.script(scratch.home.join(".gradle/wrapper/dist/bin/tool"), "echo ran");
+    let folder = scratch.mkdir(scratch.home.join(".m2/repository/mine"));
+    scratch.configure(&format!("{ALLOW}sandbox: {{writable: ['{}']}}", folder.display()));
+    let mut server = scratch.serve();
+    assert_eq!(server.call("shell_run", json!({"program": program})).text("stdout"), "ran\n");
+    server.can("touch ~/.m2/repository/mine/made");
+    assert!(folder.join("made").exists());
+}
+
+#[test]
+fn a_program_that_was_built_in_tmp_runs_by_its_path() {
+    let scratch = scratch();
+    let mut server = scratch.serve();
+    let program = format!("/tmp/{}-echo", scratch.root.file_name().unwrap().display());
+    server.can(&format!("cp /bin/echo {program}"));
+    let reply = server.call("execute_command", json!({"command": format!("{program} built")}));
+    assert_eq!(reply.outcome("SUCCEEDED").text("output"), "built\n");
 }
 
 #[test]

@@ -2,10 +2,14 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use crate::support::Scratch;
+
+pub const MIRROR_HOST: &str = "packages.test";
 const INSIDE: &str = "TOOLHUB_TEST_PRIVATE_NETWORK";
 /// The second address is on the loopback too, but does not count as private.
 const HOSTS: &str =
@@ -26,11 +30,31 @@ pub fn in_private_network(test: impl FnOnce()) {
         .arg(hosts.path())
         .arg(std::env::current_exe().unwrap());
     again
-        .args(["--exact", thread::current().name().unwrap(), "--include-ignored"])
+        .args(["--exact", thread::current().name().unwrap(), "--include-ignored", "--nocapture"])
         .env(INSIDE, "1");
     let ran = again.output().unwrap();
-    let said = String::from_utf8_lossy(&ran.stdout) + String::from_utf8_lossy(&ran.stderr);
+    eprint!("{}", String::from_utf8_lossy(&ran.stderr));
+    let said = String::from_utf8_lossy(&ran.stdout);
     assert!(said.contains("ok. 1 passed"), "{said}");
+}
+
+/// The person's `forward`, until it is dropped.
+pub struct Forward(Child);
+
+impl Forward {
+    /// Returns once it listens.
+    pub fn start(scratch: &Scratch, port: u16) -> Self {
+        let mut command = scratch.admin_command(&["forward", &port.to_string()]);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        Self(child)
+    }
+}
+
+impl Drop for Forward {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
 }
 
 /// An HTTP server that keeps connections alive, and remembers the head of each request.
@@ -46,8 +70,16 @@ impl WebServer {
         })
     }
 
+    /// Serves the files in `folder` as [`MIRROR_HOST`]. A folder's own page is its file `index`.
+    pub fn mirror(folder: PathBuf) -> Self {
+        Self::answering_at(&format!("{MIRROR_HOST}:80"), move |path, _| {
+            let file = folder.join(path.strip_prefix('/')?);
+            std::fs::read(file.join("index")).or_else(|_| std::fs::read(file)).ok()
+        })
+    }
+
     /// `answer` is given the path and the body. `None` is a 404.
-    pub fn answering_at(
+    fn answering_at(
         address: &str,
         answer: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Self {
@@ -80,8 +112,9 @@ fn serve(
             input.read_line(&mut head).ok().filter(|&length| length > 0)?;
         }
         heads.lock().unwrap().push(head.clone());
-        let length =
-            head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+        let length = head.lines().find_map(|line| {
+            line.to_ascii_lowercase().strip_prefix("content-length: ")?.parse().ok()
+        });
         let mut body = vec![0; length.unwrap_or(0)];
         input.read_exact(&mut body).ok()?;
         let body = answer(head.split(' ').nth(1)?, body);

@@ -1,7 +1,6 @@
 //! Real package managers install from a mirror without leaving the sandbox, and keep their caches.
-//! The ignored tests need further toolchains on PATH; `.ci/toolchains` installs those and runs them.
-
-use std::path::Path;
+//! `tests/days` has pip and npm. The ignored tests need further toolchains on PATH;
+//! `.ci/toolchains` installs those and runs them.
 
 use serde_json::json;
 
@@ -19,10 +18,7 @@ fn serve(scratch: &Scratch) -> Client {
 fn mirror(scratch: &Scratch, script: &str) -> WebServer {
     let folder = scratch.mkdir(scratch.root.join("mirror"));
     run(scratch.command("sh").args(["-ec", script]).current_dir(&folder), "").ok();
-    WebServer::answering_at("192.0.2.1:80", move |path, _| {
-        let file = folder.join(Path::new(path).strip_prefix("/").ok()?);
-        std::fs::read(file.join("index")).or_else(|_| std::fs::read(file)).ok()
-    })
+    WebServer::mirror(folder)
 }
 
 /// Runs `install`, which fails for want of the host, approves that one request, and runs it again.
@@ -50,40 +46,6 @@ const TARBALL: &str = r#"mkdir package demo; echo 'console.log("installed")' > p
         "shasum": "'$(sha1sum demo.tgz | cut -c-40)'"}}}}' > demo/index"#;
 
 #[test]
-fn pip_installs_into_a_virtualenv() {
-    in_private_network(|| {
-        let scratch = Scratch::new();
-        let (_mirror, mut server) = (mirror(&scratch, WHEEL), serve(&scratch));
-        server.can("python3 -m venv .venv");
-        let install = ".venv/bin/pip install --disable-pip-version-check --retries 0 \
-                       --trusted-host packages.test -i http://packages.test/simple demo";
-        after_one_decision(&scratch, &mut server, install);
-        assert_eq!(server.can(".venv/bin/demo"), "installed\n");
-    });
-}
-
-fn node_package_is_installed(install: &str) {
-    let scratch = Scratch::new();
-    scratch.write("package.json", "{}");
-    scratch.write(
-        ".npmrc",
-        "registry=http://packages.test/\nfetch-retries=0\naudit=false\nupdate-notifier=false\n",
-    );
-    let (_mirror, mut server) = (mirror(&scratch, TARBALL), serve(&scratch));
-    after_one_decision(&scratch, &mut server, install);
-    assert_eq!(server.can("node -e 'require(\"demo\")'"), "installed\n");
-    assert_eq!(
-        Vec::from_iter(scratch.tree().into_keys().filter(|path| path.contains("store"))),
-        [""; 0]
-    );
-}
-
-#[test]
-fn npm_installs() {
-    in_private_network(|| node_package_is_installed("npm install demo"));
-}
-
-#[test]
 fn cargo_downloads_a_crate_once() {
     in_private_network(|| {
         let scratch = Scratch::new();
@@ -107,7 +69,21 @@ fn cargo_downloads_a_crate_once() {
 #[test]
 #[ignore = "needs pnpm"]
 fn pnpm_installs() {
-    in_private_network(|| node_package_is_installed("pnpm add demo"));
+    in_private_network(|| {
+        let scratch = Scratch::new();
+        scratch.write("package.json", "{}");
+        scratch.write(
+            ".npmrc",
+            "registry=http://packages.test/\nfetch-retries=0\naudit=false\nupdate-notifier=false\n",
+        );
+        let (_mirror, mut server) = (mirror(&scratch, TARBALL), serve(&scratch));
+        after_one_decision(&scratch, &mut server, "pnpm add demo");
+        assert_eq!(server.can("node -e 'require(\"demo\")'"), "installed\n");
+        assert_eq!(
+            Vec::from_iter(scratch.tree().into_keys().filter(|path| path.contains("store"))),
+            [""; 0]
+        );
+    });
 }
 
 #[test]
