@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
+use std::path::Path;
 use std::time::SystemTime;
 
 use serde::de::IgnoredAny;
@@ -43,10 +44,30 @@ pub(crate) struct RunNotice {
     /// Absent for a staged run, which cannot write the real workspace.
     pub trusted: Option<TrustedPaths>,
     pub restricted: Option<RestrictedPaths>,
+    #[serde(default)]
+    pub reach: WorkspaceReach,
     /// The real folders that it can write.
     pub writable: Vec<String>,
     /// The device and inode of what it cannot replace in them, since a mount is on it.
     pub mount_points: BTreeSet<(u64, u64)>,
+}
+
+/// Where in the real workspace a run that is not staged can write.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) enum WorkspaceReach {
+    #[default]
+    Anywhere,
+    /// In these workspace-relative folders.
+    Only(Vec<String>),
+}
+
+impl WorkspaceReach {
+    pub(crate) fn includes(&self, path: &str) -> bool {
+        match self {
+            Self::Anywhere => true,
+            Self::Only(folders) => folders.iter().any(|folder| Path::new(path).starts_with(folder)),
+        }
+    }
 }
 
 /// What the file rules keep a direct run from changing.
@@ -84,12 +105,13 @@ impl SandboxNotice {
         Ok(notice)
     }
 
-    /// What is trusted by each sandboxed command that may have written the real workspace.
-    pub(crate) fn posted(state: &StateRoot) -> Result<Vec<TrustedPaths>> {
+    /// What is trusted by each sandboxed command that may have written the real workspace, and
+    /// where it may have.
+    pub(crate) fn posted(state: &StateRoot) -> Result<Vec<(TrustedPaths, WorkspaceReach)>> {
         // A notice that is being written reads as damaged, but not once its writer is through.
         let notices =
             all(state).or_else(|_| state.lock(FOLDER_LOCK).and_then(|_lock| all(state)))?;
-        Ok(notices.into_iter().filter_map(|notice| notice.trusted).collect())
+        Ok(notices.into_iter().filter_map(|notice| Some((notice.trusted?, notice.reach))).collect())
     }
 
     /// Takes over the notices that nobody holds.

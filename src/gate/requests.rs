@@ -1,7 +1,5 @@
 //! The gate's writes to the list of requests. Each takes a lock and flushes, so each is a task.
 
-use std::collections::BTreeMap;
-
 use super::notice::SandboxNotice;
 use super::proposal::Proposal;
 use crate::action::Action;
@@ -139,9 +137,10 @@ fn delay_while_control_path_is_exposed(
     let controls = view.control_paths();
     let is_exposed = |path: &&str| {
         let folders = || path.match_indices('/').map(|(end, _)| &path[..end]);
-        let guards =
-            |trusted: &BTreeMap<_, _>| folders().any(|folder| trusted.contains_key(folder));
-        controls.include(path) && !running.iter().all(guards)
+        controls.include(path)
+            && running.iter().any(|(trusted, reach)| {
+                reach.includes(path) && !folders().any(|folder| trusted.contains_key(folder))
+            })
     };
     match change.paths().into_iter().map(RelPath::as_str).find(is_exposed) {
         None => Ok(()),

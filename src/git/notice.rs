@@ -15,7 +15,10 @@ pub(super) fn check(state: &StateRoot, workspace: &Path, top: &Path) -> Result<(
         return Ok(());
     };
     let git = git.to_string_lossy();
-    if SandboxNotice::posted(state)?.iter().all(|trusted| trusted.contains_key(&*git)) {
+    if SandboxNotice::posted(state)?
+        .iter()
+        .all(|(trusted, reach)| trusted.contains_key(&*git) || !reach.includes(&git))
+    {
         return Ok(());
     }
     Err(Code::Busy.error(format!(

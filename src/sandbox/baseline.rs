@@ -81,6 +81,11 @@ impl Baseline {
         Ok((tree, new.into_keys().collect()))
     }
 
+    pub(super) fn had_link_at(&self, path: &Path) -> bool {
+        self.trusted.get(&*path.to_string_lossy()).is_some_and(Option::is_some)
+            || self.doubted.get(path).is_some_and(|seen| seen.link.is_some())
+    }
+
     fn had(&self, path: &Path, now: &GuardedPath) -> bool {
         self.trusted.get(&*path.to_string_lossy()) == Some(&now.link)
             || now.stamp.is_some() && self.doubted.get(path) == Some(now)

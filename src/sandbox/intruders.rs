@@ -7,8 +7,8 @@ use super::baseline::Baseline;
 use super::restricted::{restricted_name, restricted_paths};
 use crate::apply::{self, SetAside};
 use crate::base::{Result, Timestamp};
-use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice};
-use crate::journal::Journal;
+use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice, WorkspaceReach};
+use crate::journal::{Journal, SET_ASIDE_TOOL};
 use crate::sys::confine::folders;
 use crate::workspace::{Snapshot, View};
 
@@ -22,6 +22,7 @@ pub(super) struct IntruderCheck {
     pub execution_id: String,
     pub baseline: Baseline,
     pub restricted: Option<RestrictedPaths>,
+    pub reach: WorkspaceReach,
     /// Absent if the run's own server has died.
     pub before: Option<Snapshot>,
 }
@@ -36,6 +37,10 @@ impl IntruderCheck {
                 paths.extend(newly_restricted(restricted, &now, view, &journal));
             }
             paths.extend(self.before.iter().flat_map(|before| now.markers_added_since(before)));
+            // What is out of its reach is the person's, though it could have redirected a link.
+            paths.retain(|path| {
+                self.reach.includes(&path.to_string_lossy()) || self.baseline.had_link_at(path)
+            });
             // A rule may match the new name as well.
             let moved = || all.iter().flat_map(|earlier| &earlier.moved);
             paths.retain(|path| !moved().any(|(_, new_name)| path.starts_with(new_name)));
@@ -72,7 +77,7 @@ fn newly_restricted(
         let changes = journal.changes(CHANGES_SEARCHED).unwrap_or_default().into_iter();
         let recent = changes.filter(|change| Timestamp::now().since(change.created_at) <= age);
         let judged: BTreeSet<String> = recent
-            .filter(|change| change.tool != "sandbox" && !change.checkpoint)
+            .filter(|change| change.tool != SET_ASIDE_TOOL && !change.checkpoint)
             .flat_map(|change| change.paths)
             .collect();
         paths.retain(|path| !judged.iter().any(|made| Path::new(made).starts_with(path)));
@@ -84,12 +89,12 @@ fn newly_restricted(
 pub(super) fn finish_abandoned(view: &View) -> Result<Vec<SetAside>> {
     let (mut moved, mut failure) = (Vec::new(), None);
     for (mut notice, run) in SandboxNotice::take_abandoned(view.workspace.state())? {
-        let RunNotice { execution_id, trusted: Some(trusted), restricted, .. } = run else {
+        let RunNotice { execution_id, trusted: Some(trusted), restricted, reach, .. } = run else {
             continue;
         };
         let baseline = Baseline::trusting(trusted);
-        match (IntruderCheck { execution_id, baseline, restricted, before: None }).move_aside(view)
-        {
+        let check = IntruderCheck { execution_id, baseline, restricted, reach, before: None };
+        match check.move_aside(view) {
             Ok(one) => moved.extend(one),
             Err(error) => {
                 notice.abandon();

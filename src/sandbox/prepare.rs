@@ -1,12 +1,13 @@
 //! Works out the sandbox for one local command.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::baseline::Baseline;
 use super::bubblewrap::{Bubblewrap, Network};
 use super::hints::Circumstances;
 use super::intruders::IntruderCheck;
+use super::layout::{Layer, Layout};
 use super::restricted::{restricted_name, restricted_paths};
 use super::server_area::ServerArea;
 use super::staging::StagingArea;
@@ -16,7 +17,7 @@ use super::{caches, environment, git_writes, guarded, lasting, mount_points, pro
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::command::{ChangesMode, Run, child_environment};
 use crate::config::{HostPattern, Sandbox};
-use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice};
+use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice, WorkspaceReach};
 use crate::masking::HIDDEN_FILE;
 use crate::policy::ChangesPlan;
 use crate::spawn;
@@ -87,6 +88,7 @@ pub(super) fn set_up(
             execution_id: execution_id.to_owned(),
             baseline: Baseline::default(),
             restricted: restricted.filter(|_| plan.mode == ChangesMode::Direct),
+            reach: reach(&layout, root),
             before: Some(before),
         })
     };
@@ -111,6 +113,7 @@ pub(super) fn set_up(
             check.baseline = Baseline::take(&found, view, others);
             notice.trusted = Some(check.baseline.trusted().clone());
             notice.restricted.clone_from(&check.restricted);
+            notice.reach.clone_from(&check.reach);
         }
         mount_points::announce(&bubblewrap, &mut notice);
         Ok(notice)
@@ -123,6 +126,15 @@ pub(super) fn set_up(
         bubblewrap.wrap(Some(command)).map_err(|error| not_started(&error.to_string()))?;
     let circumstances = Circumstances { mode: plan.mode, layout, masked, view: view.clone() };
     Ok(Prepared { hand_over, cache_lock, notice, writes, circumstances })
+}
+
+fn reach(layout: &Layout, root: &Path) -> WorkspaceReach {
+    if layout.is_writable(root) {
+        return WorkspaceReach::Anywhere;
+    }
+    let writable = layout.layers().filter(|(_, layer)| **layer == Layer::Writable);
+    let inside = writable.filter_map(|(path, _)| path.strip_prefix(root).ok());
+    WorkspaceReach::Only(inside.map(|path| path.to_string_lossy().into_owned()).collect())
 }
 
 fn network<'a>(sandbox: &Sandbox, area: &'a ServerArea) -> Network<'a> {

@@ -36,6 +36,25 @@ fn a_background_command_that_is_not_entitled_writes_only_disposable_folders() {
 }
 
 #[test]
+fn control_files_that_are_made_beside_a_read_only_command_stay() {
+    let scratch = Scratch::with_config(COMMANDS_ONLY);
+    scratch.write("build/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
+    let mut server = scratch.serve();
+    let line = "rm build/CACHEDIR.TAG; touch build/AGENTS.md build/up; sleep 99";
+    let started = server.call("execute_command", json!({"command": line, "background": true}));
+    wait_until("the command", || scratch.exists("build/up"));
+    scratch.write("CLAUDE.md", "The person's.\n");
+    let write = json!({"path": "AGENTS.md", "content": "Approved.\n"});
+    server.call_approved("filesystem_write_file", write).outcome("SUCCEEDED");
+    server.call("shell_stop", json!({"execution_id": started.text("executionId")})).ok();
+    wait_until("its own to be set aside", || !scratch.exists("build/AGENTS.md"));
+    assert_eq!(
+        scratch.read("CLAUDE.md") + &scratch.read("AGENTS.md"),
+        "The person's.\nApproved.\n"
+    );
+}
+
+#[test]
 fn a_direct_command_finds_denied_and_confirm_paths_read_only() {
     let scratch = with_file_rules(
         "{paths: ['db/**'], action: deny}, {paths: ['db/seeds/**'], action: allow}, \
