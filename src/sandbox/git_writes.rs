@@ -197,9 +197,29 @@ fn with_credentials(real: &Path, shown: &[u8], new: &Path, hold: &Hold) -> Resul
         without_note(&String::from_utf8_lossy(shown)),
         fs::read_to_string(real).map_err(unreadable)?,
     );
-    let merged = diffy::merge(&base, &real, &without_note(&edited)).map_err(|_| refusal())?;
+    let merged = with_real_lines(&base, &real, &without_note(&edited)).ok_or_else(refusal)?;
     let path = hold.folder().join(new_id("config"));
     fs::write(&path, merged).map(|()| path).map_err(unreadable)
+}
+
+/// `edited`, in which each line that was kept from `shown` is the line of `real` that it stood for.
+/// `None` if a line that hid something was changed or removed.
+fn with_real_lines(shown: &str, real: &str, edited: &str) -> Option<String> {
+    let whole = diffy::DiffOptions::new().set_context_len(shown.len()).create_patch(shown, edited);
+    let Some(hunk) = whole.hunks().first() else {
+        return Some(real.to_owned());
+    };
+    let (mut real_lines, mut merged) = (real.split_inclusive('\n'), String::new());
+    for line in hunk.lines() {
+        let kept = match *line {
+            diffy::Line::Context(_) => real_lines.next()?,
+            diffy::Line::Insert(new) => new,
+            diffy::Line::Delete(old) if real_lines.next() == Some(old) => continue,
+            diffy::Line::Delete(_) => return None,
+        };
+        merged.extend([kept, if kept.ends_with('\n') { "" } else { "\n" }]);
+    }
+    Some(merged)
 }
 
 /// Turns off the housekeeping that git starts by itself, all of whose work would be dropped.

@@ -242,15 +242,17 @@ fn a_change_waits_for_gits_lock_and_git_changes_can_be_denied() {
 fn credentials_in_the_configuration_stay_hidden_and_survive_a_change_to_it() {
     let scratch = busy(AUTO);
     person(&scratch, "git remote add origin https://me:fake42@example.invalid/a.git");
+    person(&scratch, "git config http.extraheader 'Authorization: fake42'");
     let mut server = scratch.serve();
     staged(&mut server, "git branch -qD side; ! grep fake42 .git/config").outcome("SUCCEEDED");
     let request = staged(&mut server, "git config a.b c").outcome("CHANGES_PENDING").request_id();
     scratch.approve(&request);
     server.resume(&request).outcome("SUCCEEDED");
     assert_eq!(
-        person(&scratch, "git config a.b; git remote get-url origin"),
-        "c\nhttps://me:fake42@example.invalid/a.git\n"
+        person(&scratch, "git config a.b; git remote get-url origin; git config http.extraheader"),
+        "c\nhttps://me:fake42@example.invalid/a.git\nAuthorization: fake42\n"
     );
+    staged(&mut server, "git config --unset http.extraheader").outcome("CHANGES_REFUSED");
 }
 
 #[test]
