@@ -128,11 +128,14 @@ impl<'a> ProxiedConnection<'a> {
         if next.destination == *destination && next.plain.is_some() {
             return next.plain;
         }
+        // Clients keep one connection to a proxy for all hosts. If it closes with no answer, they
+        // repeat the request on a new one.
         let cause = format!(
-            "a connection to {destination} was used for {} too, and each serves one host",
+            "a connection to {destination} was closed when it was used for {} too, as each serves \
+             one host",
             next.destination
         );
-        self.block(Some(&next.destination), FORBIDDEN, &cause);
+        self.decisions.note_blocked(Some(&next.destination), &cause);
         None
     }
 

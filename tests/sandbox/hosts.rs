@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::mocks::{WebServer, in_private_network};
-use crate::support::{Client, LEGACY, Scratch, run, wait_until};
+use crate::support::{Client, LEGACY, Reply, Scratch, run, wait_until};
 use crate::{ALLOW, Sandbox, scratch};
 
 fn listing(hosts: &str) -> Scratch {
@@ -13,12 +13,13 @@ fn listing(hosts: &str) -> Scratch {
 }
 
 /// Runs Python with `send(bytes)`, which writes to one connection to the proxy and prints the answer.
-fn talk(server: &mut Client, code: &str) -> String {
+fn talk(server: &mut Client, code: &str) -> Reply {
     let prelude = "import os, socket\n\
         def connect(): return socket.create_connection(('127.0.0.1', int(os.environ['http_proxy'].split(':')[2])))\n\
         proxy = connect()\n\
         def send(data): proxy.sendall(data); print(proxy.recv(9999).decode())\n";
-    server.can(&shlex::try_join(["/usr/bin/python3", "-c", &format!("{prelude}{code}")]).unwrap())
+    let script = shlex::try_join(["/usr/bin/python3", "-c", &format!("{prelude}{code}")]).unwrap();
+    server.inside(&script).outcome("SUCCEEDED")
 }
 
 #[test]
@@ -87,7 +88,8 @@ fn what_is_not_plainly_for_a_listed_host_is_refused_with_the_cause() {
             (r"b'\x00\x01 nonsense\r\n'", "not valid HTTP"),
             (r"b'GET http://mirror.test/ HTTP/1.1\r\nA: ' + b'a' * 99999", "longer than 32 KiB"),
         ] {
-            let answer = talk(&mut server, &format!("send({bytes})"));
+            let reply = talk(&mut server, &format!("send({bytes})"));
+            let answer = reply.text("stdout");
             assert!(
                 answer.starts_with("HTTP/1.1 40") && answer.contains(cause),
                 "{bytes}: {answer}"
@@ -109,9 +111,10 @@ fn one_connection_serves_one_host() {
             get("http://mirror.test/", "mirror.test") + &get("http://other.test/", "other.test");
         let tunnel =
             format!(r"send(b'CONNECT mirror.test:80 HTTP/1.1\r\n\r\n');{}", get("/", "other.test"));
-        assert!(talk(&mut server, &plain).contains("each serves one host"));
-        assert!(talk(&mut server, &tunnel).contains("Host header"));
+        talk(&mut server, &plain).says("each serves one host");
+        assert!(talk(&mut server, &tunnel).text("stdout").contains("Host header"));
         assert_eq!(web.heads().len(), 1);
+        assert_eq!(server.can("curl -fsS mirror.test other.test"), "hello\nhello\n");
     });
 }
 
@@ -152,7 +155,7 @@ fn connections_are_bounded_and_end_with_the_command() {
         let flood = "held = [connect() for _ in range(127)]\n\
                      for one in held: one.sendall(b'CONNECT mirror.test:80 HTTP/1.1\\r\\n\\r\\n'); one.recv(99)\n\
                      print(connect().recv(999).decode())";
-        assert!(talk(&mut server, flood).contains("128 connections at most"));
+        assert!(talk(&mut server, flood).text("stdout").contains("128 connections at most"));
         wait_until("the proxy's threads to end", || threads(&server) < 20);
     });
 }
