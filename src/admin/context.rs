@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use crate::base::{Failure, escape};
 use crate::config::Config;
+use crate::journal::Journal;
 use crate::state::{RootArgs, Roots, StateRoot};
 use crate::tools;
 use crate::workspace::{View, Workspace};
@@ -75,6 +76,10 @@ impl Context {
 
     pub(super) fn state(&self) -> &StateRoot {
         &self.roots.state
+    }
+
+    pub(super) fn journal(&self) -> Journal {
+        Journal::new(self.state())
     }
 
     pub(super) fn config(&self) -> Result<Config, Failure> {

@@ -34,7 +34,7 @@ impl Safeguards {
             learn_staged_secrets(change, view);
         }
         let recorded = self.checkpoint.map(|checkpoint| {
-            let mut journal = Journal::new(view.workspace.state().clone());
+            let mut journal = Journal::of(view);
             match checkpoint.finish(view, &mut journal, tool, cancel) {
                 Ok(recorded) => CommandChanges::recorded(&recorded.change, recorded.change_id),
                 Err(error) => CommandChanges::not_covered(format!(

@@ -118,6 +118,6 @@ impl StatusFields {
 }
 
 fn journaled_change(state: &StateRoot, execution_id: &str) -> Option<String> {
-    let mut changes = Journal::new(state.clone()).changes(usize::MAX).ok()?.into_iter();
+    let mut changes = Journal::new(state).changes(usize::MAX).ok()?.into_iter();
     Some(changes.find(|change| change.execution_id.as_deref() == Some(execution_id))?.change_id)
 }

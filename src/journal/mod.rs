@@ -19,6 +19,7 @@ use crate::change::Change;
 use crate::config::Retention;
 use crate::state::upgrade::{JOURNAL_FOLDER as FOLDER, JOURNAL_LOCK as LOCK};
 use crate::state::{Lock, StateRoot};
+use crate::workspace::View;
 use segment::Segment;
 
 const CURRENT: &str = "journal/current.log";
@@ -65,8 +66,12 @@ impl PendingChange {
 }
 
 impl Journal {
-    pub(crate) fn new(state: StateRoot) -> Self {
-        Self { state, released_bytes: 0 }
+    pub(crate) fn new(state: &StateRoot) -> Self {
+        Self { state: state.clone(), released_bytes: 0 }
+    }
+
+    pub(crate) fn of(view: &View) -> Self {
+        Self::new(view.workspace.state())
     }
 
     /// Held from working a change out until it is made, so that processes take turns.

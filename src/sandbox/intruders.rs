@@ -29,7 +29,7 @@ pub(super) struct IntruderCheck {
 
 impl IntruderCheck {
     pub(super) fn move_aside(&self, view: &View) -> Result<Option<SetAside>> {
-        let mut journal = Journal::new(view.workspace.state().clone());
+        let mut journal = Journal::of(view);
         let mut all: Option<SetAside> = None;
         for _ in 0..MOST_ROUNDS {
             let (now, mut paths) = self.baseline.new_paths(view)?;

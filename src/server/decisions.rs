@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use super::call::{Abandon, Call, Completion, DecisionWait, Interruption, ParkedCall, Step, Wait};
 use super::log_message::LogMessage;
 use super::state::{Lifetime, Server};
-use super::steps::journal_of;
 use crate::action::follow::Resume;
 use crate::apply;
 use crate::approvals::{Request, Status};
 use crate::base::{Code, Result, ToolError};
 use crate::gate::{self, Question, SpentRequest, Withdrawal};
+use crate::journal::Journal;
 use crate::task::Queue;
 use crate::tools::ToolKind;
 
@@ -120,7 +120,7 @@ impl Server {
         let (view, lock) = (self.view.clone(), call.changes_lock.clone());
         Ok(Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
             if lock.is_some() {
-                apply::recover(&view, &mut journal_of(&view))?;
+                apply::recover(&view, &mut Journal::of(&view))?;
             }
             gate::spend(&request, &view).map(Box::new).map(Step::Spent)
         }))

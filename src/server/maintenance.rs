@@ -91,7 +91,7 @@ impl Maintenance {
 fn recover(view: &View, cancel: &Cancel) -> Result<Recovered> {
     let state = view.workspace.state();
     let interrupted_runs = job::record::release_dead_claims(state);
-    let mut journal = Journal::new(state.clone());
+    let mut journal = Journal::of(view);
     // Whoever holds the lock is alive, and recovers before changing anything.
     if let Some(_lock) = journal.try_lock()? {
         apply::recover(view, &mut journal)?;
@@ -103,7 +103,7 @@ fn recover(view: &View, cancel: &Cancel) -> Result<Recovered> {
 
 fn clean_up(view: &View, finished_runs: &[String]) -> Result<()> {
     let state = view.workspace.state();
-    let mut journal = Journal::new(state.clone());
+    let mut journal = Journal::of(view);
     let cleaned = match journal.try_lock()? {
         Some(_lock) => apply::clean_up(view, &mut journal),
         None => Ok(()),

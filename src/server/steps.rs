@@ -66,7 +66,7 @@ impl Server {
                 None => self.with_changes_lock(call, Step::Describe)?,
                 Some(lock) => Step::task(Queue::Acting, abandon, move |_| {
                     let _lock = lock;
-                    apply::recover(&view, &mut journal_of(&view))?;
+                    apply::recover(&view, &mut Journal::of(&view))?;
                     describe(&view).map(Step::Route)
                 }),
             }),
@@ -153,7 +153,7 @@ impl Server {
 }
 
 fn apply_change(permit: Deferred<Permit<Change>>, view: &View, cancel: &Cancel) -> Result<Step> {
-    let (permit, mut journal) = (permit.run(cancel)?, journal_of(view));
+    let (permit, mut journal) = (permit.run(cancel)?, Journal::of(view));
     let applied = if permit.action().command().is_some() {
         apply::recover(view, &mut journal)?;
         apply::land(permit, view, &mut journal)?
@@ -168,8 +168,4 @@ fn when_ready(step: Deferred<Step>, queue: Queue, abandon: Abandon) -> Step {
         Deferred::Ready(step) => step,
         Deferred::Background(work) => Step::task(queue, abandon, work),
     }
-}
-
-pub(super) fn journal_of(view: &View) -> Journal {
-    Journal::new(view.workspace.state().clone())
 }

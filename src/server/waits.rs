@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use super::call::{Abandon, Call, Interruption, PROGRESS_INTERVAL, ParkedCall, Step, Wait};
 use super::decisions::ApprovalPoll;
 use super::state::Server;
-use super::steps::{LONGEST_TASK, journal_of};
+use super::steps::LONGEST_TASK;
 use crate::base::{Code, Result, ToolError};
+use crate::journal::Journal;
 use crate::rpc::Id;
 use crate::state::upgrade::JOURNAL_LOCK;
 use crate::state::{LOCK_TIMEOUT, lock_is_busy};
@@ -80,7 +81,7 @@ impl Server {
             (Wait::EarlierChanges, _) => return Ok(Step::Describe),
             (Wait::ChangesLock { since, then }, _) => {
                 if !self.calls.iter().any(waits_for_changes_lock)
-                    && let Some(lock) = journal_of(&self.view).try_lock()?
+                    && let Some(lock) = Journal::of(&self.view).try_lock()?
                 {
                     call.changes_lock = Some(lock.into());
                     return Ok(mem::replace(then, Step::Describe));

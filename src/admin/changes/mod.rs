@@ -91,7 +91,7 @@ fn since(text: &str) -> Result<Since, String> {
 
 /// The journal, for reading. It takes no lock unless a change or a direct command was interrupted.
 fn recovered(context: &Context) -> Result<Journal, Failure> {
-    let mut journal = Journal::new(context.state().clone());
+    let mut journal = context.journal();
     if journal.is_interrupted() {
         reversing::with_recovered_journal(context, |_, _| Ok(()))?;
     } else if let Ok(view) = context.view() {

@@ -13,7 +13,7 @@ use crate::audit::AuditReader;
 use crate::base::{Failure, Result, Timestamp, escape};
 use crate::config::{Config, Reload};
 use crate::job::record::{self, RunRecord};
-use crate::journal::{ChangeSummary, Journal, SET_ASIDE_TOOL};
+use crate::journal::{ChangeSummary, SET_ASIDE_TOOL};
 use crate::policy::{Grant, Grants};
 use crate::state::{Lock, RootArgs, StateRoot, default_state_parent};
 use crate::sys::files::FileStamp;
@@ -85,8 +85,7 @@ impl WatchedWorkspace {
     }
 
     pub(super) fn read_changes(&mut self, limit: usize) {
-        self.changes =
-            self.note("changes", Journal::new(self.context.state().clone()).changes(limit));
+        self.changes = self.note("changes", self.context.journal().changes(limit));
         self.problems.remove(SET_ASIDE);
         self.changes_seen_at = Timestamp::now();
     }
@@ -98,7 +97,7 @@ impl WatchedWorkspace {
         if !update(&mut self.set_aside_read_at, stamp) {
             return false;
         }
-        let recent = Journal::new(self.context.state().clone()).changes(RECENT_CHANGES);
+        let recent = self.context.journal().changes(RECENT_CHANGES);
         let is_unseen = |change: &ChangeSummary| {
             change.tool == SET_ASIDE_TOOL && change.created_at > self.changes_seen_at
         };

@@ -10,7 +10,6 @@ use crate::approvals::{Approvals, Decision, Request, Status};
 use crate::audit::{AuditAction, Event};
 use crate::base::Failure;
 use crate::gate::Operator;
-use crate::journal::Journal;
 
 /// The `arguments` of a decision's audit event.
 #[derive(Serialize)]
@@ -125,7 +124,7 @@ pub(in crate::admin) fn reject(
 
 /// Frees the space of rejected changes now, if it can. Otherwise a server will, later.
 fn remove_staging_folders(context: &Context) {
-    let mut journal = Journal::new(context.state().clone());
+    let mut journal = context.journal();
     if let (Ok(view), Ok(Some(_lock))) = (context.view(), journal.try_lock()) {
         let _ = apply::clean_up(&view, &mut journal);
     }

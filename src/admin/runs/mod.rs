@@ -11,7 +11,6 @@ use crate::base::{Failure, Timestamp, escape};
 use crate::checkpoint;
 use crate::gate::Operator;
 use crate::job::{self, record, record::RunRecord};
-use crate::journal::Journal;
 use crate::state::{RootArgs, StateRoot};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -168,7 +167,7 @@ fn prune(context: &Context) -> Result<(), Failure> {
     let retention = context.config()?.settings().retention;
     let logs = job::prune(context.state(), &retention)?;
     checkpoint::prune(&context.view()?)?;
-    let undo = Journal::new(context.state().clone()).prune(&retention)?;
+    let undo = context.journal().prune(&retention)?;
     let mut out = io::stdout().lock();
     writeln!(out, "Command logs removed: {} ({} bytes)", logs.runs, logs.bytes)?;
     Ok(writeln!(
