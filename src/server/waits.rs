@@ -21,6 +21,9 @@ const LOCK_RETRY: (Duration, Duration) = (Duration::from_millis(1), Duration::fr
 const LEAST_LOCK_WAIT: Duration = Duration::from_secs(5);
 /// A finished command's changes are worth a longer wait. Its call is answered RUNNING meanwhile.
 const LANDING_LOCK_WAIT: Duration = Duration::from_secs(300);
+/// A call waits `tools.wait-seconds` for recovery and this server's earlier changes, but no less
+/// than this.
+const LEAST_ORDER_WAIT: Duration = Duration::from_secs(10);
 /// Later calls stop waiting behind a change that another process has held up for this long.
 const ORDER_PATIENCE: Duration = Duration::from_millis(250);
 
@@ -76,9 +79,16 @@ impl Server {
             (Wait::Process, _) => return Ok(Step::Collect),
             (Wait::Decision, _) => return self.poll_decision(call, approvals),
             (_, Some(interruption)) => return Err(interruption.error()),
-            (Wait::EarlierChanges, _) if self.maintenance.is_recovering() => {}
-            (Wait::EarlierChanges, _) if self.calls.iter().any(holds_up_later_calls) => {}
-            (Wait::EarlierChanges, _) => return Ok(Step::Describe),
+            (Wait::EarlierChanges, _) => {
+                if !self.maintenance.is_recovering() && !self.calls.iter().any(holds_up_later_calls)
+                {
+                    return Ok(Step::Describe);
+                }
+                let limit = self.view.settings.tools.wait.clamp(LEAST_ORDER_WAIT, LONGEST_TASK);
+                if call.arrived.elapsed() >= limit {
+                    return Err(out_of_time(false, limit));
+                }
+            }
             (Wait::ChangesLock { since, then }, _) => {
                 if !self.calls.iter().any(waits_for_changes_lock)
                     && let Some(lock) = Journal::of(&self.view).try_lock()?
@@ -206,7 +216,7 @@ fn out_of_time(has_started: bool, limit: Duration) -> ToolError {
         ))
     } else {
         Code::Busy.error(format!(
-            "Other calls kept this one waiting for {seconds} seconds, and nothing was done. Try again."
+            "Other work kept this call waiting for {seconds} seconds, and nothing was done. Try again."
         ))
     }
 }

@@ -79,3 +79,17 @@ fn an_audit_line_that_had_to_wait_is_written_once_the_lock_is_free() {
     wait_until("the second line", || scratch.audit().len() == 2);
     scratch.admin(&["audit", "verify"]).ok();
 }
+
+#[test]
+fn a_call_behind_a_recovery_that_is_held_up_is_busy() {
+    let scratch = Scratch::with_config(ALLOW);
+    scratch.write("a.txt", "old\n");
+    scratch.serve().finish();
+    scratch.write(scratch.state.join("checkpoints/runs/hold_of_a_dead_server"), "");
+    let held = hold(&scratch, "checkpoints/lock");
+    let mut server = scratch.serve();
+    let read = json!({"path": "a.txt"});
+    server.call("filesystem_read_file", read.clone()).fails("BUSY").says("nothing was done");
+    drop(held);
+    assert_eq!(server.call("filesystem_read_file", read)["content"], "old\n");
+}
