@@ -5,6 +5,7 @@
 //! in the state root for all servers, so the next costs only what has changed.
 
 mod difference;
+mod ended;
 mod limits;
 mod manifest;
 mod runs;
@@ -12,14 +13,17 @@ mod storage;
 mod update;
 
 use std::sync::{Mutex, PoisonError};
+use std::thread;
 
-use crate::apply;
 use crate::base::{Cancel, Code, Result, Timestamp, warn};
 use crate::change::{Change, CommandChange, CommandRun};
 use crate::git::GitBaseline;
-use crate::journal::Journal;
+use crate::state::Lock;
 use crate::store::{Hold, Store};
+use crate::sys;
 use crate::workspace::View;
+use ended::EndedRun;
+pub(crate) use ended::Recorded;
 use manifest::Manifest;
 use runs::CheckpointedRun;
 use storage::Storage;
@@ -36,12 +40,6 @@ pub(crate) struct Checkpoint {
     /// Or else why the command is not covered.
     before: Result<CheckpointBaseline, String>,
     hold: Hold,
-}
-
-pub(crate) struct Recorded {
-    pub change: Change,
-    /// `None` if nothing changed.
-    pub change_id: Option<String>,
 }
 
 impl Checkpoint {
@@ -61,40 +59,63 @@ impl Checkpoint {
         Ok(Self { run, started_at, before, hold })
     }
 
-    /// Journals what has changed since, as made by `tool`. It takes the journal's lock itself.
-    pub(crate) fn finish(
-        self,
-        view: &View,
-        journal: &mut Journal,
-        tool: &str,
-        cancel: &Cancel,
-    ) -> Result<Recorded> {
+    /// Journals what has changed since, as made by `tool`. It waits for no lock before it looks, so
+    /// that what is written later is not taken for the command's. If the journal's lock is not to be
+    /// had it fails, and a thread goes on waiting.
+    pub(crate) fn finish(self, view: &View, tool: &str, cancel: &Cancel) -> Result<Recorded> {
         let Self { run, started_at, before, hold } = self;
-        let recorded = match before {
+        let before = match before {
+            Ok(before) => before,
             Err(why) => {
+                let _ = hold.remove();
                 let made = CommandChange { not_covered: vec![why], ..difference::nothing(run) };
-                Recorded { change: Change::of_command(view, made)?, change_id: None }
-            }
-            Ok(before) => {
-                let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
-                let storage = Storage::lock(view)?;
-                let record =
-                    CheckpointedRun { run, started_at, manifest: before.manifest.id.clone() };
-                let (recorded, mut after) =
-                    record_change(&record, &before, tool, view, journal, &hold, cancel)?;
-                runs::remove(view, hold.id())?;
-                // The change is safe, and the next checkpoint can do without this one.
-                *latest = storage.publish(&mut after.manifest).ok().map(|()| after);
-                recorded
+                return Ok(Recorded { change: Change::of_command(view, made)?, change_id: None });
             }
         };
-        let _ = hold.remove();
-        Ok(recorded)
+        let record = CheckpointedRun { run, started_at, manifest: before.manifest.id.clone() };
+        let ended = EndedRun::look(record, before, view, hold, cancel)?;
+        match ended.lock_journal() {
+            Err(error) if error.code == Code::Busy => {
+                let tool = tool.to_owned();
+                let _ = thread::Builder::new().spawn(move || finish_when_free(ended, &tool));
+                Err(error)
+            }
+            lock => record_and_publish(ended, lock?, tool, cancel),
+        }
     }
 }
 
+/// If the server ends first, [`recover`] records the change.
+fn finish_when_free(ended: EndedRun, tool: &str) -> Result<Recorded> {
+    loop {
+        match ended.lock_journal() {
+            Err(error) if error.code == Code::Busy && !sys::termination_requested() => {}
+            lock => return record_and_publish(ended, lock?, tool, &Cancel::default()),
+        }
+    }
+}
+
+fn record_and_publish(
+    ended: EndedRun,
+    journal_lock: Option<Lock>,
+    tool: &str,
+    cancel: &Cancel,
+) -> Result<Recorded> {
+    let (view, hold) = (ended.view.clone(), ended.hold.clone());
+    let (recorded, mut after) = ended.record(journal_lock, tool, cancel)?;
+    // The change is safe, and the next checkpoint can do without this one.
+    let latest = LATEST.try_lock().ok();
+    let storage = latest.as_ref().and_then(|_| Storage::try_lock(&view));
+    runs::remove(&view, hold.id())?;
+    if let (Some(mut latest), Some(storage)) = (latest, storage) {
+        *latest = storage.publish(&mut after.manifest).ok().map(|()| after);
+    }
+    let _ = hold.remove();
+    Ok(recorded)
+}
+
 /// Journals the changes of the commands whose server ended before they did.
-pub(crate) fn recover(view: &View, journal: &mut Journal, cancel: &Cancel) -> Result<()> {
+pub(crate) fn recover(view: &View, cancel: &Cancel) -> Result<()> {
     if runs::abandoned(view)?.is_empty() {
         return Ok(());
     }
@@ -109,8 +130,9 @@ pub(crate) fn recover(view: &View, journal: &mut Journal, cancel: &Cancel) -> Re
     for (record, name) in records {
         let recorded = record.map_or(Ok(()), |record| {
             let before = CheckpointBaseline::of(storage.load(&record.manifest)?);
-            record_change(&record, &before, "interrupted command", view, journal, &hold, cancel)
-                .map(drop)
+            let ended = EndedRun::look(record, before, view, hold.clone(), cancel)?;
+            let lock = ended.lock_journal()?;
+            ended.record(lock, "interrupted command", cancel).map(drop)
         });
         match recorded {
             Err(error) if error.code != Code::StateDamaged => return Err(error),
@@ -180,38 +202,4 @@ fn keep_objects(
     }
     known.manifest.set_git_when_pinned(git);
     Ok(known)
-}
-
-/// Journals how the workspace differs from `before`, and gives it as it is now.
-fn record_change(
-    record: &CheckpointedRun,
-    before: &CheckpointBaseline,
-    tool: &str,
-    view: &View,
-    journal: &mut Journal,
-    hold: &Hold,
-    cancel: &Cancel,
-) -> Result<(Recorded, CheckpointBaseline)> {
-    let compare = || {
-        let look = update::look(view, hold, cancel)?;
-        before.clone().update(look, Purpose::AfterCommand, view, hold, cancel)
-    };
-    let mut update = compare()?;
-    let mut made = difference::between(record.run.clone(), before, &update, view, hold, cancel)?;
-    if made.entries.is_empty() && made.git.is_none() {
-        let change = Change::of_command(view, made)?;
-        return Ok((Recorded { change, change_id: None }, update.baseline));
-    }
-    let _lock = journal.lock()?;
-    apply::recover(view, journal)?;
-    let others = journal.left_since(record.started_at)?;
-    if !others.files.is_empty() || !others.git.is_empty() {
-        // One of them may have been half made when the workspace was looked at.
-        update = compare()?;
-        made = difference::between(record.run.clone(), before, &update, view, hold, cancel)?;
-        difference::subtract(&mut made, &others.files, &others.git);
-    }
-    let change = Change::of_command(view, made)?;
-    let change_id = apply::record(&change, tool, view, journal)?;
-    Ok((Recorded { change, change_id }, update.baseline))
 }

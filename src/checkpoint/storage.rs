@@ -22,6 +22,7 @@ use crate::state::{Lock, StateRoot, damaged, decode, failed};
 use crate::store::{Store, remove_tree};
 use crate::workspace::View;
 
+const LOCK: &str = "checkpoints/lock";
 const MANIFESTS: &str = "checkpoints/manifests";
 const CURRENT: &str = "checkpoints/current";
 const OBJECTS: &str = "checkpoints/objects";
@@ -37,7 +38,7 @@ struct ManifestHeader {
     git_when_pinned: Option<GitBaseline>,
 }
 
-/// Holds the lock that every reader and writer of `checkpoints/` takes.
+/// Holds the lock that every reader and writer of manifests takes.
 pub(super) struct Storage<'a> {
     view: &'a View,
     state: &'a StateRoot,
@@ -64,7 +65,12 @@ pub(crate) fn prune(view: &View) -> Result<()> {
 impl<'a> Storage<'a> {
     pub(super) fn lock(view: &'a View) -> Result<Self> {
         let state = view.workspace.state();
-        Ok(Self { view, state, _lock: state.lock("checkpoints/lock")? })
+        Ok(Self { view, state, _lock: state.lock(LOCK)? })
+    }
+
+    pub(super) fn try_lock(view: &'a View) -> Option<Self> {
+        let state = view.workspace.state();
+        Some(Self { view, state, _lock: state.try_lock(LOCK).ok()?? })
     }
 
     /// Whether a manifest that was stored still is, with all that it refers to.

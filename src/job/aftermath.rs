@@ -5,7 +5,6 @@ use super::preparation::Safeguards;
 use crate::base::limits::FILE_BYTES;
 use crate::base::{Cancel, Result};
 use crate::change::Change;
-use crate::journal::Journal;
 use crate::masking::Secrets;
 use crate::sandbox::{CommandEnding, Finished};
 use crate::secrets;
@@ -33,15 +32,13 @@ impl Safeguards {
         if let Some(Ok(Finished { staged: Some(Ok(change)), .. })) = &sandbox {
             learn_staged_secrets(change, view);
         }
-        let recorded = self.checkpoint.map(|checkpoint| {
-            let mut journal = Journal::of(view);
-            match checkpoint.finish(view, &mut journal, tool, cancel) {
+        let recorded =
+            self.checkpoint.map(|checkpoint| match checkpoint.finish(view, tool, cancel) {
                 Ok(recorded) => CommandChanges::recorded(&recorded.change, recorded.change_id),
                 Err(error) => CommandChanges::not_covered(format!(
                     "What it changed has not been recorded for undo yet. {error}"
                 )),
-            }
-        });
+            });
         Aftermath {
             sandbox: sandbox.unwrap_or_else(|| Ok(Finished::default())),
             recorded,

@@ -97,7 +97,7 @@ fn recover(view: &View, cancel: &Cancel) -> Result<Recovered> {
         apply::recover(view, &mut journal)?;
     }
     let set_aside = sandbox::recover(view)?;
-    checkpoint::recover(view, &mut journal, cancel)?;
+    checkpoint::recover(view, cancel)?;
     Ok(Recovered { interrupted_runs, set_aside })
 }
 

@@ -91,11 +91,11 @@ fn since(text: &str) -> Result<Since, String> {
 
 /// The journal, for reading. It takes no lock unless a change or a direct command was interrupted.
 fn recovered(context: &Context) -> Result<Journal, Failure> {
-    let mut journal = context.journal();
+    let journal = context.journal();
     if journal.is_interrupted() {
         reversing::with_recovered_journal(context, |_, _| Ok(()))?;
     } else if let Ok(view) = context.view() {
-        checkpoint::recover(&view, &mut journal, &Cancel::default())?;
+        checkpoint::recover(&view, &Cancel::default())?;
     }
     Ok(journal)
 }

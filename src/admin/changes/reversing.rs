@@ -96,7 +96,7 @@ pub(super) fn with_recovered_journal<T>(
     work: impl FnOnce(&View, &mut Journal) -> Result<T>,
 ) -> Result<T, Failure> {
     let (view, mut journal) = (context.view()?, context.journal());
-    checkpoint::recover(&view, &mut journal, &Cancel::default()).map_err(escaped)?;
+    checkpoint::recover(&view, &Cancel::default()).map_err(escaped)?;
     let _lock = journal.lock()?;
     apply::recover(&view, &mut journal).and_then(|()| work(&view, &mut journal)).map_err(escaped)
 }

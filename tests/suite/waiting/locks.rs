@@ -93,3 +93,27 @@ fn a_call_behind_a_recovery_that_is_held_up_is_busy() {
     drop(held);
     assert_eq!(server.call("filesystem_read_file", read)["content"], "old\n");
 }
+
+#[cfg(unix)]
+#[test]
+fn what_the_person_saves_after_a_command_is_not_its_change_whichever_lock_is_held() {
+    for lock in ["checkpoints/lock", "changes.lock"] {
+        let scratch = Scratch::allowing_everything();
+        scratch.write("theirs", "old\n");
+        let mut server = scratch.serve();
+        let script = "echo $$ > made; until [ -e ../go ]; do sleep 0.02; done";
+        let call = server.begin_call("shell_run", json!({"program": "sh", "args": ["-c", script]}));
+        scratch.pid_in("made");
+        server.call("filesystem_write_file", write("beside\n")).outcome("SUCCEEDED");
+        let held = hold(&scratch, lock);
+        scratch.write("../go", "");
+        let ran = server.reply(call).outcome("SUCCEEDED");
+        assert_eq!(ran["changes"]["change_id"].is_string(), lock != "changes.lock", "{ran}");
+        scratch.write("theirs", "saved later\n");
+        drop(held);
+
+        let changes = || scratch.admin(&["changes", "--json"]).ok().json();
+        wait_until("the command's change", || changes()[1].is_object());
+        assert_eq!(changes()[1]["paths"], json!(["made"]), "{lock}");
+    }
+}

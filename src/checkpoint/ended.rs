@@ -1,0 +1,99 @@
+//! What a direct command has changed, from the look after it to its record in the journal.
+
+use std::collections::BTreeMap;
+
+use super::difference;
+use super::runs::CheckpointedRun;
+use super::update::{self, CheckpointBaseline, Purpose};
+use crate::apply;
+use crate::base::{Cancel, Result};
+use crate::change::{Change, CommandChange};
+use crate::journal::{Journal, LeftByChanges};
+use crate::state::Lock;
+use crate::store::Hold;
+use crate::workspace::View;
+
+pub(crate) struct Recorded {
+    pub change: Change,
+    /// `None` if nothing changed.
+    pub change_id: Option<String>,
+}
+
+pub(super) struct EndedRun {
+    pub view: View,
+    pub hold: Hold,
+    record: CheckpointedRun,
+    before: CheckpointBaseline,
+    after: CheckpointBaseline,
+    made: CommandChange,
+}
+
+impl EndedRun {
+    /// Compares the workspace as it is now with `before`.
+    pub(super) fn look(
+        record: CheckpointedRun,
+        before: CheckpointBaseline,
+        view: &View,
+        hold: Hold,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let look = update::look(view, &hold, cancel)?;
+        let update = before.clone().update(look, Purpose::AfterCommand, view, &hold, cancel)?;
+        let made = difference::between(record.run.clone(), &before, &update, view, &hold, cancel)?;
+        Ok(Self { view: view.clone(), hold, record, before, after: update.baseline, made })
+    }
+
+    /// Waits for the journal's lock, unless there is nothing to record.
+    pub(super) fn lock_journal(&self) -> Result<Option<Lock>> {
+        if self.made.entries.is_empty() && self.made.git.is_none() {
+            return Ok(None);
+        }
+        Journal::of(&self.view).lock().map(Some)
+    }
+
+    /// Journals the change under what [`Self::lock_journal`] gave, and gives the workspace as it
+    /// was last seen.
+    pub(super) fn record(
+        mut self,
+        journal_lock: Option<Lock>,
+        tool: &str,
+        cancel: &Cancel,
+    ) -> Result<(Recorded, CheckpointBaseline)> {
+        let mut journal = Journal::of(&self.view);
+        if journal_lock.is_some() {
+            apply::recover(&self.view, &mut journal)?;
+            let others = journal.left_since(self.record.started_at)?;
+            if !others.files.is_empty() || !others.git.is_empty() {
+                self = self.without(&others, cancel)?;
+            }
+        }
+        let change = Change::of_command(&self.view, self.made)?;
+        let change_id = apply::record(&change, tool, &self.view, &mut journal)?;
+        Ok((Recorded { change, change_id }, self.after))
+    }
+
+    /// Takes out what was journaled meanwhile. One of those changes may have been half made at the
+    /// first look, so a second look counts for what they touched, and the first for the rest.
+    fn without(self, others: &LeftByChanges, cancel: &Cancel) -> Result<Self> {
+        let Self { view, hold, record, before, made: first, .. } = self;
+        let mut second = Self::look(record, before, &view, hold, cancel)?;
+        let made = &mut second.made;
+        let mut seen_first: BTreeMap<_, _> =
+            first.entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect();
+        let mut entries = Vec::new();
+        for entry in made.entries.drain(..) {
+            let earlier = seen_first.remove(&entry.path);
+            entries.extend(if others.files.contains_key(&entry.path) {
+                Some(entry)
+            } else {
+                earlier
+            });
+        }
+        made.entries = entries;
+        if others.git.is_empty() {
+            made.git = first.git;
+        }
+        difference::subtract(made, &others.files, &others.git);
+        Ok(second)
+    }
+}
