@@ -60,7 +60,7 @@ impl Bubblewrap<'_> {
         let mut line = CommandLine::default();
         line.restrictions.not_before = self.not_before;
         line.words("--unshare-user --unshare-pid --unshare-ipc --new-session --die-with-parent");
-        line.words("--cap-drop ALL");
+        line.words("--as-pid-1 --cap-drop ALL");
         let (network, services) = match &self.network {
             Network::Host => (None, None),
             Network::Loopback { shared, services } => (*shared, services.clone()),

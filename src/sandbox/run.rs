@@ -69,6 +69,7 @@ pub(crate) struct Finished {
     pub notes: Vec<String>,
     /// After a failure, the masked files that the command may have needed.
     pub masked_files: Vec<String>,
+    pub leftovers_killed: usize,
 }
 
 impl SandboxedRun {
@@ -119,7 +120,8 @@ impl SandboxedRun {
         if !ending.stopped {
             prepare::entered(&self.receipt)?;
         }
-        let mut finished = Finished::default();
+        let leftovers_killed = self.receipt.leftovers_killed();
+        let mut finished = Finished { leftovers_killed, ..Finished::default() };
         if ending.failed {
             self.explain_failure(ending.output, &mut finished);
         }

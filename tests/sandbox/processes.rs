@@ -193,3 +193,14 @@ fn arguments_exit_codes_and_signals_are_as_outside() {
         assert_eq!(inside[field], outside[field]);
     }
 }
+
+#[test]
+fn a_result_says_that_a_daemon_was_ended() {
+    let scratch = scratch();
+    let mut server = scratch.serve();
+    let daemon = "setsid sleep 999 >/dev/null 2>&1 &";
+    server.inside(daemon).outcome("SUCCEEDED").says("1 process that it left running was ended");
+    server.directly(&daemon.repeat(2)).says("2 processes that it left running were ended");
+    let tidy = server.inside("true & wait; ! readlink /proc/1/exe && ! ls /proc/1/fd/0/");
+    assert!(!tidy.outcome("SUCCEEDED").message().contains("left running"));
+}

@@ -76,11 +76,14 @@ impl Job {
         }
         let missing_from_log = self.output.finish();
         self.is_finished = true;
-        let Finished { set_aside, notes, masked_files, staged } =
+        let Finished { set_aside, notes, masked_files, staged, leftovers_killed } =
             aftermath.sandbox.unwrap_or_else(|error| {
                 self.error.get_or_insert(error);
                 Finished::default()
             });
+        if self.is_sandboxed() {
+            self.leftovers_killed = leftovers_killed;
+        }
         let mut result = self.bare_result(self.outcome(), self.how_it_ended());
         if self.error.is_none() && self.stopped.is_none() {
             result.returncode = self.exit.map(|exit| match exit {
@@ -169,16 +172,13 @@ impl Job {
         matches!(self.outcome(), Outcome::CommandFailed | Outcome::TimedOut)
     }
 
-    /// The sandbox has hints of its own.
     fn hints(&self, view: &View) -> Vec<String> {
         let mut hints = Vec::new();
-        if self.is_sandboxed() {
-            return hints;
-        }
         if self.stopped.is_none() {
             hints.extend(hints::leftovers(self.leftovers_killed));
         }
-        if self.has_failed() && !self.permitted.run.target.is_remote() {
+        // The sandbox has hints of its own for a failure.
+        if self.has_failed() && !self.is_sandboxed() && !self.permitted.run.target.is_remote() {
             hints.extend(hints::withheld_variable(
                 &self.output_tail(),
                 &self.permitted.run.environment(&view.settings),

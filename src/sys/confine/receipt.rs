@@ -23,6 +23,8 @@ pub(crate) struct SandboxProcesses {
 
 /// Opens a cause, and cannot open the orders, which are JSON.
 pub(super) const REFUSAL: &str = "!";
+/// Opens the number of processes that the command left running.
+pub(super) const LEFTOVERS: &str = "+";
 
 /// Tells a sandbox that failed from a command that did.
 ///
@@ -39,13 +41,22 @@ pub(crate) enum StartStatus {
 
 impl Receipt {
     pub(crate) fn read(&self) -> StartStatus {
-        let (mut file, mut bytes) = (&self.0, Vec::new());
-        match file.rewind().and_then(|()| file.take(1024).read_to_end(&mut bytes)) {
-            Ok(0) => StartStatus::Started,
-            _ => match String::from_utf8_lossy(&bytes).strip_prefix(REFUSAL) {
-                Some(cause) => StartStatus::Refused(cause.to_owned()),
-                None => StartStatus::BubblewrapFailed,
-            },
+        let Some(text) = self.text() else { return StartStatus::BubblewrapFailed };
+        match text.strip_prefix(REFUSAL) {
+            Some(cause) => StartStatus::Refused(cause.to_owned()),
+            None if text.is_empty() || text.starts_with(LEFTOVERS) => StartStatus::Started,
+            None => StartStatus::BubblewrapFailed,
         }
+    }
+
+    /// How many processes were still running when the command exited, and were ended.
+    pub(crate) fn leftovers_killed(&self) -> usize {
+        self.text().and_then(|text| text.strip_prefix(LEFTOVERS)?.parse().ok()).unwrap_or(0)
+    }
+
+    fn text(&self) -> Option<String> {
+        let (mut file, mut bytes) = (&self.0, Vec::new());
+        file.rewind().and_then(|()| file.take(1024).read_to_end(&mut bytes)).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 }

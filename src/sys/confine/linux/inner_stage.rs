@@ -1,5 +1,5 @@
-//! The inner stage, which bubblewrap starts: it checks the mounts, restricts itself and becomes the
-//! command.
+//! The inner stage, which bubblewrap starts: it checks the mounts and forks, and the child
+//! restricts itself and becomes the command.
 
 use std::convert::Infallible;
 use std::ffi::CString;
@@ -15,7 +15,7 @@ use rustix::fs::{CWD, StatVfsMountFlags};
 use super::descriptors::{cannot, checked, ctime, identity, inherited, open_without_links};
 use super::folders::is_on_overlay;
 use super::orders::{InnerCommand, MountCheck, Orders};
-use super::{network, passing, restrict};
+use super::{first_process, network, passing, restrict};
 use crate::sys::confine::setup::PROXY_PORT;
 use crate::sys::unix::exec::{is_elf, pointers};
 
@@ -34,6 +34,7 @@ pub(super) fn enter(mut orders: Orders, receipt: &File) -> Result<Infallible, St
             }
         }
     }
+    first_process::stay_behind(receipt).map_err(cannot("start a process"))?;
     restrict::apply(&orders.restrictions)?;
     // SAFETY: the call takes no pointer, and closes nothing before the exec.
     checked(unsafe {

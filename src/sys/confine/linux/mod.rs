@@ -1,6 +1,7 @@
 //! The sandbox's system calls on Linux.
 
 mod descriptors;
+mod first_process;
 pub(crate) mod folders;
 mod inner_stage;
 mod launcher;

@@ -11,7 +11,7 @@ use crate::sys::confine::receipt::SandboxProcesses;
 /// The state of a listening socket in `/proc/net/tcp`.
 const LISTENING: &str = "0A";
 
-/// Each process's folder, but for bubblewrap's own. There are none before the command has started.
+/// Each process's folder, but for the first one's. There are none before the command has started.
 fn command_processes(sandbox: &SandboxProcesses) -> Vec<PathBuf> {
     let mut proc = sandbox.proc.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
     if proc.is_none() {
