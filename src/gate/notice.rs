@@ -46,6 +46,7 @@ pub(crate) struct RunNotice {
     pub restricted: Option<RestrictedPaths>,
     #[serde(default)]
     pub reach: WorkspaceReach,
+    pub disposable: Option<DisposableFolders>,
     /// The real folders that it can write.
     pub writable: Vec<String>,
     /// The device and inode of what it cannot replace in them, since a mount is on it.
@@ -68,6 +69,13 @@ impl WorkspaceReach {
             Self::Only(folders) => folders.iter().any(|folder| Path::new(path).starts_with(folder)),
         }
     }
+}
+
+/// The outermost ones, before a run that can write the real workspace.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct DisposableFolders {
+    pub existing: BTreeSet<String>,
+    pub listed_at: SystemTime,
 }
 
 /// What the file rules keep a direct run from changing.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use crate::apply::SetAside;
 use crate::base::{Cancel, Result};
 use crate::change::CommandRun;
 use crate::checkpoint::Checkpoint;
 use crate::command::{ChangesMode, Run};
 use crate::gate::Authorization;
 use crate::masking::Secrets;
-use crate::sandbox::SandboxedRun;
+use crate::sandbox::{self, SandboxedRun};
 use crate::sys::Launch;
 use crate::workspace::View;
 use crate::{secrets, spawn};
@@ -41,6 +42,14 @@ pub(super) enum StartMethod {
 pub(super) struct Safeguards {
     pub sandbox: Option<SandboxedRun>,
     pub checkpoint: Option<Checkpoint>,
+    /// What the commands of dead servers had left, and was moved aside first.
+    pub recovered: Vec<SetAside>,
+}
+
+impl Preparation {
+    pub(crate) fn recovered(&self) -> &[SetAside] {
+        &self.safeguards.recovered
+    }
 }
 
 impl PermittedRun {
@@ -73,6 +82,9 @@ impl PermittedRun {
             command: self.run.as_written(),
             settles_confirm: plan.settles_confirm,
         };
+        if self.authorization.sandboxed {
+            safeguards.recovered = sandbox::finish_abandoned(view)?;
+        }
         if plan.mode == ChangesMode::Direct {
             safeguards.checkpoint = Some(Checkpoint::take(view, command.clone(), cancel)?);
         }

@@ -7,7 +7,9 @@ use super::baseline::Baseline;
 use super::restricted::{restricted_name, restricted_paths};
 use crate::apply::{self, SetAside};
 use crate::base::{Result, Timestamp};
-use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice, WorkspaceReach};
+use crate::gate::notice::{
+    DisposableFolders, RestrictedPaths, RunNotice, SandboxNotice, WorkspaceReach,
+};
 use crate::journal::{Journal, SET_ASIDE_TOOL};
 use crate::sys::confine::folders;
 use crate::workspace::{Snapshot, View};
@@ -23,8 +25,29 @@ pub(super) struct IntruderCheck {
     pub baseline: Baseline,
     pub restricted: Option<RestrictedPaths>,
     pub reach: WorkspaceReach,
-    /// Absent if the run's own server has died.
-    pub before: Option<Snapshot>,
+    pub before: FoldersBefore,
+}
+
+pub(super) enum FoldersBefore {
+    Seen(Snapshot),
+    /// All that is left of them once the run's own server has died.
+    Noted(Option<DisposableFolders>),
+}
+
+impl FoldersBefore {
+    /// The markers that have made an older folder disposable.
+    fn markers_added(&self, now: &Snapshot, view: &View) -> Vec<PathBuf> {
+        match self {
+            Self::Seen(before) => now.markers_added_since(before),
+            Self::Noted(None) => Vec::new(),
+            Self::Noted(Some(before)) => now.markers_where(&|folder, _| {
+                let about = folders::metadata(view.workspace.dir(), folder.as_ref());
+                let created = about.and_then(|about| about.created());
+                !before.existing.contains(folder)
+                    && !created.is_ok_and(|created| created.into_std() > before.listed_at)
+            }),
+        }
+    }
 }
 
 impl IntruderCheck {
@@ -36,7 +59,7 @@ impl IntruderCheck {
             if let Some(restricted) = &self.restricted {
                 paths.extend(newly_restricted(restricted, &now, view, &journal));
             }
-            paths.extend(self.before.iter().flat_map(|before| now.markers_added_since(before)));
+            paths.extend(self.before.markers_added(&now, view));
             // What is out of its reach is the person's, though it could have redirected a link.
             paths.retain(|path| {
                 self.reach.includes(&path.to_string_lossy()) || self.baseline.had_link_at(path)
@@ -86,14 +109,23 @@ fn newly_restricted(
 }
 
 /// Moves aside what was left by the commands of servers that died.
-pub(super) fn finish_abandoned(view: &View) -> Result<Vec<SetAside>> {
+pub(crate) fn finish_abandoned(view: &View) -> Result<Vec<SetAside>> {
     let (mut moved, mut failure) = (Vec::new(), None);
     for (mut notice, run) in SandboxNotice::take_abandoned(view.workspace.state())? {
-        let RunNotice { execution_id, trusted: Some(trusted), restricted, reach, .. } = run else {
+        let RunNotice {
+            execution_id, trusted: Some(trusted), restricted, reach, disposable, ..
+        } = run
+        else {
             continue;
         };
         let baseline = Baseline::trusting(trusted);
-        let check = IntruderCheck { execution_id, baseline, restricted, reach, before: None };
+        let check = IntruderCheck {
+            execution_id,
+            baseline,
+            restricted,
+            reach,
+            before: FoldersBefore::Noted(disposable),
+        };
         match check.move_aside(view) {
             Ok(one) => moved.extend(one),
             Err(error) => {

@@ -28,6 +28,7 @@ mod system;
 mod toolchains;
 mod worktree;
 
+pub(crate) use intruders::finish_abandoned;
 pub(crate) use probe::availability;
 pub(crate) use run::{CommandEnding, Finished, ListeningPorts, SandboxedRun, recover};
 pub(crate) use server_area::{check_shared_loopback, connect_to_command, shut_down};

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use super::baseline::Baseline;
 use super::bubblewrap::{Bubblewrap, Network};
 use super::hints::Circumstances;
-use super::intruders::IntruderCheck;
+use super::intruders::{FoldersBefore, IntruderCheck};
 use super::layout::{Layer, Layout};
 use super::restricted::{restricted_name, restricted_paths};
 use super::server_area::ServerArea;
@@ -17,7 +17,9 @@ use super::{caches, environment, git_writes, guarded, lasting, mount_points, pro
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::command::{ChangesMode, Run, child_environment};
 use crate::config::{HostPattern, Sandbox};
-use crate::gate::notice::{RestrictedPaths, RunNotice, SandboxNotice, WorkspaceReach};
+use crate::gate::notice::{
+    DisposableFolders, RestrictedPaths, RunNotice, SandboxNotice, WorkspaceReach,
+};
 use crate::masking::HIDDEN_FILE;
 use crate::policy::ChangesPlan;
 use crate::spawn;
@@ -89,7 +91,7 @@ pub(super) fn set_up(
             baseline: Baseline::default(),
             restricted: restricted.filter(|_| plan.mode == ChangesMode::Direct),
             reach: reach(&layout, root),
-            before: Some(before),
+            before: FoldersBefore::Seen(before),
         })
     };
     let bubblewrap = Bubblewrap {
@@ -114,6 +116,9 @@ pub(super) fn set_up(
             notice.trusted = Some(check.baseline.trusted().clone());
             notice.restricted.clone_from(&check.restricted);
             notice.reach.clone_from(&check.reach);
+            let existing = found.disposable.iter().map(|path| path.to_string_lossy().into());
+            notice.disposable =
+                Some(DisposableFolders { existing: existing.collect(), listed_at: started });
         }
         mount_points::announce(&bubblewrap, &mut notice);
         Ok(notice)

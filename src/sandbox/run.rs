@@ -73,6 +73,7 @@ pub(crate) struct Finished {
 }
 
 impl SandboxedRun {
+    /// The caller has called [`intruders::finish_abandoned`].
     pub(crate) fn prepare(
         run: &Run,
         plan: &ChangesPlan,
@@ -80,7 +81,6 @@ impl SandboxedRun {
         view: &View,
         cancel: &Cancel,
     ) -> Result<(Launch, Self)> {
-        intruders::finish_abandoned(view)?;
         let Prepared { hand_over, cache_lock, notice, writes, circumstances } =
             prepare::set_up(run, plan, &command.execution_id, view, cancel)?;
         let HandOver { launch, receipt, processes, listener_channel } = hand_over;

@@ -50,6 +50,9 @@ impl Server {
 
     /// The process is started here, because Linux ties its life to the thread that started it.
     pub(super) fn launch(&mut self, call: &mut Call, preparation: Preparation) -> Result<Step> {
+        for set_aside in preparation.recovered() {
+            self.notifier.announce_set_aside(&self.view, &set_aside.change_id);
+        }
         let job = call.job_mut()?;
         job.launch(preparation, &self.view, &mut self.ssh_connections);
         if !job.is_running() {

@@ -142,3 +142,24 @@ fn a_marker_in_a_folder_that_holds_files_hides_nothing() {
         assert!(!scratch.exists(planted), "{planted}");
     }
 }
+
+#[test]
+fn a_living_server_announces_what_a_dead_one_left_behind_a_marker() {
+    let scratch = scratch();
+    let told = scratch.root.join("told");
+    let notify = scratch.script("../notify", &format!("echo \"$@\" > '{}'", told.display()));
+    scratch.configure(&format!("{}approval: {{notify: ['{}']}}", crate::ALLOW, notify.display()));
+    scratch.write("data/notes", "mine\n");
+    scratch.write("cache/CACHEDIR.TAG", "");
+    let (mut dying, mut living) = (scratch.serve(), scratch.serve());
+    living.can("true");
+    let script = "mkdir built; touch built/CACHEDIR.TAG data/CACHEDIR.TAG data/.mcp.json; sleep 99";
+    dying.begin_call("shell_run", direct(script));
+    wait_until("the control file", || scratch.exists("data/.mcp.json"));
+    dying.kill();
+
+    living.can("true");
+    assert!(!scratch.exists("data/CACHEDIR.TAG") && !scratch.exists("data/.mcp.json"));
+    assert!(scratch.exists("cache/CACHEDIR.TAG") && scratch.exists("built/CACHEDIR.TAG"));
+    wait_until("the announcement", || scratch.exists(&told));
+}

@@ -73,11 +73,16 @@ impl Snapshot {
     /// The markers that have made a folder disposable which by `earlier` may not be. Whatever such
     /// a folder holds is missing from [`Self::guarded`] until they are gone.
     pub(crate) fn markers_added_since(&self, earlier: &Self) -> Vec<PathBuf> {
+        self.markers_where(&|folder, names| !earlier.was_or_may_become_disposable(folder, names))
+    }
+
+    /// The markers of the disposable folders that are `wanted`, which is also told their names.
+    pub(crate) fn markers_where(&self, wanted: &dyn Fn(&str, &[&[u8]]) -> bool) -> Vec<PathBuf> {
         let mut markers = Vec::new();
         for path in self.disposable_folders() {
             let Some(folder) = self.root().descend(&path) else { continue };
             let names: Vec<_> = folder.listing.names().collect();
-            if !earlier.was_or_may_become_disposable(&String::from_utf8_lossy(&path), &names) {
+            if wanted(&String::from_utf8_lossy(&path), &names) {
                 let added = names.into_iter().filter(|name| is_marker(name));
                 markers.extend(added.map(|name| to_path(&[&folder.path, name].concat())));
             }
