@@ -2,9 +2,7 @@
 
 use super::changes::CommandChanges;
 use super::preparation::Safeguards;
-use crate::base::limits::FILE_BYTES;
 use crate::base::{Cancel, Result};
-use crate::change::Change;
 use crate::masking::Secrets;
 use crate::sandbox::{CommandEnding, Finished};
 use crate::secrets;
@@ -29,9 +27,6 @@ impl Safeguards {
         cancel: &Cancel,
     ) -> Aftermath {
         let sandbox = self.sandbox.map(|run| run.finish(ending, cancel));
-        if let Some(Ok(Finished { staged: Some(Ok(change)), .. })) = &sandbox {
-            learn_staged_secrets(change, view);
-        }
         let recorded =
             self.checkpoint.map(|checkpoint| match checkpoint.finish(view, tool, cancel) {
                 Ok(recorded) => CommandChanges::recorded(&recorded.change, recorded.change_id),
@@ -43,17 +38,6 @@ impl Safeguards {
             sandbox: sandbox.unwrap_or_else(|| Ok(Finished::default())),
             recorded,
             secrets: secrets::known_values(view, cancel).ok(),
-        }
-    }
-}
-
-/// A secret file that the command wrote is not in the workspace yet, but it may have been printed.
-fn learn_staged_secrets(change: &Change, view: &View) {
-    for entry in change.steps().filter(|entry| view.guards().is_secret(entry.path.as_str())) {
-        if let Some(content) = entry.after.content().filter(|it| it.size() <= FILE_BYTES as u64)
-            && let Ok(bytes) = content.read()
-        {
-            secrets::learn_content(view, entry.path.as_path(), &bytes);
         }
     }
 }

@@ -10,6 +10,7 @@ mod hints;
 mod log;
 mod moved_aside;
 mod network;
+mod new_secrets;
 mod output;
 mod pages;
 mod preparation;

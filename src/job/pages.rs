@@ -8,8 +8,8 @@ use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::Extractor;
 use serde::Serialize;
 
-use super::log;
 use super::text::{self, LineCutter};
+use super::{log, new_secrets};
 use crate::action::follow::OutputQuery;
 use crate::base::{Answer, Cancel, Code, Result, bulk_budget, json_size};
 use crate::masking::{self, CONTEXT_BYTES, Secrets};
@@ -48,7 +48,8 @@ pub(crate) fn page(
     let mut file = state.open(&name)?.ok_or_else(gone)?;
     let size = file.metadata().map_err(failed("read", &name))?.len();
     // After the size, so that they cover all that is read.
-    let secrets = log::with_secrets_of_run(secrets::known_values(view, cancel)?, state, id)?;
+    let find_secrets = if is_running { new_secrets::find } else { secrets::known_values };
+    let secrets = log::with_secrets_of_run(find_secrets(view, cancel)?, state, id)?;
     let limit = view.settings.tools.max_result_bytes;
     let max_bytes = bulk_budget(limit, status_bytes + OTHER_FIELDS_BYTES);
     let pager = LogPager::new(query, max_bytes, LineCutter::new(limit), secrets)?;

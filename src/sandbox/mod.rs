@@ -32,6 +32,7 @@ pub(crate) use intruders::finish_abandoned;
 pub(crate) use probe::availability;
 pub(crate) use run::{CommandEnding, Finished, ListeningPorts, SandboxedRun, recover};
 pub(crate) use server_area::{check_shared_loopback, connect_to_command, shut_down};
+pub(crate) use staging::learn_staged_secrets;
 
 use crate::policy::Capabilities;
 use crate::workspace::View;

@@ -133,6 +133,9 @@ impl SandboxedRun {
         let has_ended = self.await_last_process();
         // Under settings that have changed since, what was there all along could count as new.
         let view = &self.circumstances.view;
+        if let WorkspaceWrites::Staged(area) = &self.writes {
+            area.learn_secrets(view, cancel);
+        }
         match &self.writes {
             WorkspaceWrites::Staged(_) if !has_ended => {
                 let cause =

@@ -7,7 +7,7 @@ mod known;
 mod stand_in;
 mod structured;
 
-pub(crate) use known::{at_hand, known_values, learn_content};
+pub(crate) use known::{at_hand, known_values, known_values_in, learn_content};
 pub(crate) use stand_in::stand_in;
 
 #[cfg(test)]

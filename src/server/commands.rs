@@ -97,9 +97,13 @@ impl Server {
         } else if self.lifetime == Lifetime::Draining && !job.is_background() {
             // Nobody is left to use the id, so the answer should be the output so far.
             job.stop(StopReason::Asked);
-        } else if call.reply_handle.is_some() {
-            let so_far = job.result_so_far(&self.view);
+        } else if call.reply_handle.is_none() {
+            // It has been answered or cancelled.
+        } else if job.is_output_safe_to_show(&self.view) {
+            let so_far = job.result_so_far();
             self.answer_running(call, &so_far);
+        } else {
+            call.answer_running_at = Some(at);
         }
     }
 

@@ -126,7 +126,8 @@ impl Server {
             }
             if let Some(job) = &call.job {
                 job.watch(set);
-                if let Some(at) = call.answer_running_at {
+                if let Some(at) = call.answer_running_at.filter(|_| !job.is_searching_for_secrets())
+                {
                     set.until(at);
                 }
             }

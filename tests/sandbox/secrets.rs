@@ -31,3 +31,10 @@ fn a_secret_in_a_file_that_still_waits_for_approval_is_masked() {
     let page = scratch.serve().call("shell_output", json!({"execution_id": reply["execution_id"]}));
     assert_eq!(page["output"], "KEY=[toolhub-masked]\n");
 }
+
+#[test]
+fn a_secret_that_a_staged_command_makes_is_masked_while_it_runs() {
+    crate::support::secrets::assert_a_new_secret_is_masked_while_its_command_runs(
+        "sandboxed: true",
+    );
+}

@@ -20,6 +20,7 @@ mod client;
 mod process;
 mod reply;
 mod scratch;
+pub mod secrets;
 
 use std::time::{Duration, Instant};
 

@@ -15,8 +15,8 @@ use crate::job::record::RunEnding;
 use crate::job::result::{self, RunResult};
 use crate::sandbox::{CommandEnding, Finished};
 use crate::sys::Exit;
+use crate::task;
 use crate::workspace::View;
-use crate::{secrets, task};
 
 impl Job {
     /// Why an unsandboxed command could not be started. The sandbox's failures have output to show.
@@ -53,8 +53,8 @@ impl Job {
         }
     }
 
-    pub(crate) fn result_so_far(&mut self, view: &View) -> RunResult {
-        self.output.use_secrets(secrets::at_hand(view));
+    /// Call it only once [`Self::is_output_safe_to_show`].
+    pub(crate) fn result_so_far(&self) -> RunResult {
         let mut result = self.bare_result(Outcome::Running, result::STILL_RUNNING.to_owned());
         if self.mode() == Some(ChangesMode::Staged) {
             result.note(changes::PRIVATE_VIEW);
@@ -76,6 +76,7 @@ impl Job {
         }
         let missing_from_log = self.output.finish();
         self.is_finished = true;
+        self.secret_search.abandon();
         let Finished { set_aside, notes, masked_files, staged, leftovers_killed } =
             aftermath.sandbox.unwrap_or_else(|error| {
                 self.error.get_or_insert(error);

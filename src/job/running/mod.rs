@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::feed::Feed;
 use super::log::OutputLog;
 use super::network::RefusedHosts;
+use super::new_secrets::SecretSearch;
 use super::output::JobOutput;
 use super::preparation::{PermittedRun, Preparation, Safeguards, StartMethod};
 use super::record::{Claim, RunRecord};
@@ -17,10 +18,10 @@ use crate::command::Run;
 use crate::gate::Permit;
 use crate::proxy::ProxyEvent;
 use crate::sandbox::ListeningPorts;
+use crate::spawn;
 use crate::ssh::Connections;
 use crate::sys::{Exit, Process, WaitSet};
 use crate::workspace::View;
-use crate::{secrets, spawn};
 
 /// How often to look for another process's request to stop.
 const STOP_POLL: Duration = Duration::from_millis(100);
@@ -50,6 +51,7 @@ pub(crate) struct Job {
     record: RunRecord,
     claim: Claim,
     output: JobOutput,
+    secret_search: SecretSearch,
     /// Whether the profile has `shell_output`.
     can_page: bool,
     max_result_bytes: usize,
@@ -84,6 +86,7 @@ impl Job {
         let started = Instant::now();
         Ok(Self {
             output: JobOutput::new(log, result::shape(&run, tools.max_result_bytes).max_bytes),
+            secret_search: SecretSearch::new(),
             can_page: tools.gives_handles,
             max_result_bytes: tools.max_result_bytes,
             time_out_at: started.checked_add(run.timeout),
@@ -209,21 +212,46 @@ impl Job {
 
     /// The latest output, and how many bytes before it came too fast to send.
     pub(crate) fn live_output(&mut self, view: &View) -> Option<(String, u64)> {
-        if self.output.feed.as_ref()?.due().is_some_and(|due| due <= Instant::now()) {
-            self.output.use_secrets(secrets::at_hand(view));
+        if !self.is_finished && !self.secret_search.has_covered(self.output.bytes()) {
+            if self.live_output_due()? <= Instant::now() {
+                self.secret_search.cover(self.output.bytes(), view);
+            }
+            return None;
         }
         self.output.feed.as_mut()?.take(self.is_finished)
+    }
+
+    /// After the exit, the rest waits for the search that comes before the result.
+    fn live_output_due(&self) -> Option<Instant> {
+        let due = self.output.feed.as_ref()?.due()?.max(self.secret_search.rests_until);
+        Some(due).filter(|_| !self.has_exited() && !self.is_searching_for_secrets())
+    }
+
+    /// Whether the secrets that the output so far may hold are known. If not, it has them searched for.
+    pub(crate) fn is_output_safe_to_show(&mut self, view: &View) -> bool {
+        let is_draining = self.has_exited() && self.is_running();
+        if !self.is_finished && !is_draining {
+            self.secret_search.cover(self.output.bytes(), view);
+        }
+        self.is_finished || self.secret_search.has_covered(self.output.bytes())
+    }
+
+    pub(crate) fn is_searching_for_secrets(&self) -> bool {
+        self.secret_search.is_under_way()
     }
 
     pub(crate) fn watch(&self, set: &mut WaitSet) {
         if let Some(process) = &self.process {
             set.process(process);
-            std::iter::once(&process.stdout).chain(&process.stderr).for_each(|pipe| set.pipe(pipe));
+            if !self.is_searching_for_secrets() {
+                let pipes = std::iter::once(&process.stdout).chain(&process.stderr);
+                pipes.for_each(|pipe| set.pipe(pipe));
+            }
             if self.has_exited() {
                 set.until(Instant::now());
             }
         }
-        let feed = self.output.feed.as_ref().and_then(Feed::due);
+        let feed = self.live_output_due();
         for at in
             [self.time_out_at, self.kill_at, feed, Some(self.next_stop_poll)].into_iter().flatten()
         {
@@ -266,6 +294,12 @@ impl Job {
         }
         // The exit is read first: only then does an empty pipe mean that all has been read.
         self.collect_exit();
+        if self.is_searching_for_secrets() {
+            if let Some(Ok(secrets)) = self.secret_search.poll() {
+                self.output.use_secrets(secrets);
+            }
+            return;
+        }
         let Some(process) = &mut self.process else { return };
         let is_empty = self.output.pump(process, buffer, share);
         if self.stop_draining_at.is_some_and(|at| is_empty || now >= at) {
@@ -279,6 +313,7 @@ impl Job {
         {
             self.leftovers_killed = process.leftovers_killed();
             self.exit = Some(exit);
+            self.secret_search.abandon();
             self.time_out_at = None;
             self.stop_draining_at = Some(Instant::now() + DRAIN_LIMIT);
         }

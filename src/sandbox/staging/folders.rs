@@ -24,6 +24,10 @@ pub(in crate::sandbox) struct StagingArea {
     pub(super) masks: BTreeMap<PathBuf, Vec<u8>>,
 }
 
+pub(super) fn upper_of(hold: &Hold) -> PathBuf {
+    hold.folder().join("upper")
+}
+
 impl StagingArea {
     /// Makes the workspace an overlay in `layout`. Its masked files become a layer of that overlay,
     /// so they take no mounts, can be deleted, and stay masked when the person replaces one.
@@ -55,7 +59,7 @@ impl StagingArea {
     }
 
     pub(super) fn upper(&self) -> PathBuf {
-        self.hold.folder().join("upper")
+        upper_of(&self.hold)
     }
 
     fn make_folders(&self, root: &Path) -> io::Result<Overlay> {

@@ -4,8 +4,10 @@
 mod disposable;
 mod folders;
 mod obstacles;
+mod secret_files;
 mod upper;
 
 pub(super) use folders::StagingArea;
 pub(super) use obstacles::{look_again_for_foreign_owners, obstacle};
+pub(crate) use secret_files::learn_staged_secrets;
 pub(super) use upper::read_change;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{MARKER, SECRET, all_pages, sh, workspace};
+use crate::support::secrets::assert_a_new_secret_is_masked_while_its_command_runs;
 use crate::support::{Client, LEGACY, Scratch, tree, wait_until};
 
 #[test]
@@ -167,4 +168,9 @@ fn a_credential_copied_to_another_file_is_masked_there() {
         assert!(reply.to_string().contains(&format!("copied {MARKER} for production")), "{reply}");
         assert_eq!(reply["masked"], 1);
     }
+}
+
+#[test]
+fn a_secret_that_a_direct_command_makes_is_masked_while_it_runs() {
+    assert_a_new_secret_is_masked_while_its_command_runs("sandboxed: false");
 }
