@@ -36,6 +36,14 @@ impl Secrets {
         Matches::merging(found)
     }
 
+    /// Finds only the known credentials, which are masked in what is read from files too.
+    pub(crate) fn find_credentials(&self, text: &[u8]) -> Matches {
+        if !self.has_credentials() {
+            return Matches::default();
+        }
+        Matches::merging(self.find_values(text, true))
+    }
+
     /// How much of a stream that goes on can be shown now. What follows may be the start of a secret.
     pub(crate) fn finished_length(&self, raw: &[u8]) -> usize {
         let floor = raw.len().saturating_sub(UNFINISHED_BYTES);
@@ -54,7 +62,7 @@ impl Secrets {
 }
 
 impl Matches {
-    pub(super) fn merging(mut found: Vec<Range<usize>>) -> Self {
+    fn merging(mut found: Vec<Range<usize>>) -> Self {
         found.sort_by_key(|range| range.start);
         found.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;
@@ -75,6 +83,20 @@ impl Matches {
     /// The secret that a cut at `offset` would split.
     pub(crate) fn around(&self, offset: usize) -> Option<&Range<usize>> {
         self.within(offset..offset).first()
+    }
+
+    /// `range`, with the whole of any secret that its ends would split, so that masking finds it.
+    pub(crate) fn widen(&self, range: Range<usize>) -> Range<usize> {
+        let start = self.around(range.start).map_or(range.start, |secret| secret.start);
+        start..self.around(range.end).map_or(range.end, |secret| secret.end)
+    }
+
+    /// The parts of `range` that lie before, between and after the secrets.
+    pub(crate) fn gaps(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let secrets = self.within(range.clone());
+        let starts = [range.start].into_iter().chain(secrets.iter().map(|secret| secret.end));
+        let ends = secrets.iter().map(|secret| secret.start).chain([range.end]);
+        starts.zip(ends).filter(|(start, end)| start <= end).map(|(start, end)| start..end)
     }
 
     /// The `range` of the text that was searched, with the marker for each line of each secret, so

@@ -123,7 +123,7 @@ impl Secrets {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(super) fn has_credentials(&self) -> bool {
+    pub(crate) fn has_credentials(&self) -> bool {
         self.0.has_credentials
     }
 

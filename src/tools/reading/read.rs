@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::at_least_one;
 use crate::audit::Audited;
 use crate::base::{Answer, Code, Deferred, Digest, Result};
+use crate::secrets;
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
 use crate::workspace::text::{self, TextFormat};
@@ -73,6 +74,7 @@ struct ImageFields {
 }
 
 fn read(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
+    let own_view = view.clone();
     let (view, path) = view.resolve_for_reading(&arguments.path)?;
     let range = ReadRange {
         start: start(&arguments)?,
@@ -81,7 +83,8 @@ fn read(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
     };
     let encoding = text::encoding(given(arguments.encoding.as_deref()))?;
     let (shown, is_raw) = (view.shown(&path), arguments.raw.unwrap_or(false));
-    let read = view.read(ReadRequest { path, range, encoding, is_raw })?;
+    let secrets = Box::new(move || secrets::at_hand(&own_view));
+    let read = view.read(ReadRequest { path, range, encoding, is_raw, secrets })?;
     Ok(read.map(move |file| answer(shown, file, range.start)))
 }
 

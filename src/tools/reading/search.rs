@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{is_zero, window};
 use crate::audit::Audited;
 use crate::base::{Answer, Code, Deferred, Result, json_prefix};
+use crate::secrets;
 use crate::tools::arguments::given;
 use crate::tools::{Handle, Tool};
 use crate::workspace::page::Paging;
@@ -73,6 +74,7 @@ struct SearchResult {
 }
 
 fn search(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
+    let secrets = secrets::at_hand(view);
     let (view, path) = view.resolve_for_reading(arguments.path.as_deref().unwrap_or("."))?;
     let search = Search {
         pattern: arguments.pattern,
@@ -85,6 +87,7 @@ fn search(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
         encoding: text::encoding(given(arguments.encoding.as_deref()))?,
         window: window(&view, &path, arguments.skip, arguments.max_results.unwrap_or(100))?,
         path,
+        secrets,
     };
     if search.context > MAX_CONTEXT {
         let message =

@@ -21,6 +21,7 @@ use super::text::{HEAD_BYTES, TextFormat};
 use super::view::View;
 use crate::base::limits::{FILE_BYTES, MIB};
 use crate::base::{Cancel, Code, Deferred, Digest, Image, Result, ToolError};
+use crate::masking::Secrets;
 use crate::sys::tree::{StampCheck, has_change_times};
 use range::FileBytes;
 
@@ -30,6 +31,8 @@ pub(crate) struct ReadRequest {
     pub encoding: Option<&'static Encoding>,
     /// Whether a notebook or a PDF is to be read as it is stored.
     pub is_raw: bool,
+    /// Asked only for a page that starts or ends inside a line.
+    pub secrets: Box<dyn Fn() -> Secrets + Send>,
 }
 
 pub(crate) struct FileRead {
@@ -148,6 +151,7 @@ impl Reader<'_> {
         format: TextFormat,
     ) -> io::Result<(FileBody, Option<String>)> {
         let (range, size, mut note) = (self.request.range, bytes.size(), None);
+        let secrets = &*self.request.secrets;
         let budget = match self.view.settings.tools.whole_read_bytes {
             // In JSON, no byte takes more than six.
             Some(most) if size <= most => 6 * most as usize,
@@ -161,7 +165,8 @@ impl Reader<'_> {
             match notebook::render(&json) {
                 Ok(cells) => {
                     let cells = FileBytes::in_memory(cells.into_bytes(), self.cancel);
-                    let mut excerpt = cells.excerpt(TextFormat::of(b"", None), range, budget)?;
+                    let mut excerpt =
+                        cells.excerpt(TextFormat::of(b"", None), range, budget, secrets)?;
                     excerpt.lossy = is_lossy;
                     let note = "This notebook is shown as its cells. Edit a cell by the text of its \
                                 source; set `raw` for the JSON.";
@@ -175,7 +180,7 @@ impl Reader<'_> {
                 }
             }
         }
-        Ok((FileBody::Text(format, bytes.excerpt(format, range, budget)?), note))
+        Ok((FileBody::Text(format, bytes.excerpt(format, range, budget, secrets)?), note))
     }
 
     fn failed(&self, error: &io::Error) -> ToolError {

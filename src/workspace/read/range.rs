@@ -12,6 +12,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Digest, json_size};
+use crate::masking::{CONTEXT_BYTES, Secrets};
 use crate::workspace::text::{TextFormat, count_newlines, fill};
 
 /// Small enough to stay in the processor's cache between being read and being scanned.
@@ -114,6 +115,7 @@ impl<'a> FileBytes<'a> {
         format: TextFormat,
         range: ReadRange,
         budget: usize,
+        secrets: &dyn Fn() -> Secrets,
     ) -> io::Result<Excerpt> {
         let (start, lines_before) = match range.start {
             ReadStart::AfterLines(lines) => {
@@ -150,7 +152,12 @@ impl<'a> FileBytes<'a> {
             length = (end as u64 * budget as u64 / taken as u64).max(1) as usize;
         };
         let line_ends = count_lines(format, &bytes[..end]);
-        let text = decoded.map_or_else(|| self.into_text(start, end), Ok)?;
+        let may_split_a_line =
+            by_bytes || (end as u64) < left && !bytes[..end].ends_with(format.newline());
+        let text = match may_split_a_line.then(secrets).filter(Secrets::has_credentials) {
+            Some(secrets) => self.with_whole_credentials(format, start, end, &secrets)?,
+            None => decoded.map_or_else(|| self.into_text(start, end), Ok)?,
+        };
         let whole = text.ends_with('\n');
         let lines = line_ends + u64::from(!whole && !text.is_empty());
         let next = ((end as u64) < left).then(|| match lines_before {
@@ -158,6 +165,23 @@ impl<'a> FileBytes<'a> {
             _ => NextPage::Byte(start + end as u64),
         });
         Ok(Excerpt { text, lossy, lines_before, lines, next })
+    }
+
+    /// The text of `length` bytes at `offset`, and the rest of any credential that its ends split.
+    fn with_whole_credentials(
+        &mut self,
+        format: TextFormat,
+        offset: u64,
+        length: usize,
+        secrets: &Secrets,
+    ) -> io::Result<String> {
+        let lead_in = CONTEXT_BYTES.min(to_usize(offset.saturating_sub(format.bom as u64)));
+        let bytes = self.bytes(offset - lead_in as u64, lead_in + length + CONTEXT_BYTES)?;
+        let parts = [&bytes[..lead_in], &bytes[lead_in..][..length], &bytes[lead_in + length..]];
+        let [before, own, after] = parts.map(|bytes| format.decode(bytes).0);
+        let (own, all) = (before.len()..before.len() + own.len(), [before, own, after].concat());
+        let widened = secrets.find_credentials(all.as_bytes()).widen(own);
+        Ok(String::from_utf8_lossy(&all.as_bytes()[widened]).into_owned())
     }
 
     /// The first `length` of the bytes last asked for, which are UTF-8, without copying them.

@@ -7,20 +7,27 @@ use grep_matcher::{ByteSet, LineMatchKind, LineTerminator, Match, Matcher, NoCap
 use grep_regex::RegexMatcher;
 
 use super::pattern::SearchPattern;
+use crate::masking::Secrets;
 
 pub(super) struct InterruptibleMatcher<'a> {
     pub pattern: &'a SearchPattern,
     /// This thread's copy of the pattern's matcher.
     pub regex: &'a RegexMatcher,
     pub abandoned: &'a dyn Fn() -> bool,
+    /// No match reaches into one of their credentials, or a pattern could probe it.
+    pub secrets: &'a Secrets,
 }
 
 impl InterruptibleMatcher<'_> {
     /// A match within `span` of one line, which has no line terminator.
     pub(super) fn find_within(&self, line: &[u8], span: Range<usize>) -> io::Result<Option<Match>> {
         let nfa = self.pattern.nfa().ok_or_else(|| io::Error::other("the pattern is too large"))?;
-        let found = nfa.find(line, span, self.abandoned)?;
-        Ok(found.map(|found| Match::new(found.start, found.end)))
+        for gap in self.secrets.find_credentials(line).gaps(span) {
+            if let Some(found) = nfa.find(line, gap, self.abandoned)? {
+                return Ok(Some(Match::new(found.start, found.end)));
+            }
+        }
+        Ok(None)
     }
 
     fn check(&self) -> io::Result<()> {
@@ -36,7 +43,12 @@ impl Matcher for InterruptibleMatcher<'_> {
     fn find_at(&self, line: &[u8], at: usize) -> io::Result<Option<Match>> {
         self.check()?;
         if line.len() <= self.pattern.bytes_per_step {
-            return Ok(self.regex.find_at(line, at)?);
+            let found = self.regex.find_at(line, at)?;
+            if found.is_none()
+                || self.secrets.find_credentials(line).within(0..line.len()).is_empty()
+            {
+                return Ok(found);
+            }
         }
         let mut line = line.strip_suffix(b"\n").unwrap_or(line);
         if self.pattern.is_crlf {
@@ -63,10 +75,14 @@ impl Matcher for InterruptibleMatcher<'_> {
             let is_last = step.len() == rest.len();
             // An empty match after the step's last line belongs to the next step.
             match found {
-                Some(LineMatchKind::Confirmed(at)) if at < step.len() || is_last => {
+                Some(LineMatchKind::Confirmed(at))
+                    if (at < step.len() || is_last) && !self.secrets.has_credentials() =>
+                {
                     return Ok(Some(LineMatchKind::Confirmed(start + at)));
                 }
-                Some(LineMatchKind::Candidate(at)) if at < step.len() || is_last => {
+                Some(LineMatchKind::Confirmed(at) | LineMatchKind::Candidate(at))
+                    if at < step.len() || is_last =>
+                {
                     return Ok(Some(LineMatchKind::Candidate(start + at)));
                 }
                 _ if is_last => return Ok(None),

@@ -31,6 +31,7 @@ use super::text::HEAD_BYTES;
 use super::tree::{Batch, Walk, is_gone};
 use super::view::View;
 use crate::base::{Cancel, Code, Result, ToolError, escape};
+use crate::masking::Secrets;
 use crate::sys::tree::{self, Kind, Status};
 use pattern::SearchPattern;
 use scan::{FileMatches, ScanOutcome, Scanner, WantedLines};
@@ -47,6 +48,7 @@ pub(crate) struct Search {
     /// For files with no byte order mark.
     pub encoding: Option<&'static Encoding>,
     pub window: Window,
+    pub secrets: Secrets,
 }
 
 /// What there is to say about one entry, with its path.
@@ -324,7 +326,7 @@ impl SearchRun<'_> {
     fn scanner(&self) -> Scanner<'_> {
         let context =
             if self.search.output == SearchOutput::Lines { self.search.context } else { 0 };
-        Scanner::new(&self.pattern, context, self.search.encoding)
+        Scanner::new(&self.pattern, context, self.search.encoding, &self.search.secrets)
     }
 
     /// A path as the start of a line of output.

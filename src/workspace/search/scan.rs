@@ -12,6 +12,7 @@ use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKin
 use super::matcher::InterruptibleMatcher;
 use super::pattern::SearchPattern;
 use super::pieces::{FoundLine, OVERLAP, Pieces, Seams};
+use crate::masking::Secrets;
 use crate::workspace::contents::{Contents, Text, Utf8Check};
 
 /// How much of a longer line is shown.
@@ -59,6 +60,7 @@ pub(super) struct Scanner<'a> {
     regex: RegexMatcher,
     searcher: Searcher,
     encoding: Option<&'static Encoding>,
+    secrets: &'a Secrets,
     buffer: Vec<u8>,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Scanner<'a> {
         pattern: &'a SearchPattern,
         context: usize,
         encoding: Option<&'static Encoding>,
+        secrets: &'a Secrets,
     ) -> Self {
         let regex = pattern.matcher.clone();
         let searcher = SearcherBuilder::new()
@@ -76,7 +79,7 @@ impl<'a> Scanner<'a> {
             .bom_sniffing(false)
             .heap_limit(Some(MAX_HELD_BYTES))
             .build();
-        Self { pattern, regex, searcher, encoding, buffer: Vec::new() }
+        Self { pattern, regex, searcher, encoding, secrets, buffer: Vec::new() }
     }
 
     /// `name` gives the file's path, which most files never need.
@@ -96,7 +99,12 @@ impl<'a> Scanner<'a> {
             Contents::UnmarkedUtf16 => return Ok(ScanOutcome::Binary { is_utf16: true }),
             Contents::KeyFile => return Ok(ScanOutcome::Secret),
         };
-        let matcher = InterruptibleMatcher { pattern: self.pattern, regex: &self.regex, abandoned };
+        let matcher = InterruptibleMatcher {
+            pattern: self.pattern,
+            regex: &self.regex,
+            abandoned,
+            secrets: self.secrets,
+        };
         let seams = Seams::default();
         let mut writer = LineWriter {
             matcher: &matcher,
@@ -190,7 +198,9 @@ impl LineWriter<'_> {
         } else {
             let found = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
             let start = character_start(line, found.saturating_sub(MAX_LINE_BYTES / 4));
-            let part = &line[start..character_start(line, start + MAX_LINE_BYTES / 2)];
+            let part = start..character_start(line, start + MAX_LINE_BYTES / 2);
+            let part = self.matcher.secrets.find_credentials(line).widen(part);
+            let (start, part) = (part.start, &line[part]);
             let _ = write!(out, "{} [part of a long line", String::from_utf8_lossy(part));
             if let Some(text_start) = self.text_starts_at {
                 let _ = write!(out, ", from start_byte {}", text_start + offset + start as u64);

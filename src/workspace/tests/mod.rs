@@ -36,6 +36,7 @@ fn open(root: &Path) -> View {
 
 fn query(pattern: &str, include_ignored: bool) -> Search {
     Search {
+        secrets: Default::default(),
         pattern: pattern.into(),
         literal: false,
         ignore_case: false,

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod audit;
+mod copies;
 mod output;
 
 use serde_json::{Value, json};

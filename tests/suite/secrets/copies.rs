@@ -1,0 +1,72 @@
+//! A credential that has been copied into an ordinary file.
+
+use serde_json::json;
+
+use super::{MARKER, SECRET, workspace};
+
+#[test]
+fn a_search_cannot_tell_a_right_guess_from_a_wrong_one() {
+    let scratch = workspace();
+    scratch.write("notes.txt", format!("above\nTOKEN={SECRET} here\nbelow\n"));
+    scratch.write("long.txt", format!("{0} TOKEN={SECRET} {0}\n", "-".repeat(300_000)));
+    let mut server = scratch.serve();
+    let patterns = [
+        "GUESS",
+        "TOKEN=GUESS",
+        "masked|GUESS",
+        "TOKEN=[^G]",
+        "below|GUESS",
+        "above|GUESS",
+        "^-|GUESS",
+    ];
+    for pattern in patterns {
+        for output in ["lines", "count", "files"] {
+            let [right, wrong] = [("fake-Z", "f"), ("fake-Y", "g")].map(|(guess, letter)| {
+                let pattern = pattern.replace("GUESS", guess).replace('G', letter);
+                let search = json!({"pattern": pattern, "output": output, "context": 1});
+                server.call("filesystem_search", search).ok().fields
+            });
+            assert_eq!(right, wrong, "{pattern}");
+        }
+    }
+    for pattern in ["^TOKEN=.*", "here$"] {
+        let found = server.call("filesystem_search", json!({"pattern": pattern}));
+        assert_eq!(found["matches"], format!("notes.txt:2:TOKEN={MARKER} here\n"));
+    }
+}
+
+#[test]
+fn no_cut_of_a_line_shows_part_of_a_credential() {
+    let scratch = workspace();
+    scratch.write("notes.txt", format!("<{SECRET}>"));
+    let lines = (490..500).map(|gap| format!("#{}{SECRET}{}\n", " ".repeat(gap), " ".repeat(600)));
+    scratch.write("long.txt", lines.collect::<String>());
+    let mut server = scratch.serve();
+    let pieces = (0..4).map(|piece| {
+        let read = json!({"path": "notes.txt", "start_byte": 3 * piece, "max_bytes": 3});
+        server.call("filesystem_read_file", read).text("content").replace(MARKER, "*")
+    });
+    assert_eq!(pieces.collect::<Vec<_>>(), ["<*", "*", "*", "*>"]);
+    let found = server.call("filesystem_search", json!({"pattern": "#"}));
+    assert!(found["count"] == 10 && !found.text("matches").contains(" fa"), "{found}");
+}
+
+#[test]
+fn masking_keeps_a_result_within_its_limit() {
+    let scratch = workspace();
+    scratch.write(".gitignore", ".env.local\n");
+    scratch.write("notes.txt", "");
+    scratch.commit("First");
+    scratch.write("notes.txt", format!("{}\n", format!("a {SECRET} ").repeat(50)).repeat(200));
+    let mut server = scratch.serve();
+    for (tool, arguments) in [
+        ("filesystem_read_file", json!({"path": "notes.txt", "max_lines": 200})),
+        ("filesystem_search", json!({"pattern": "^a"})),
+        ("git_diff", json!({})),
+    ] {
+        let reply = server.call(tool, arguments).ok();
+        let block = reply.result["content"][0]["text"].as_str().unwrap();
+        assert!((25_000..=40_000).contains(&block.len()), "{tool}: {} bytes", block.len());
+        assert!(block.contains(MARKER) && !block.contains("fake"), "{tool}");
+    }
+}
