@@ -27,7 +27,7 @@ pub(super) struct Invocation<'a> {
 /// The winner's verdict, before the environment and the sandbox have their say.
 pub(super) struct Match<'a> {
     pub verdict: Verdict,
-    /// The best rule of the configuration. Its settings hold even when a grant wins.
+    /// The rule whose settings hold: the best one or, if a grant wins, that of the granted words.
     pub rule: Option<&'a CommandRule>,
 }
 
@@ -44,16 +44,23 @@ impl Invocation<'_> {
             return Match { verdict, rule };
         }
 
-        let granted = |grant: &&Grant| {
-            grant.command_rule(self.target).is_some_and(|granted| {
-                granted.prefix.len() >= rule.map_or(0, |rule| rule.words().count())
-                    && granted.fits(self.args)
-                    && allows(&granted)
-            })
+        let covers = |granted: &CommandRule| {
+            granted.prefix.len() >= rule.map_or(0, |rule| rule.words().count())
+                && granted.fits(self.args)
+                && allows(granted)
         };
-        if let Some(grant) = grants.iter().rfind(granted) {
-            verdict = Verdict::new(Ruling::Allow, grant.name(), None);
-        } else if let Some(missed) =
+        let granted = grants
+            .iter()
+            .rev()
+            .find_map(|grant| Some((grant, grant.command_rule(self.target).filter(covers)?)));
+        if let Some((grant, granted)) = granted {
+            // A confirm rule fits loosely, so the agent could otherwise pick one by adding a word,
+            // and run `git commit -m push` unasked with the `sandboxed: false` of `git push`.
+            let is_for_this_program = |rule: &CommandRule| self.is_named_by(rule, execution);
+            let rule = execution.commands.best(self.program, &granted.prefix, is_for_this_program);
+            return Match { verdict: Verdict::new(Ruling::Allow, grant.name(), None), rule };
+        }
+        if let Some(missed) =
             execution.commands.best(self.program, self.args, |_| true).filter(|rule| !applies(rule))
         {
             let only = if is_path(&missed.command, self.platform()) {

@@ -18,7 +18,7 @@ use crate::workspace::View;
 pub(super) struct Finding<'a> {
     pub part: &'a Part,
     pub verdict: Verdict,
-    /// The best rule of the configuration. Its settings hold even when a grant wins.
+    /// The rule whose settings hold, as in [`Match`].
     pub rule: Option<&'a CommandRule>,
     /// Whether it needs no rule, and so has no say in where the command runs.
     pub is_neutral: bool,

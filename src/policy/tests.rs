@@ -83,6 +83,31 @@ fn a_command_that_nobody_looks_at_is_sandboxed_or_asks() {
 }
 
 #[test]
+fn a_grant_leaves_the_sandbox_only_if_the_rule_for_its_own_words_does() {
+    let world = World::new(
+        "execution: {commands: [{command: git, rules: [{args-prefix: [push], action: confirm, sandboxed: false}]}]}",
+    );
+    let script = world.view.workspace.root().join("git");
+    for (program, granted, rest, is_sandboxed) in [
+        ("git", "commit", "-m push", true),
+        ("git", "log", "--grep PUSH", true),
+        ("./git", "push", "origin", true),
+        ("git", "push", "origin", false),
+    ] {
+        let scope = Scope::Command {
+            program: program.into(),
+            args: vec![granted.into()],
+            path: Some(script.clone()).filter(|_| program != "git"),
+            server: None,
+        };
+        let run = world.run(&format!("{program} {granted} {rest}"), RunSpec::default());
+        let verdict = world.judge(&run, &[Grant::lasting(scope, None)], true, true);
+        let found = (verdict.ruling, verdict.sandboxed);
+        assert_eq!(found, (Ruling::Allow, is_sandboxed), "{program} {granted} {rest}");
+    }
+}
+
+#[test]
 fn a_granted_command_is_sandboxed_or_asks() {
     let world = World::new("");
     let (run, grants) =
