@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use globset::{Glob, GlobBuilder, GlobSet};
+use globset::{ErrorKind, Glob, GlobBuilder, GlobSet};
 
 use super::folding::fold;
 use super::rules::Ruling;
@@ -29,15 +29,16 @@ struct LazyGlobs {
 
 impl LazyGlobs {
     fn new(patterns: &[String]) -> Result<Self, String> {
-        let build = |text: &String| {
-            GlobBuilder::new(text)
+        let build = |text: String| {
+            GlobBuilder::new(&text)
                 .literal_separator(true)
                 .case_insensitive(crate::sys::PLATFORM != Platform::Linux)
                 .build()
                 .map_err(|error| error.kind().to_string())
         };
+        let spellings = patterns.iter().flat_map(|pattern| glob_spellings(pattern));
         Ok(Self {
-            globs: patterns.iter().map(build).collect::<Result<_, _>>()?,
+            globs: spellings.map(build).collect::<Result<_, _>>()?,
             required_text: required_text(&patterns[0]),
             compiled: OnceLock::new(),
         })
@@ -83,9 +84,12 @@ impl FileRule {
         let body = if anchored { body.to_owned() } else { format!("**/{body}") };
         let last = body.rsplit('/').next().unwrap_or_default();
         // A folder and what it holds go together, whichever of the two was written.
+        let is_name = |text: &str| !text.contains(['*', '?', '{']);
+        let names_folder =
+            is_literal(last) || pattern.ends_with('/') || action != Ruling::Allow && is_name(last);
         let companion = match body.strip_suffix("/**") {
-            Some(folder) => is_literal(folder).then(|| folder.to_owned()),
-            None => (is_literal(last) || pattern.ends_with('/')).then(|| format!("{body}/**")),
+            Some(folder) => is_name(folder).then(|| folder.to_owned()),
+            None => names_folder.then(|| format!("{body}/**")),
         };
         let patterns: Vec<String> = std::iter::once(body).chain(companion).collect();
         let folded: Vec<String> = patterns.iter().map(|text| fold(text)).collect();
@@ -122,6 +126,20 @@ impl FileRules {
     pub(crate) fn last_match(&self, path: &str) -> Option<&FileRule> {
         let (ascii_lowercase, folded) = (path.to_ascii_lowercase(), fold(path));
         self.0.iter().rfind(|rule| rule.matches(path, &ascii_lowercase, &folded))
+    }
+}
+
+/// The globs that together match what one means. Brackets also stand for themselves, since web
+/// projects have names such as `[slug]`; only for themselves where, as in `[post-id]`, they hold no range.
+pub(crate) fn glob_spellings(glob: &str) -> Vec<String> {
+    if !glob.contains('[') {
+        return vec![glob.to_owned()];
+    }
+    let literal = glob.replace('[', "[[]");
+    match Glob::new(glob) {
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidRange(..)) => vec![literal],
+        _ if Glob::new(&literal).is_err() => vec![glob.to_owned()],
+        _ => vec![glob.to_owned(), literal],
     }
 }
 
@@ -185,6 +203,21 @@ mod tests {
             assert!(!matches("café/**", action, "cafe/a"));
         }
         assert!(!matches("café/**", Ruling::Allow, "CAFÉ/a"));
+    }
+
+    #[test]
+    fn brackets_also_stand_for_themselves() {
+        for (pattern, action, path) in [
+            ("app/[slug]/**", Ruling::Deny, "app/[slug]/page.tsx"),
+            ("app/[slug]/**", Ruling::Allow, "app/[slug]"),
+            ("app/[slug]", Ruling::Deny, "App/[Slug]/page.tsx"),
+            ("[post-id].tsx", Ruling::Confirm, "pages/[post-id].tsx"),
+            ("app/[[...all]]/", Ruling::Deny, "app/[[...all]]/page.tsx"),
+            ("*.[ch]", Ruling::Allow, "a.h"),
+        ] {
+            assert!(matches(pattern, action, path), "{pattern} on {path}");
+        }
+        assert!(!matches("data/[0-9]", Ruling::Allow, "data/1/a"));
     }
 
     #[test]

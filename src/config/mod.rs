@@ -28,7 +28,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::field::suggest;
-pub(crate) use self::file_rules::{FileRule, FileRules};
+pub(crate) use self::file_rules::{FileRule, FileRules, glob_spellings};
 pub(crate) use self::folding::fold;
 pub(crate) use self::hosts::HostPattern;
 pub(crate) use self::mapping::Mappings;

@@ -1,10 +1,11 @@
 //! The `glob` argument of find and search.
 
-use globset::{Candidate, ErrorKind, GlobBuilder, GlobSet};
+use globset::{Candidate, GlobBuilder, GlobSet};
 
 use super::path::RelPath;
 use super::view::View;
 use crate::base::{Code, Platform, Result};
+use crate::config::glob_spellings;
 use crate::sys::PLATFORM;
 
 const MAX_BYTES: usize = 4096;
@@ -125,16 +126,9 @@ fn required_text(glob: &str) -> &str {
     pieces.max_by_key(|piece| piece.len()).unwrap_or_default()
 }
 
-/// Brackets also stand for themselves, since web projects have names such as `[post-id].tsx`.
 fn compile(glob: &str, by_path: bool) -> Result<GlobSet, globset::Error> {
-    let build = |glob: &str| {
+    let build = |glob: &String| {
         GlobBuilder::new(glob).literal_separator(by_path).empty_alternates(true).build()
     };
-    let literal = glob.contains('[').then(|| build(&glob.replace('[', "[[]")).ok()).flatten();
-    match (build(glob), literal) {
-        (Err(error), Some(literal)) if matches!(error.kind(), ErrorKind::InvalidRange(..)) => {
-            GlobSet::new([literal])
-        }
-        (built, literal) => GlobSet::new([built?].into_iter().chain(literal)),
-    }
+    GlobSet::new(glob_spellings(glob).iter().map(build).collect::<Result<Vec<_>, _>>()?)
 }

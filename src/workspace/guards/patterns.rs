@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use globset::{GlobBuilder, GlobSet};
 
-use crate::config::{Adjustments, fold};
+use crate::config::{Adjustments, fold, glob_spellings};
 use crate::workspace::names::fold_path;
 
 /// A built-in list's adjustments.
@@ -54,6 +54,7 @@ impl Patterns {
             let folder = glob.strip_suffix("/**").unwrap_or(glob);
             [format!("{depth}{folder}"), format!("{depth}{folder}/**")]
         });
+        let spellings = spellings.flat_map(|glob| glob_spellings(&glob));
         let build = |glob: String| GlobBuilder::new(&glob).literal_separator(true).build().ok();
         GlobSet::new(spellings.filter_map(build)).unwrap_or_default()
     }

@@ -104,3 +104,21 @@ fn five_hundred_rules_still_find_the_right_one() {
     decided(&scratch, write(&mut client, "m2/b.x25"), "REFUSED", "filesystem.rules[*.x25]");
     decided(&scratch, write(&mut client, "m500/b.rs"), "APPROVAL_REQUIRED", "default");
 }
+
+#[test]
+fn a_folder_with_brackets_in_its_name_can_be_denied_or_guarded() {
+    let scratch = Scratch::with_config(
+        r#"
+filesystem:
+  default-action: allow
+  rules: [{paths: ["app/[slug]/**"], action: deny}]
+  controls: {add: ["app/[post-id]"]}
+  secrets: {add: ["[team].json"]}
+"#,
+    );
+    scratch.write("[team].json", "{}");
+    let mut client = scratch.serve();
+    write(&mut client, "app/[slug]/page.tsx").outcome("REFUSED");
+    write(&mut client, "app/[post-id]/page.tsx").outcome("APPROVAL_REQUIRED");
+    client.call("filesystem_read_file", json!({"path": "[team].json"})).fails("SECRET_FILE");
+}
