@@ -40,6 +40,12 @@ impl HostPattern {
         if !fixed.split('.').all(is_label) {
             return Err("write one name of ASCII letters, digits, hyphens and dots".into());
         }
+        if name.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err(format!("write a name; a port of this machine is localhost:{name}"));
+        }
+        if name == "localhost" && port.is_none() {
+            return Err("add the port, as in localhost:5432".into());
+        }
         Ok(Self { name, port })
     }
 
@@ -96,7 +102,7 @@ mod tests {
     #[test]
     fn what_could_never_match_is_refused() {
         let patterns = "https://a.org a.org/x * a.*.org a.org:0 a.org:* a.org,b.org .a.org \
-                        127.0.0.1:80 ::1 [::1]:80 bücher.example “a.org”";
+                        5432 localhost 127.0.0.1:80 ::1 [::1]:80 bücher.example “a.org”";
         for pattern in patterns.split(' ').chain(["", "a.org b.org"]) {
             assert!(HostPattern::parse(pattern).is_err(), "{pattern}");
         }

@@ -6,6 +6,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::event::has_failed;
+use crate::admin::review::parse_span;
 use crate::audit::LogLine;
 use crate::base::Timestamp;
 
@@ -95,12 +96,13 @@ impl Words {
 
 pub(in crate::admin) fn moment(text: &str) -> Result<Timestamp, String> {
     let ago = || {
-        let span = humantime::parse_duration(text).ok()?;
+        let span = text.strip_suffix("ago").unwrap_or(text).trim();
+        let span = parse_span(span)?;
         let earliest = SystemTime::UNIX_EPOCH;
         Some(SystemTime::now().checked_sub(span).map_or(earliest, |time| time.max(earliest)).into())
     };
     let time = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
     time.ok().or_else(ago).ok_or_else(|| {
-        "write a span such as 2h, a date such as 2026-03-14, or an RFC 3339 time".into()
+        "write a span such as 2h, a date in UTC such as 2026-03-14, or an RFC 3339 time".into()
     })
 }

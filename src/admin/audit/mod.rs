@@ -67,7 +67,9 @@ pub(super) fn run(
     Command::Audit { check, query }: Command,
     roots: &RootArgs,
 ) -> Result<(), Failure> {
-    let log = AuditReader::new(Context::open(roots)?.state().clone());
+    // To be followed, a log must be where a server will write it.
+    let context = if query.follow { Context::open(roots) } else { Context::inspect(roots) }?;
+    let log = AuditReader::new(context.state().clone());
     match check {
         Some(Check::Verify { trust_oldest, json }) => verify(&log, trust_oldest, json),
         None => print(&log, &query),

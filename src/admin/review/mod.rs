@@ -17,7 +17,7 @@ pub(super) use diff::diff;
 pub(super) use document::{Document, LABEL_WIDTH, Tone};
 pub(super) use render::Review;
 pub(super) use summary::{origin, reversal, summary, title};
-pub(super) use wording::{counted, span, to_the_second};
+pub(super) use wording::{counted, parse_span, span, to_the_second};
 
 use super::context::{Context, Listing};
 use crate::approvals::{Approvals, Request};

@@ -18,6 +18,12 @@ pub(in crate::admin) fn span(span: Duration) -> String {
     }
 }
 
+/// A length of time as a person types it, such as `90s` or `2 hours`.
+pub(in crate::admin) fn parse_span(text: &str) -> Option<Duration> {
+    // To humantime a capital M is a month, which nobody who types 30M means.
+    humantime::parse_duration(text).ok().filter(|_| !text.contains('M'))
+}
+
 /// Such as "1 request" or "2 requests".
 pub(in crate::admin) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::check::{self, command_of};
 use crate::admin::context::{Context, Listing};
+use crate::admin::review::parse_span;
 use crate::audit::{AuditAction, Event};
 use crate::base::{Failure, Platform, Timestamp, escape};
 use crate::command::line::{self, Part, PartKind};
@@ -110,6 +111,10 @@ fn path_scope(glob: String) -> Result<Scope, Failure> {
 
 fn host_scope(host: &str) -> Result<Scope, Failure> {
     match HostPattern::parse(host) {
+        Ok(pattern) if pattern.local_port().is_some() => Err(Failure::Usage(format!(
+            "No grant opens a service on this machine. List \"{pattern}\" under `sandbox.network` \
+             in the configuration."
+        ))),
         Ok(pattern) => Ok(Scope::Host { host: pattern.to_string() }),
         Err(why) => {
             Err(Failure::Usage(format!("--host {} is not usable: {why}.", escape::quoted(host))))
@@ -250,9 +255,6 @@ fn audit(context: &Context, action: AuditAction, grant: &Grant) {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(text) {
-        // To humantime a capital M is a month, which nobody who types 30M means.
-        Ok(duration) if !duration.is_zero() && !text.contains('M') => Ok(duration),
-        _ => Err("give a time above zero with its unit, such as 90s, 15m or 2h".to_owned()),
-    }
+    let hint = "give a time above zero with its unit, such as 90s, 15m or 2h";
+    parse_span(text).filter(|span| !span.is_zero()).ok_or_else(|| hint.to_owned())
 }

@@ -191,3 +191,21 @@ fn a_log_that_cannot_be_written_stops_neither_a_tool_nor_a_decision() {
     let written = server.resume(&id).outcome("SUCCEEDED");
     assert!(written.fields.to_string().contains("audit.jsonl"), "{written:?}");
 }
+
+#[test]
+fn reading_the_log_creates_no_state_root() {
+    let scratch = Scratch::new();
+    let state = scratch.root.join("never-served");
+    for words in [&["audit"][..], &["audit", "verify"]] {
+        run(scratch.admin_command(words).env("TOOLHUB_STATE_ROOT", &state), "").ok();
+        assert!(!state.exists());
+    }
+}
+
+#[test]
+fn a_span_may_end_in_ago_and_is_never_read_as_months() {
+    let scratch = Scratch::new();
+    read(&mut scratch.serve(), "missing");
+    scratch.admin(&["audit", "--since", "2 hours ago"]).ok().says("missing");
+    scratch.admin(&["rewind", "--yes", "--since", "30M"]).exits(2).says("a span such as 2h");
+}

@@ -167,3 +167,10 @@ fn a_damaged_grants_file_is_named_and_kept() {
     scratch.admin(&["grant", "--", "git"]).exits(2).says("grants.json");
     assert_eq!(scratch.read(file), "{broken");
 }
+
+#[test]
+fn a_service_on_this_machine_cannot_be_granted() {
+    let scratch = world("");
+    scratch.admin(&["grant", "--host", "localhost:5432"]).exits(2).says("`sandbox.network`");
+    scratch.admin(&["grants"]).ok().says("No grants");
+}
