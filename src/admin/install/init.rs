@@ -18,9 +18,9 @@ use crate::{command, sandbox};
 
 #[derive(clap::Args)]
 pub(in crate::admin) struct InitArgs {
-    /// The configuration to write, if there is none yet
-    #[arg(long, default_value = "review")]
-    preset: Preset,
+    /// The configuration to write, if there is none yet [default: review]
+    #[arg(long)]
+    preset: Option<Preset>,
     /// A client to connect; may be repeated [default: all that are installed]
     #[arg(long = "client", value_name = "NAME")]
     clients: Vec<ClientApp>,
@@ -45,7 +45,13 @@ pub(super) fn run(args: &InitArgs, roots: &RootArgs) -> Result<(), Failure> {
     let here = Context::inspect_or_here(roots);
     let mut plan = InitPlan::default();
     plan.add_configuration(args.preset, &new_project)?;
-    for client in chosen_clients(args, &new_project)? {
+    let clients = chosen_clients(args, &new_project)?;
+    if clients.is_empty() {
+        let warning = "No agent was found. To connect one anyway, add --client NAME.";
+        plan.description.push(Tone::Warning, warning);
+        plan.description.blank();
+    }
+    for client in clients {
         let is_optional = !client.starts_in_project() && !args.clients.contains(&client);
         plan.add_client(client, roots, is_optional);
     }
@@ -87,17 +93,24 @@ fn chosen_clients(args: &InitArgs, context: &Context) -> Result<Vec<ClientApp>, 
 }
 
 impl InitPlan {
-    fn add_configuration(&mut self, preset: Preset, context: &Context) -> Result<(), Failure> {
+    fn add_configuration(
+        &mut self,
+        preset: Option<Preset>,
+        context: &Context,
+    ) -> Result<(), Failure> {
         if let Some(file) = context.config()?.file() {
             self.description.push(Tone::Heading, format!("Configuration: {}", shown(file)));
             self.description.push(Tone::Plain, "  It is kept as it is, so no preset applies.");
+            if let Some(preset) = preset {
+                self.description.push(Tone::Warning, format!("  {}", preset.how_to_switch()));
+            }
             self.description.blank();
             return Ok(());
         }
         let no_home = || Failure::Usage("There is no home directory. Set HOME.".into());
         let path = dirs::config_dir().ok_or_else(no_home)?.join(NAME).join("config.yaml");
         let file = ClientFile::read(&path).map_err(|error| left_alone(&path, error))?;
-        let text = preset.configuration();
+        let text = preset.unwrap_or(Preset::Review).configuration();
         self.description.push(Tone::Heading, format!("Configuration: {}", shown(&path)));
         text.lines().for_each(|line| self.description.push(Tone::Added, format!("+ {line}")));
         self.description.blank();

@@ -45,12 +45,25 @@ pub(super) enum Preset {
 }
 
 impl Preset {
-    /// The text of the configuration file.
-    pub(super) fn configuration(self) -> String {
-        let (name, action, effect) = match self {
+    /// Its name, its action for changes, and what that means.
+    fn terms(self) -> (&'static str, &'static str, &'static str) {
+        match self {
             Self::Review => ("review", "confirm", "ask, with the diff"),
             Self::Auto => ("auto", "allow", "land unasked, and can be undone"),
-        };
+        }
+    }
+
+    /// For a person who has a configuration already.
+    pub(super) fn how_to_switch(self) -> String {
+        let (name, action, _) = self.terms();
+        format!(
+            "For `{name}`, set `filesystem.default-action` and `git.changes` in it to `{action}`."
+        )
+    }
+
+    /// The text of the configuration file.
+    pub(super) fn configuration(self) -> String {
+        let (name, action, effect) = self.terms();
         let mut text = format!(
             "# The `{name}` preset. Control paths, new hosts and leaving the sandbox always ask.\n\
              {COMMANDS}\

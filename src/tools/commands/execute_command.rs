@@ -16,8 +16,9 @@ use crate::workspace::View;
 pub(super) const TOOL: Tool = Tool {
     name: "execute_command",
     title: "Run a command line",
-    description: "Run a bash command line. Rules judge each command in it; what they do not allow \
-        asks a person. A slow command returns RUNNING: follow it with shell_output.",
+    description: "Run a bash command line in a new shell: cd and export do not last. Rules judge \
+        each command in it; what they do not allow asks a person. A slow command returns RUNNING: \
+        follow it with shell_output.",
     classic: false,
     audited: &[
         Audited::Line("command"),

@@ -46,7 +46,7 @@ fn it_connects_what_is_installed_after_one_yes_and_a_second_run_changes_nothing(
 fn with_no_sandbox_it_says_what_still_asks() {
     let scratch = Scratch::new();
     let ran = init_in(&scratch, &scratch.workspace, &[], &["--yes"], "").ok();
-    ran.says("There is no sandbox").says("every command still asks").says("No known client");
+    ran.says("There is no sandbox").says("every command still asks").says("No agent was found");
 }
 
 #[test]
@@ -54,6 +54,8 @@ fn each_preset_asks_for_what_it_says() {
     for (preset, lands_unasked) in [("review", false), ("auto", true)] {
         let scratch = Scratch::new();
         init_in(&scratch, &scratch.workspace, &[], &["--yes", "--preset", preset], "").ok();
+        let again = init_in(&scratch, &scratch.workspace, &[], &["--preset", "auto"], "").ok();
+        again.says("set `filesystem.default-action` and `git.changes` in it to `allow`");
         let mut server = scratch.serve();
         let mut write = |path| {
             let arguments = serde_json::json!({"path": path, "content": "{}"});
