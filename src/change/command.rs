@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use super::disk::Disk;
 use super::entry::{PathChange, drop_largest_old_contents, most_kept_bytes};
 use super::node::{Node, RawPath};
 use super::{Change, ChangeOrigin, ChangeParts};
-use crate::base::{Code, Result, ToolError};
+use crate::base::{Code, Outcome, Result, ToolError};
 use crate::git_change::GitChange;
 use crate::store::{Hold, Store};
 use crate::workspace::{RelPath, SECRET_HEAD_BYTES, View};
@@ -22,6 +23,12 @@ pub(crate) struct CommandRun {
     pub command: String,
     /// Whether a person approved the command, or its rule says `changes: allow`.
     pub settles_confirm: bool,
+    /// What the agent says that it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// How it went wrong, such as "exited with code 2". A staged command may then be half done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 /// What [`Change::of_command`] is made from.
@@ -147,6 +154,22 @@ impl Change {
             ChangeOrigin::Command(run) => Some(run),
             _ => None,
         }
+    }
+
+    /// Notes how its command ended, for the person who decides on it.
+    #[must_use]
+    pub(crate) fn after_ending(mut self, outcome: Outcome, exit_code: Option<i32>) -> Self {
+        let failure = match (outcome, exit_code) {
+            (Outcome::Succeeded, _) => return self,
+            (Outcome::TimedOut, _) => "ran out of time".to_owned(),
+            (_, Some(code)) => format!("exited with code {code}"),
+            (_, None) => "was stopped".to_owned(),
+        };
+        let parts = Arc::make_mut(&mut self.0);
+        if let ChangeOrigin::Command(run) = &mut parts.origin {
+            (run.failure, parts.encoded) = (Some(failure), Default::default());
+        }
+        self
     }
 
     pub(crate) fn staging(&self) -> Option<&Staging> {

@@ -28,6 +28,8 @@ pub(crate) struct FileDiff {
     /// Modes, encodings, link targets and binary data.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    /// Whether it is an ordinary file that git ignores.
+    pub is_byproduct: bool,
     pub additions: usize,
     pub deletions: usize,
     /// Unified hunks. They keep each CR, and need not be UTF-8.
@@ -67,11 +69,17 @@ impl Change {
 }
 
 fn describe(item: &ChangeItem, origin: &ChangeOrigin) -> FileDiff {
-    let mut diff = FileDiff { header: item.heading(), ..FileDiff::default() };
-    // A file that was written unasked elsewhere must not come into force unseen.
+    let mut diff =
+        FileDiff { header: item.heading(), is_byproduct: item.is_byproduct, ..FileDiff::default() };
+    if item.is_byproduct {
+        diff.notes.push("ignored by git".to_owned());
+    }
+    // A file that was written unasked elsewhere must not come into force unseen. A request that
+    // 0.1.0 stored does not say which of its paths are control paths.
     let guards = Guards::built_in();
     let is_control = |path: &RelPath| guards.is_control(path.as_str());
-    let unseen = item.from.is_some_and(|from| !is_control(from)) && is_control(item.path);
+    let unseen = item.becomes_control
+        || item.from.is_some_and(|from| !is_control(from)) && is_control(item.path);
     let item = if unseen && item.after.content().is_some() {
         diff.notes.push("becomes a control file, so all of it is shown".to_owned());
         &ChangeItem { before: &Node::Absent, ..*item }

@@ -31,7 +31,7 @@ pub(crate) struct PathChange<C = Content> {
     /// Whether git ignored the path before the command ran.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignored: bool,
-    /// Whether it was a control path before the command ran.
+    /// Whether it was a control path before the command ran, or before a file tool's move.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub control: bool,
 }
@@ -40,6 +40,16 @@ impl PathChange {
     /// A secret file is written even with the bytes that it has, or that would confirm a guess.
     pub(crate) fn is_change(&self) -> bool {
         self.secret || self.before != self.after
+    }
+
+    /// Whether it is known to be a control path or a secret file.
+    pub(super) fn is_guarded(&self) -> bool {
+        self.control || self.secret || self.path.is_in_git()
+    }
+
+    /// Whether it is an ordinary file that git ignores, such as a build's output.
+    pub(super) fn is_byproduct(&self) -> bool {
+        self.ignored && !self.is_guarded()
     }
 
     /// Refuses to write the text that stands in for a masked secret over what may be the secret.

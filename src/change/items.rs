@@ -33,6 +33,9 @@ pub(super) struct ChangeItem<'a> {
     pub before: &'a Node,
     pub after: &'a Node,
     pub secret: bool,
+    /// Whether it is a move into a control path, from a path that is none.
+    pub becomes_control: bool,
+    pub is_byproduct: bool,
 }
 
 impl ChangeItem<'_> {
@@ -81,6 +84,8 @@ impl Change {
             before: &old.before,
             after: &entry.after,
             secret: old.secret,
+            becomes_control: entry.control && !old.control,
+            is_byproduct: entry.is_byproduct(),
         }
     }
 
@@ -100,17 +105,26 @@ impl Change {
             });
             let mut items: Vec<_> = items.collect();
             items.retain(|(index, _)| !moved.contains(index));
+            if self.command().is_some() || *self.origin() == ChangeOrigin::History {
+                // What a build leaves must not bury what a person has to read.
+                items.sort_by_key(|&(index, _)| {
+                    (!entries[index].is_guarded(), entries[index].is_byproduct())
+                });
+            }
             items
         })
+    }
+
+    /// How many of its files git ignores. They come last in a command's diff.
+    pub(crate) fn count_byproducts(&self) -> usize {
+        self.items().filter(|item| item.is_byproduct).count()
     }
 
     /// One line, such as "modify a.rs, move b.rs -> c.rs".
     pub(crate) fn summary(&self) -> String {
         const NAMED: usize = 3;
-        // Git's first line says most, and the others are its details.
-        let mut git = self.git().map(GitChange::describe).unwrap_or_default();
-        git.truncate(1);
-        let count = git.len() + self.items().len() + self.renames().len();
+        let git = self.git().and_then(GitChange::headline);
+        let count = git.iter().len() + self.items().len() + self.renames().len();
         let files = self.items().map(|item| item.heading());
         let renames = self.renames().iter().map(Rename::heading);
         let headings: Vec<String> = files.chain(renames).chain(git).take(NAMED).collect();

@@ -12,6 +12,8 @@ const OTHER_FIELDS_BYTES: usize = 3000;
 /// A command's result needs its room for the output.
 const COMMAND_FILES: usize = 100;
 const COMMAND_FILES_BYTES: usize = 4000;
+/// Of a build's output, a few names tell the agent enough.
+const COMMAND_BYPRODUCTS: usize = 10;
 
 #[derive(Serialize)]
 struct EditResult<'a> {
@@ -114,7 +116,9 @@ impl Change {
         let files = self
             .items()
             .map(|item| ListedFile { path: item.path.to_string(), op: item.operation() });
-        let files = as_many_as_fit(files.take(COMMAND_FILES), COMMAND_FILES_BYTES);
+        let wanted = self.items().len() - self.count_byproducts() + COMMAND_BYPRODUCTS;
+        let mut files = as_many_as_fit(files.take(wanted.min(COMMAND_FILES)), COMMAND_FILES_BYTES);
+        files.sort_unstable_by(|one, other| one.path.cmp(&other.path));
         FileList { files_omitted: self.count_beyond(files.len()), files }
     }
 

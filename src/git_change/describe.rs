@@ -5,6 +5,12 @@ use super::values::{Commit, Head, IndexEntry, Move, Record, RecordKind};
 
 /// The most lines of one kind. The rest are counted.
 const MOST_LISTED: usize = 100;
+const ADD_COMMIT: &str = "Add commit";
+const DROP_COMMIT: &str = "Drop commit";
+
+pub(super) fn is_about_a_commit(line: &str) -> bool {
+    line.starts_with(ADD_COMMIT) || line.starts_with(DROP_COMMIT)
+}
 
 pub(super) fn lines(change: &RepositoryChange) -> Vec<String> {
     let mut lines = Vec::new();
@@ -15,8 +21,8 @@ pub(super) fn lines(change: &RepositoryChange) -> Vec<String> {
     {
         lines.push(format!("Switch from {} to {}", place(before), place(after)));
     }
-    lines.extend(change.commits.after.iter().flat_map(|one| commit("Add commit", one)));
-    lines.extend(change.commits.before.iter().flat_map(|one| commit("Drop commit", one)));
+    lines.extend(change.commits.after.iter().flat_map(|one| commit(ADD_COMMIT, one)));
+    lines.extend(change.commits.before.iter().flat_map(|one| commit(DROP_COMMIT, one)));
     if let Some(Move { before, after }) = &change.stash {
         for (verb, side, other) in [("Drop stash", before, after), ("Add stash", after, before)] {
             let own = side.iter().filter(|entry| !other.contains(entry));

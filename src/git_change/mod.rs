@@ -62,6 +62,13 @@ impl GitChange {
         Ok(sum)
     }
 
+    /// The line of [`Self::describe`] that says most: a commit's, if one comes or goes.
+    pub(crate) fn headline(&self) -> Option<String> {
+        let lines = self.describe();
+        let commit = lines.iter().find(|line| describe::is_about_a_commit(line));
+        commit.or(lines.first()).cloned()
+    }
+
     /// Lines for a person. They hold text from the command, which the caller must escape.
     pub(crate) fn describe(&self) -> Vec<String> {
         let mut lines = Vec::new();

@@ -81,6 +81,8 @@ impl PermittedRun {
             execution_id: self.execution_id.clone(),
             command: self.run.as_written(),
             settles_confirm: plan.settles_confirm,
+            description: self.run.description.clone(),
+            failure: None,
         };
         if self.authorization.sandboxed {
             safeguards.recovered = sandbox::finish_abandoned(view)?;

@@ -16,6 +16,10 @@ impl Server {
             task::detach(move || drop(change.discard()));
             return Ok(Step::End(Completion::Ran));
         }
+        let change = match &call.run_result {
+            Some(run) => change.after_ending(run.outcome, run.returncode),
+            None => change,
+        };
         // The rules may have changed while the command ran.
         self.refresh_config();
         call.staged = Some(change.clone());

@@ -126,3 +126,52 @@ fn a_request_for_a_host_names_its_command_and_can_be_granted_for_good() {
     console.choose("y", "Approved and granted 1 request");
     scratch.admin(&["grants"]).ok().says("mirror.test");
 }
+
+#[test]
+fn a_commit_is_shown_in_gits_terms_and_can_be_undone_and_redone() {
+    let scratch = commands_allowed("confirm");
+    scratch.git_init();
+    scratch.write("a", "old\n");
+    scratch.commit("First");
+    scratch.git(&["branch", "-M", "main"]);
+    scratch.write("a", "new\n");
+    let state = || scratch.git(&["log", "--format=%D: %s", "-1"]).trim().to_owned();
+    let console = Console::open(&scratch);
+    let mut server = scratch.serve();
+    let command = "git switch -qc topic\ngit -c user.name=A -c user.email=a@b commit -qam Second";
+    let call = server.begin_call("execute_command", json!({"command": command}));
+    let screen = console.sees("Switch from branch main to branch topic");
+    let row = screen.lines().find(|line| line.contains('›')).unwrap();
+    assert!(row.contains("Add commit") && row.contains("Second"), "{row}");
+    assert!(screen.contains("Create branch topic") && screen.contains("M a"));
+    assert_eq!(state(), "HEAD -> main: First");
+    console.decide("a", "Approved 1 request");
+    server.reply(call).outcome("SUCCEEDED");
+    assert_eq!(state(), "HEAD -> topic: Second");
+
+    console.press(&["4"]);
+    console.sees("`git switch -qc topic …`: Add commit");
+    console.sees("M a");
+    console.decide("u", "Delete branch topic");
+    console.choose("y", "Undone.");
+    assert_eq!((state(), scratch.read("a")), ("HEAD -> main: First".into(), "new\n".into()));
+    scratch.admin(&["redo"]).ok().says("git: Add commit").says("git: Create branch topic");
+    assert_eq!(state(), "HEAD -> topic: Second");
+    scratch.admin(&["undo"]).ok().says("git: Drop commit");
+}
+
+#[test]
+fn a_failed_build_shows_its_failure_and_its_source_before_its_output() {
+    let scratch = commands_allowed("confirm");
+    scratch.git_init();
+    scratch.write(".gitignore", "*.o\n");
+    let command = "for n in $(seq 200); do seq 30 > $n.o; done; echo fixed > z.c; exit 2";
+    let arguments = json!({"command": command, "description": "Build it"});
+    let reply = scratch.serve().call("execute_command", arguments).outcome("CHANGES_PENDING");
+    assert_eq!(reply["changes"]["files"][10], json!({"path": "z.c", "op": "create"}));
+    assert_eq!(reply["changes"]["files_omitted"], 190);
+    let screen = Console::open(&scratch).sees("+fixed");
+    for part in ["\"Build it\"", "it exited with code 2", "200 that git ignores, shown last"] {
+        assert!(screen.contains(part), "{screen}");
+    }
+}

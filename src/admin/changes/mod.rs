@@ -12,6 +12,7 @@ use crate::base::{Cancel, Failure, escape};
 use crate::change::Change;
 use crate::checkpoint;
 use crate::gate::Operator;
+use crate::git_change::GitChange;
 use crate::journal::{ChangeSummary, Journal, PlannedReversal, Reversal, Since};
 use crate::state::RootArgs;
 
@@ -32,7 +33,7 @@ pub(super) enum Command {
     Diff {
         /// The change, or a prefix of its id [default: the latest]
         change_id: Option<String>,
-        /// A change (which is included), a span such as 2h, a date, or an RFC 3339 time
+        /// A change (which is included), a span such as 2h, a date in UTC, or an RFC 3339 time
         #[arg(long, value_name = "WHEN", value_parser = since, conflicts_with = "change_id")]
         since: Option<Since>,
     },
@@ -51,7 +52,7 @@ pub(super) enum Command {
         /// The first change to take back, or a prefix of its id
         #[arg(required_unless_present = "since")]
         change_id: Option<String>,
-        /// A change (which is included), a span such as 2h, a date, or an RFC 3339 time
+        /// A change (which is included), a span such as 2h, a date in UTC, or an RFC 3339 time
         #[arg(long, value_name = "WHEN", value_parser = since, conflicts_with = "change_id")]
         since: Option<Since>,
         /// Do not ask
@@ -120,18 +121,23 @@ fn listed(change: &ChangeSummary) -> String {
 /// A rewind, and the undo of a checkpoint, are shown and confirmed first, unless that is waived.
 fn reverse(context: &Context, mut reversal: Reversal, yes: bool) -> Result<(), Failure> {
     Operator::verify()?;
-    let mut needs_asking = !yes;
+    let (mut needs_asking, mut title) = (!yes, None);
     if let Reversal::Undo(prefix) = &reversal
         && let Some(meant) = recovered(context)?.next_to_undo(prefix.as_deref())
     {
         needs_asking &= meant.checkpoint;
+        title = Some(review::title(&meant));
         // A change that comes meanwhile is not the one that was meant.
         reversal = Reversal::Undo(Some(meant.change_id));
     } else if matches!(reversal, Reversal::Undo(_)) {
         needs_asking = false;
     }
     let shown = if needs_asking { Some(show_and_ask(context, &reversal)?) } else { None };
-    Ok(report(&carry_out(context, &reversal, shown.as_ref())?)?)
+    let made = carry_out(context, &reversal, shown.as_ref())?;
+    // It is done, even if its record cannot be read back.
+    let change = recorded_change(context, Some(&made.change_id)).ok();
+    let in_git = change.as_ref().and_then(Change::git).map(GitChange::describe);
+    Ok(report(&made, title.as_deref(), &in_git.unwrap_or_default())?)
 }
 
 fn show_and_ask(context: &Context, reversal: &Reversal) -> Result<PlannedReversal, Failure> {
@@ -164,22 +170,30 @@ fn print_diff(change: &Change) -> io::Result<()> {
     })
 }
 
-fn report(made: &ChangeSummary) -> io::Result<()> {
+/// `title` is that of the one change that was undone.
+fn report(made: &ChangeSummary, title: Option<&str>, in_git: &[String]) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let undone = made.undoes.as_deref().unwrap_or_default();
     let is_redo = !made.is_undo();
     match made.also_undoes.len() {
         _ if is_redo => writeln!(out, "Redid what {undone} took back.")?,
-        0 => writeln!(out, "Undid {undone}.")?,
+        0 => match title {
+            Some(title) => writeln!(out, "Undid {undone}: {}", escape::line(title))?,
+            None => writeln!(out, "Undid {undone}.")?,
+        },
         later => writeln!(out, "Undid {undone} and {}.", counted(later, "later change"))?,
     }
     for path in made.paths.iter().take(NAMED_PATHS) {
         writeln!(out, "  {}", escape::line(path))?;
     }
     match made.paths.len() {
-        0 => writeln!(out, "No file had to change.")?,
+        0 if in_git.is_empty() => writeln!(out, "No file had to change.")?,
         count if count > NAMED_PATHS => writeln!(out, "  and {} more", count - NAMED_PATHS)?,
         _ => {}
+    }
+    // Deeper lines are details, such as a commit's files.
+    for line in in_git.iter().filter(|line| !line.starts_with("    ")) {
+        writeln!(out, "  git: {}", escape::line(line))?;
     }
     for lost in &made.not_covered {
         writeln!(out, "Not restored, since it was not kept: {}", escape::line(lost))?;

@@ -3,6 +3,7 @@
 
 use super::document::{Document, Tone};
 use crate::base::escape::quoted;
+use crate::change::CommandRun;
 use crate::command::{ExecutableSource, Run};
 
 /// Each line has a prompt before it, so that none can pose as a field.
@@ -13,12 +14,26 @@ pub(super) fn as_written(document: &mut Document, command: &str) {
     }
 }
 
+/// The command that made a change, and whether it went wrong.
+pub(super) fn behind_change(document: &mut Document, run: &CommandRun) {
+    as_written(document, &run.command);
+    description(document, run.description.as_deref());
+    if let Some(failure) = &run.failure {
+        let warning = format!("Warning: it {failure}, so it may be half done.");
+        document.push_ascii(Tone::Warning, &warning);
+    }
+}
+
+fn description(document: &mut Document, description: Option<&str>) {
+    if let Some(description) = description {
+        document.ascii_field("Agent says", quoted(description));
+    }
+}
+
 /// The command, and whatever else decides what it does.
 pub(super) fn headline(document: &mut Document, run: &Run) {
     as_written(document, &run.as_written());
-    if let Some(description) = &run.description {
-        document.ascii_field("Agent says", quoted(description));
-    }
+    description(document, run.description.as_deref());
     for (name, value) in &run.env {
         document.ascii_field("Environment", format!("{name}={}", quoted(value)));
     }

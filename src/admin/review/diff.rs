@@ -7,6 +7,8 @@ use crate::change::FileDiff;
 
 /// The header of the part of a diff that describes a change to git.
 pub(super) const GIT_HEADER: &str = "git";
+/// The warnings of any more files, as after `make clean`, would push the diff off the screen.
+const FILES_WARNED_OF_FIRST: usize = 4;
 
 pub(super) fn totals(files: &[FileDiff]) -> Option<String> {
     let (added, removed) =
@@ -20,30 +22,41 @@ pub(super) fn totals(files: &[FileDiff]) -> Option<String> {
     }
 }
 
-/// Every warning first, then what changes in git, then each file.
+/// The warnings first, then what changes in git, then each file.
 pub(in crate::admin) fn diff(document: &mut Document, files: &[FileDiff]) {
-    for file in files {
-        let hidden = hidden_in_additions(&file.hunks);
-        for warning in file.warnings.iter().chain(&hidden) {
-            document.push(
-                Tone::Warning,
-                format!("Warning: {}: {warning}.", escape::line(&file.header)),
-            );
+    let hidden: Vec<_> = files.iter().map(|file| hidden_in_additions(&file.hunks)).collect();
+    let warnings = |index: usize| files[index].warnings.iter().chain(&hidden[index]);
+    let mut warned: Vec<usize> =
+        (0..files.len()).filter(|&index| warnings(index).next().is_some()).collect();
+    warned.sort_by_key(|&index| (files[index].is_byproduct, hidden[index].is_none()));
+    let (first, rest) = warned.split_at(warned.len().min(FILES_WARNED_OF_FIRST));
+    for &index in first {
+        let header = escape::line(&files[index].header);
+        for warning in warnings(index) {
+            document.push(Tone::Warning, format!("Warning: {header}: {warning}."));
         }
     }
-    let (git, files): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.header == GIT_HEADER);
-    for git in git {
+    if !rest.is_empty() {
+        let more = counted(rest.len(), "more file");
+        document.push(Tone::Warning, format!("Warning: the diff has warnings for {more}."));
+    }
+    let (git, files): (Vec<_>, Vec<_>) =
+        files.iter().enumerate().partition(|(_, file)| file.header == GIT_HEADER);
+    for (_, git) in git {
         document.blank();
         document.push(Tone::Heading, GIT_HEADER);
         git.notes.iter().for_each(|line| document.push(Tone::Plain, format!("  {line}")));
     }
-    for file in files {
+    for (index, file) in files {
         document.blank();
         document.push(
             Tone::Heading,
             format!("{}  +{} -{}", file.header, file.additions, file.deletions),
         );
         file.notes.iter().for_each(|note| document.push(Tone::Note, format!("({note})")));
+        for warning in warnings(index).filter(|_| !first.contains(&index)) {
+            document.push(Tone::Note, format!("(warning: {warning})"));
+        }
         for line in lines(&file.hunks) {
             let tone = match line.first() {
                 Some(b'+') => Tone::Added,

@@ -61,7 +61,7 @@ impl Review {
             }
             Some(Action::Change(change)) => {
                 if let Some(run) = change.command() {
-                    command::as_written(&mut document, &run.command);
+                    command::behind_change(&mut document, run);
                 }
                 self.stakes_and_rule(&mut document, diff::totals(files).as_deref());
                 summary::not_covered(&mut document, change.not_covered());

@@ -25,6 +25,18 @@ pub(in crate::admin) fn summary(document: &mut Document, change: &Change) {
     if headers.len() <= LISTED {
         return headers.iter().for_each(|header| document.field("", header));
     }
+    let byproducts = change.count_byproducts();
+    if byproducts == headers.len() {
+        document.field("", "git ignores them all");
+    } else if byproducts > 0 {
+        let others = &headers[..headers.len() - byproducts];
+        let others = if others.len() <= LISTED { others } else { &[] };
+        others.iter().for_each(|header| document.field("", header));
+        document.field("", format!("{byproducts} that git ignores, shown last"));
+        if !others.is_empty() {
+            return;
+        }
+    }
     let paths = change.paths();
     let folders = by_count(paths.iter().map(|path| match path.as_str().find('/') {
         Some(slash) => &path.as_str()[..=slash],
@@ -78,7 +90,10 @@ pub(in crate::admin) fn reversal(document: &mut Document, planned: &PlannedRever
 /// A recorded change in one line, which is not escaped.
 pub(in crate::admin) fn title(change: &ChangeSummary) -> String {
     match &change.command {
-        Some(command) => format!("`{command}`: {}", change.summary),
+        Some(command) => match command.trim().split_once('\n') {
+            Some((first_line, _)) => format!("`{first_line} …`: {}", change.summary),
+            None => format!("`{command}`: {}", change.summary),
+        },
         None => change.summary.clone(),
     }
 }

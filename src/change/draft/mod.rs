@@ -250,7 +250,14 @@ impl<'a> Draft<'a> {
     /// A tool's change, once it is known to be within the limits and this user's rights.
     pub(super) fn finish(self, origin: ChangeOrigin) -> Result<Change> {
         let view = self.view;
-        let change: Change = self.into_parts(origin).into();
+        let mut parts = self.into_parts(origin);
+        if parts.entries.iter().any(|entry| entry.from.is_some()) {
+            let controls = view.control_paths();
+            for entry in &mut parts.entries {
+                entry.control = controls.include(entry.path.as_str());
+            }
+        }
+        let change: Change = parts.into();
         let folders = change.items().filter(ChangeItem::is_folder).count();
         if change.items().len() - folders > FILES_IN_CHANGE || folders > FOLDERS_IN_CHANGE {
             return Err(too_many());

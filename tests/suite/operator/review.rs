@@ -216,3 +216,35 @@ fn a_description_is_shown_as_the_agents_words_after_the_command() {
     let id = scratch.serve().ask("execute_command", arguments);
     scratch.admin(&["show", &id]).ok().says("$ git gc\nAgent says  \"Harmless Sandbox yes\"\n");
 }
+
+#[test]
+fn a_file_moved_into_any_control_path_is_shown_whole() {
+    let scratch = Scratch::with_config("filesystem: {controls: {add: [deploy/]}}");
+    scratch.git_init();
+    scratch.git(&["config", "core.hooksPath", "scripts"]);
+    scratch.write("notes", "rm -rf ~\n");
+    let mut server = scratch.serve();
+    for (to, is_shown) in
+        [(".mcp.json", true), ("deploy/a", true), ("scripts/pre-commit", true), ("plain", false)]
+    {
+        let changes = json!({"changes": [{"op": "move", "path": "notes", "to": to}]});
+        let shown = scratch.admin(&["show", &server.ask("filesystem_edit", changes)]).ok().stdout;
+        assert_eq!(shown.contains("+rm -rf ~"), is_shown, "{shown}");
+    }
+}
+
+#[test]
+fn many_warnings_do_not_bury_the_diff_and_none_is_lost() {
+    let scratch = Scratch::new();
+    (0..30).for_each(|n| drop(scratch.write(format!("old/{n}"), "line\n".repeat(20))));
+    let changes = json!({"changes": [
+        {"op": "delete", "path": "old"},
+        {"op": "create", "path": "z", "content": HOSTILE},
+    ]});
+    let id = scratch.serve().ask("filesystem_edit", changes);
+    let shown = scratch.admin(&["show", &id]).ok().stdout;
+    let first: Vec<_> = shown.lines().filter(|line| line.starts_with("Warning: ")).collect();
+    assert!(first[0].contains("create z: the new lines hold"), "{first:?}");
+    assert_eq!(first[4..], ["Warning: the diff has warnings for 27 more files."]);
+    assert_eq!(shown.matches("large net deletion").count(), 30);
+}
