@@ -2,17 +2,28 @@
 
 use std::collections::HashSet;
 
+use percent_encoding::percent_decode_str;
+
 use crate::masking::{
     PLACEHOLDER, SHORTEST_VALUE, SecretValue, is_opaque, opaque_runs, private_key_lines,
     sounds_secret,
 };
 
-/// Last words of keys that name or describe something, as in `AUTH_MODE` and `kms_key_name`.
-const SETTING_WORDS: &str = "algorithm arn bucket channel database db dir directory driver \
-    enabled encoding env environment expiry file format header home image lang length level \
-    lifetime locale method mode model name namespace path platform prefix profile project provider \
-    region schema scope sock socket stage tag target timeout timezone ttl type tz user username \
-    version zone";
+/// Last words of keys that describe something, as in `AUTH_MODE` and `kms_key_name`.
+const DESCRIBING_WORDS: &str = "algorithm arn audience count days dir directory domain driver \
+    enabled encoding expiration expires expiry file format hasher header home hours image in \
+    issuer lang length level lifetime limit locale method minutes mode model ms name path platform \
+    prefix provider rounds samesite schema scope seconds size sock socket tag timeout timezone ttl \
+    type tz version";
+/// Last words of keys that name a setting, as in `AUTH_USER`, or only say whose secret it is, as
+/// in `PASSWORD_DB`.
+const OWNER_WORDS: &str = "bucket channel database db env environment namespace profile project \
+    region stage target user username zone";
+/// Words that make a key secret whoever it belongs to.
+const CREDENTIAL_WORDS: &str = "pass passwd password pwd secret token";
+/// Bundlers put variables with these prefixes into the page, for every visitor to see.
+const BROWSER_PREFIXES: [&str; 6] =
+    ["EXPO_PUBLIC_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "PUBLIC_", "REACT_APP_", "VITE_"];
 /// Last words of keys that point to a secret and are none, as in `token_uri`.
 const REFERENCE_WORDS: &str = "endpoint host id ids uri url";
 /// Passwords that are ordinary words too, so that masking them would spoil ordinary output.
@@ -70,7 +81,7 @@ impl FoundValues {
                 Some((_, password)) if is_reference(password) => {}
                 Some((_, password)) => {
                     self.add(password, true);
-                    self.add(&percent_decoded(password), true);
+                    self.add(&percent_decode_str(password).decode_utf8_lossy(), true);
                 }
                 None if is_opaque(login) => self.add(login, true),
                 None => {}
@@ -90,7 +101,8 @@ impl FoundValues {
 
 /// Whether a value is to be kept from the agent, however short it is.
 pub(super) fn is_secret(key: &str, value: &str, selection: Selection) -> bool {
-    if is_plain_under_any_key(value) {
+    let is_count = last_word(key).eq_ignore_ascii_case("tokens") && value.parse::<u32>().is_ok();
+    if is_count || is_plain_under_any_key(value) {
         return false;
     }
     if is_secret_key(key) {
@@ -102,9 +114,10 @@ pub(super) fn is_secret(key: &str, value: &str, selection: Selection) -> bool {
     let has_named_part = || parameters(value).any(|(key, _)| is_secret_key(key));
     match selection {
         Selection::Named => false,
-        _ if is_path(value) && is_listed(SETTING_WORDS, &last_word(key)) => false,
+        _ if is_path(value) && names_a_setting(key) => false,
         _ if has_login() || has_named_part() || is_opaque(value) => true,
         Selection::NamedOrOpaque => false,
+        _ if BROWSER_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) => false,
         Selection::AllButSettings => !is_setting(key, value),
     }
 }
@@ -115,8 +128,14 @@ pub(super) fn is_secret_key(key: &str) -> bool {
         && !["webhook", "access_key", "secret_id"].iter().any(|part| lower.contains(part));
     let is_connection = lower.replace(['_', '-'], "").ends_with("connectionstring");
     let is_public = lower.contains("public") || lower.contains("publishable");
-    is_connection
-        || sounds_secret(key) && !is_reference && !is_public && !is_listed(SETTING_WORDS, &last)
+    is_connection || sounds_secret(key) && !is_reference && !is_public && !names_a_setting(key)
+}
+
+fn names_a_setting(key: &str) -> bool {
+    let last = last_word(key);
+    let before_last = key[..key.len() - last.len()].split(['_', '-', '.']);
+    let names_a_credential = before_last.map(last_word).any(|it| is_listed(CREDENTIAL_WORDS, &it));
+    is_listed(DESCRIBING_WORDS, &last) || is_listed(OWNER_WORDS, &last) && !names_a_credential
 }
 
 fn is_plain_under_any_key(value: &str) -> bool {
@@ -137,7 +156,7 @@ fn is_setting(key: &str, value: &str) -> bool {
         || is_number
         || is_path(value)
         || is_loopback(value)
-        || is_listed(SETTING_WORDS, &last_word(key))
+        || names_a_setting(key)
 }
 
 fn is_loopback(value: &str) -> bool {
@@ -188,18 +207,6 @@ fn parameters(text: &str) -> impl Iterator<Item = (&str, &str)> {
     pairs
         .filter(move |(key, _)| is_key(key))
         .map(|(key, value)| (key, value.trim_matches(['"', '\''])))
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
-    for part in parts {
-        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([&[byte], &part.as_bytes()[2..]].concat()),
-            None => bytes.extend([b"%", part.as_bytes()].concat()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// The last word of `snake_case`, `kebab-case` or `camelCase`.

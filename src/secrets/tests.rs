@@ -22,6 +22,9 @@ fn each_format_gives_its_secret_and_none_of_its_settings() {
     for (name, content) in [
         (".env", "DEBUG=true\nPORT=3000\nNODE_ENV=production\nexport TOKEN='fake-Zq81x' # old\n"),
         (".env", "API=http://localhost:3000/v1\nAPP_NAME=my-shop-front\nANYTHING=fake-Zq81x"),
+        (".env", "AUTH_USER=someone-else\nPASSWORD_DB=fake-Zq81x\n"),
+        (".env", "DB_PASSWORD_USER=fake-Zq81x\n"),
+        ("credentials.json", r#"{"authUser":"someone-else","adminPasswordDb":"fake-Zq81x"}"#),
         ("prod.env", "# TOKEN=fake-Zq81x\nDB_PASSWORD=postgres\nB=${TOKEN_OF_MINE}\n"),
         (".npmrc", "registry=https://registry.example/\n//r.example/:_authToken=fake-Zq81x\n"),
         ("credentials", "[default]\nregion = eu-central-1\naws_secret_access_key = fake-Zq81x\n"),
@@ -63,7 +66,12 @@ fn a_url_and_its_password_are_both_secret() {
 #[test]
 fn a_stand_in_keeps_keys_and_plain_settings() {
     let folder = tempfile::tempdir().unwrap();
+    let settings = "JWT_EXPIRES_IN=7d\nMAX_TOKENS=128000\nTOKEN_EXPIRATION=86400000\n\
+        SESSION_COOKIE_SAMESITE=lax\nJWT_ISSUER=myapp\nPASSWORD_HASHER=argon2\n\
+        VITE_API_URL=https://api.example.org\nNEXT_PUBLIC_TITLE=\"My little shop\"\n";
     for (name, content, shown) in [
+        (".env", settings, settings),
+        (".env", "VITE_ADMIN_TOKEN=fake-Zq81x\n", "VITE_ADMIN_TOKEN=#\n"),
         (
             ".env",
             "# mine: fake-Zq81x\r\nPORT=3000\r\nexport PASS=abc\r\nK=\"fake-Zq81x\r\nmore\" # c\r\nMODE='test'",
