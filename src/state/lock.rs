@@ -24,21 +24,30 @@ pub(crate) struct Lock(Arc<File>);
 /// A file that holds no data, kept open by whoever locks it often.
 pub(crate) struct LockFile(Arc<File>);
 
+/// One of fs2's ways to take a lock without waiting.
+type TakeLock = fn(&File) -> io::Result<()>;
+const EXCLUSIVE: TakeLock = fs2::FileExt::try_lock_exclusive;
+const SHARED: TakeLock = fs2::FileExt::try_lock_shared;
+
 impl LockFile {
     /// Takes the exclusive lock, unless another holds it. It never waits.
     pub(crate) fn try_lock(&self) -> io::Result<Option<Lock>> {
-        match fs2::FileExt::try_lock_exclusive(&*self.0) {
+        self.try_take(EXCLUSIVE)
+    }
+
+    fn try_take(&self, take: TakeLock) -> io::Result<Option<Lock>> {
+        match take(&self.0) {
             Ok(()) => Ok(Some(Lock(self.0.clone()))),
             Err(error) if is_contended(&error) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    /// Waits for the exclusive lock, and fails with `TimedOut` after [`LOCK_TIMEOUT`].
-    pub(crate) fn lock(&self) -> io::Result<Lock> {
+    /// Fails with `TimedOut` after [`LOCK_TIMEOUT`].
+    fn wait_for(&self, take: TakeLock) -> io::Result<Lock> {
         let (deadline, mut pause) = (Instant::now() + LOCK_TIMEOUT, FIRST_PAUSE);
         loop {
-            if let Some(lock) = self.try_lock()? {
+            if let Some(lock) = self.try_take(take)? {
                 return Ok(lock);
             }
             // A server that is told to end must not wait for another process.
@@ -55,7 +64,16 @@ impl StateRoot {
     /// Waits for the exclusive lock on the file `name`, and fails with `Busy` after
     /// [`LOCK_TIMEOUT`]. The server's loop uses [`Self::try_lock`] instead.
     pub(crate) fn lock(&self, name: &str) -> Result<Lock> {
-        self.lock_file(name)?.lock().map_err(|error| match error.kind() {
+        self.wait_for_lock(name, EXCLUSIVE)
+    }
+
+    /// As [`Self::lock`], for a lock that keeps out only an exclusive one.
+    pub(crate) fn lock_shared(&self, name: &str) -> Result<Lock> {
+        self.wait_for_lock(name, SHARED)
+    }
+
+    fn wait_for_lock(&self, name: &str, take: TakeLock) -> Result<Lock> {
+        self.lock_file(name)?.wait_for(take).map_err(|error| match error.kind() {
             io::ErrorKind::TimedOut => lock_is_busy(name),
             _ => failed("lock", name)(error),
         })
@@ -76,7 +94,7 @@ impl StateRoot {
         let Ok(Some(file)) = self.open(name) else {
             return false;
         };
-        fs2::FileExt::try_lock_shared(&file).is_err_and(|error| is_contended(&error))
+        SHARED(&file).is_err_and(|error| is_contended(&error))
     }
 }
 

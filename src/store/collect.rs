@@ -84,6 +84,18 @@ mod tests {
     }
 
     #[test]
+    fn a_hold_never_replaces_a_flushed_object_with_its_own_copy() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = StateRoot::at(folder.path());
+        let (store, content) = (Store::new(&state), Content::from(b"flushed".to_vec()));
+        store.save_durably(&[&content]).unwrap();
+        let stamp = || state.stamp(&format!("{OBJECTS}/{}", content.digest())).unwrap();
+        let before = stamp();
+        store.hold().unwrap().add(&b"flushed"[..], &Cancel::default()).unwrap();
+        assert!(stamp() == before);
+    }
+
+    #[test]
     fn a_torn_object_is_noticed_and_written_again() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::new(&StateRoot::at(folder.path()));

@@ -85,8 +85,13 @@ impl Hold {
         drop(file);
         let added = copied.and_then(|(digest, size)| {
             self.list(digest)?;
-            store.adopt(&temporary, digest)?;
-            Ok(store.content(digest, size))
+            let content = store.content(digest, size);
+            // An object that is there may have been flushed for the journal, and this copy is not.
+            match store.open_if_sound(&content)? {
+                Some(_) => store.state.remove(&temporary)?,
+                None => store.adopt(&temporary, digest)?,
+            }
+            Ok(content)
         });
         if added.is_err() {
             let _ = store.state.remove(&temporary);

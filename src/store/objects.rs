@@ -1,13 +1,12 @@
 //! Adds content to the store, and makes it durable.
 
 use std::collections::HashSet;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
-use std::time::{Duration, Instant};
 
 use super::content::Content;
 use crate::base::{Digest, Result, new_id};
-use crate::state::{LOCK_TIMEOUT, StateRoot, failed, lock_is_busy};
+use crate::state::{Lock, StateRoot, failed};
 use crate::sys::files;
 use crate::sys::replace::FlushBatch;
 
@@ -20,9 +19,6 @@ pub(super) const LOCK: &str = "store.lock";
 pub(crate) struct Store {
     pub(super) state: StateRoot,
 }
-
-/// Keeps the collector away until it is dropped.
-pub(super) struct CollectorPause(File);
 
 impl Store {
     pub(crate) fn new(state: &StateRoot) -> Self {
@@ -69,7 +65,7 @@ impl Store {
     }
 
     /// An object that was never flushed may have been torn by a power cut.
-    fn open_if_sound(&self, content: &Content) -> Result<Option<File>> {
+    pub(super) fn open_if_sound(&self, content: &Content) -> Result<Option<File>> {
         let path = self.state.join(&object_name(content.digest()));
         match File::options().read(true).write(true).open(path) {
             Ok(file) if content.is_in(&file)? => Ok(Some(file)),
@@ -115,25 +111,9 @@ impl Store {
         self.state.remove(&format!("{PINS}/{name}"))
     }
 
-    pub(super) fn pause_collector(&self) -> Result<CollectorPause> {
-        let (file, deadline) = (self.state.update(LOCK)?, Instant::now() + LOCK_TIMEOUT);
-        loop {
-            match file.try_lock_shared() {
-                Ok(()) => return Ok(CollectorPause(file)),
-                Err(TryLockError::Error(error)) => return Err(failed("lock", LOCK)(error)),
-                Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
-                    return Err(lock_is_busy(LOCK));
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-            }
-        }
-    }
-}
-
-impl Drop for CollectorPause {
-    fn drop(&mut self) {
-        // Closing alone would leave the lock with a child that is between fork and exec.
-        let _ = self.0.unlock();
+    /// Keeps the collector away until the lock is dropped.
+    pub(super) fn pause_collector(&self) -> Result<Lock> {
+        self.state.lock_shared(LOCK)
     }
 }
 
