@@ -335,10 +335,16 @@ fn device_for_syncfs(file: &File) -> Option<u64> {
 
 /// Makes the folder's entries survive a power cut. Windows journals them by itself.
 pub(crate) fn sync_folder(folder: &Dir) -> io::Result<()> {
-    if !cfg!(unix) {
-        return Ok(());
-    }
-    match flush(&reopen(folder)?) {
+    if cfg!(unix) { flush_open_folder(&reopen(folder)?) } else { Ok(()) }
+}
+
+/// As [`sync_folder`], by path.
+pub(crate) fn sync_folder_at(path: &std::path::Path) -> io::Result<()> {
+    if cfg!(unix) { flush_open_folder(&File::open(path)?) } else { Ok(()) }
+}
+
+fn flush_open_folder(folder: &File) -> io::Result<()> {
+    match flush(folder) {
         // Some shared-folder file systems cannot flush a folder at all.
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
         done => done,
@@ -362,11 +368,6 @@ pub(crate) fn claims_to_ignore_case(folder: &Dir) -> bool {
     }
     #[cfg(not(target_os = "linux"))]
     true
-}
-
-/// As [`sync_folder`], for a folder outside the workspace.
-pub(crate) fn sync_folder_at(path: &std::path::Path) -> io::Result<()> {
-    if cfg!(unix) { flush(&File::open(path)?) } else { Ok(()) }
 }
 
 /// A [`Dir`] may be good for look-ups only.
