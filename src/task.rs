@@ -1,11 +1,12 @@
 //! Blocking work on another thread. It is the one way in which the loop waits for anything that
 //! it cannot `poll(2)`. A task sees no frame and decides nothing: it hands back one value and wakes
-//! the loop. Its thread lives only as long as its work.
+//! the loop.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
+use std::sync::{Mutex, PoisonError};
+use std::{io, thread};
 
 use crate::base::{BackgroundWork, Cancel, Code, Result, ToolError};
 use crate::sys;
@@ -97,10 +98,36 @@ impl<T: Send + 'static> Task<T> {
         };
         let (cancel, fail) = (self.cancel.clone(), finish.clone());
         let run = move || finish(surviving_panic(|| work(&cancel)));
-        if let Err(error) = thread::Builder::new().spawn(run) {
+        if let Err(error) = run_on_a_thread(Box::new(run)) {
             fail(Err(ToolError::io("Cannot start a thread", &error)));
         }
     }
+}
+
+type ThreadWork = Box<dyn FnOnce() + Send>;
+
+/// Threads that have finished their work and wait for more. Waking one is quicker than starting one.
+static IDLE_THREADS: Mutex<Vec<Sender<ThreadWork>>> = Mutex::new(Vec::new());
+const MOST_IDLE_THREADS: usize = 3;
+
+fn run_on_a_thread(work: ThreadWork) -> io::Result<()> {
+    let idle_threads = || IDLE_THREADS.lock().unwrap_or_else(PoisonError::into_inner);
+    let idle = idle_threads().pop();
+    if let Some(thread) = idle {
+        return thread.send(work).map_err(|_| io::ErrorKind::BrokenPipe.into());
+    }
+    let serve = move || {
+        let (sender, more_work) = mpsc::channel();
+        for work in std::iter::once(work).chain(more_work) {
+            work();
+            let mut idle = idle_threads();
+            if idle.len() >= MOST_IDLE_THREADS {
+                return;
+            }
+            idle.push(sender.clone());
+        }
+    };
+    thread::Builder::new().spawn(serve).map(drop)
 }
 
 impl<T> Drop for Task<T> {
