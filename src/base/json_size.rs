@@ -17,25 +17,29 @@ pub(crate) fn room_in_block(max_result_bytes: usize, other_fields: usize) -> usi
 
 /// The bytes that `text` takes inside a JSON string.
 pub(crate) fn json_size(text: &str) -> usize {
-    text.len() + text.bytes().map(added_by_escaping).sum::<usize>()
+    // The sum for so few bytes fits in a byte, so the compiler adds 16 at once.
+    let (blocks, rest) = text.as_bytes().as_chunks::<48>();
+    let added =
+        |bytes: &[u8]| usize::from(bytes.iter().copied().map(added_by_escaping).sum::<u8>());
+    text.len() + blocks.iter().map(|block| added(block)).sum::<usize>() + added(rest)
 }
 
 /// The longest start of `text` that takes at most `limit` bytes inside a JSON string.
 pub(crate) fn json_prefix(text: &str, limit: usize) -> &str {
     let mut size = 0;
     let fitting = text.bytes().take_while(|&byte| {
-        size += 1 + added_by_escaping(byte);
+        size += 1 + usize::from(added_by_escaping(byte));
         size <= limit
     });
     &text[..text.floor_char_boundary(fitting.count())]
 }
 
-fn added_by_escaping(byte: u8) -> usize {
-    match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 1,
-        0..0x20 => 5,
-        _ => 0,
-    }
+/// It has no branch, which would keep the compiler from working on many bytes at once.
+fn added_by_escaping(byte: u8) -> u8 {
+    // Backspace, tab, line feed, form feed and carriage return.
+    let is_named_control = (0x08..=0x0d).contains(&byte) & (byte != 0x0b);
+    let is_numbered = (byte < 0x20) & !is_named_control;
+    u8::from(is_named_control | (byte == b'"') | (byte == b'\\')) + 5 * u8::from(is_numbered)
 }
 
 #[cfg(test)]
@@ -46,6 +50,7 @@ mod tests {
     fn the_size_is_what_json_writes_and_a_prefix_is_the_longest_that_fits() {
         let text: String = ('\0'..='\u{ff}').chain(['🦀']).collect();
         assert_eq!(json_size(&text), serde_json::to_string(&text).unwrap().len() - 2);
+        assert_eq!(json_size(&"\0".repeat(500)), 3000);
         for limit in 0..json_size(&text) {
             let prefix = json_prefix(&text, limit);
             let longer = &text[..text.ceil_char_boundary(prefix.len() + 1)];

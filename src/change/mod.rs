@@ -62,6 +62,8 @@ struct ChangeParts {
     staging: Option<Staging>,
     /// What undo cannot restore, in words or by path.
     not_covered: Vec<String>,
+    /// The entries that alter something. Finding them compares whole files.
+    changed_indexes: OnceLock<Vec<usize>>,
     /// For each item, the index of its entry and of the one that it was moved from.
     item_indexes: OnceLock<Vec<(usize, Option<usize>)>>,
     encoded: OnceLock<Vec<u8>>,
@@ -105,6 +107,7 @@ impl ChangeParts {
             git: None,
             staging: None,
             not_covered: Vec::new(),
+            changed_indexes: OnceLock::new(),
             item_indexes: OnceLock::new(),
             encoded: OnceLock::new(),
         }
@@ -128,7 +131,9 @@ impl Change {
 
     /// The entries that alter something.
     pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &PathChange> {
-        self.0.entries.iter().filter(|entry| entry.is_change())
+        let entries = &self.0.entries;
+        let find = || (0..entries.len()).filter(|&index| entries[index].is_change()).collect();
+        self.0.changed_indexes.get_or_init(find).iter().map(|&index| &entries[index])
     }
 
     pub(crate) fn renames(&self) -> &[Rename] {
@@ -219,7 +224,7 @@ impl Change {
             if was_made_since(&self.0.entries[index], &mut disk) {
                 let parts = Arc::make_mut(&mut self.0);
                 parts.entries[index].before = parts.entries[index].after.clone();
-                (parts.item_indexes, parts.encoded) = Default::default();
+                (parts.changed_indexes, parts.item_indexes, parts.encoded) = Default::default();
             }
         }
         self

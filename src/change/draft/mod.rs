@@ -14,8 +14,9 @@ use crate::store::{Content, Store};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
 
-/// Once this much content is in memory, further files stay on disk.
-const BYTES_IN_MEMORY: u64 = 4 * MIB as u64;
+/// Once this much content is in memory, further files stay on disk, where each is read and hashed
+/// several times.
+const BYTES_IN_MEMORY: u64 = 12 * MIB as u64;
 /// Of old content, all of which is copied for undo.
 const BYTES_IN_CHANGE: u64 = 2048 * MIB as u64;
 const FOLDERS_IN_CHANGE: usize = 10_000;
