@@ -3,6 +3,9 @@
 //! One pass over the text with no regular expression, since every tool call pays for it. Only the
 //! secret is replaced: the rest of a command must stay readable in the log.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use crate::masking::{opaque_runs, sounds_secret, token_prefix_length};
 
 pub(super) const MASK: &str = "***";
@@ -30,6 +33,13 @@ const SECRET_OPTIONS: &[(&str, &str)] = &[
     ("smbclient", "-U"),
     ("ssh-keygen", "-N -P"),
 ];
+
+static OPTIONS_BY_PROGRAM: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    let each = |&(programs, options): &(&'static str, _)| {
+        programs.split(' ').map(move |name| (name, options))
+    };
+    SECRET_OPTIONS.iter().flat_map(each).collect()
+});
 
 /// Masks every long word that looks generated, but for ToolHub's own ids.
 pub(super) fn opaque_words(text: &str) -> String {
@@ -200,9 +210,7 @@ impl CommandMasker {
         } else if previous == NextWord::Setting {
             self.next = previous;
         }
-        let named = SECRET_OPTIONS.iter().find_map(|(programs, options)| {
-            Some((programs.split(' ').find(|program| *program == name)?, *options))
-        });
+        let named = OPTIONS_BY_PROGRAM.get_key_value(name).map(|(&name, &options)| (name, options));
         // A later word, as in `curl host/login`, is an argument and starts no other program.
         if named.is_some() && !matches!(self.program, Some(("curl" | "openssl", _))) {
             self.program = named;

@@ -5,6 +5,12 @@ pub(crate) fn new_id(prefix: &str) -> String {
     format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
 }
 
+/// Whether `word` is one of the words of `list`, which single spaces separate.
+pub(crate) fn is_listed_in(list: &str, word: &str) -> bool {
+    // Most words are not in the list at all, and searching is much quicker than splitting.
+    list.contains(word) && list.split(' ').any(|listed| listed == word)
+}
+
 /// The candidate most like `given`.
 pub(crate) fn nearest<'a>(
     given: &str,

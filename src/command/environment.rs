@@ -4,12 +4,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{CHILD_MARKER, Code, Digest, Platform, Result, abridge};
+use crate::base::{CHILD_MARKER, Code, Digest, Platform, Result, abridge, is_listed_in};
 use crate::config::{Server, Settings, is_name};
 use crate::sys::PLATFORM;
 
@@ -76,7 +75,7 @@ impl Inherited {
         for name in settings.execution.servers.iter().filter_map(Server::password_variable) {
             allowed.remove(&canonical_name(name, PLATFORM));
         }
-        let path = env::join_paths(search_path(settings)).unwrap_or_default();
+        let path = env::join_paths(&settings.execution.search_path).unwrap_or_default();
         allowed.insert("PATH".to_owned(), path.to_string_lossy().into_owned());
         Self { allowed, passed: digest(settings) }
     }
@@ -120,27 +119,7 @@ pub(crate) fn child_environment(settings: &Settings) -> Vec<(OsString, OsString)
 
 /// Whether the agent may set it with no rule that lists it.
 pub(crate) fn is_harmless_variable(name: &str) -> bool {
-    HARMLESS.split(' ').any(|harmless| harmless == name)
-}
-
-/// `execution.path`, then the server's PATH, without relative entries or repeats.
-pub(super) fn search_path(settings: &Settings) -> Vec<PathBuf> {
-    let system = if PLATFORM == Platform::Windows {
-        r"C:\Windows\System32"
-    } else {
-        "/usr/local/bin:/usr/bin:/bin"
-    };
-    let own = env::var_os("PATH").filter(|path| !path.is_empty()).unwrap_or_else(|| system.into());
-    let mut directories = Vec::new();
-    for directory in settings.execution.path.iter().cloned().chain(env::split_paths(&own)) {
-        if directory.is_absolute()
-            && env::join_paths([&directory]).is_ok()
-            && !directories.contains(&directory)
-        {
-            directories.push(directory);
-        }
-    }
-    directories
+    is_listed_in(HARMLESS, name)
 }
 
 pub(super) fn check_supplied(supplied: &BTreeMap<String, String>) -> Result<()> {

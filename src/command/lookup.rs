@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Component, Path, PathBuf, Prefix};
 
-use super::environment::{canonical_name, search_path};
+use super::environment::canonical_name;
 use super::executable::ExecutableSource;
 use crate::base::{Code, Platform, Result, ToolError, abridge};
 use crate::config::{Settings, is_path, passes_through, resolve_path};
@@ -15,10 +15,15 @@ use crate::workspace::View;
 /// The suffixes that Windows can start without a helper, in PATHEXT's usual order.
 const STARTABLE: [&str; 4] = [".com", ".exe", ".bat", ".cmd"];
 
+/// Used where PATH has no bash.
+pub(super) const SYSTEM_BASH: &str = "/bin/bash";
+
 /// A program that the server starts on its own account, such as git or ssh.
 pub(crate) fn find_program(name: &str, view: &View) -> Result<PathBuf> {
     let found = trusted_programs(name, view).next();
-    found.ok_or_else(|| not_on_path(name, &search_path(&view.settings), view.workspace.root()))
+    found.ok_or_else(|| {
+        not_on_path(name, &view.settings.execution.search_path, view.workspace.root())
+    })
 }
 
 /// The programs of this name on PATH, but for those that the agent or a sandboxed command could
@@ -29,12 +34,12 @@ pub(crate) fn trusted_programs(name: &str, view: &View) -> impl Iterator<Item = 
         .filter_map(|folder| dunce::canonicalize(folder).ok())
         .chain([view.workspace.root().to_owned()])
         .collect();
-    matches(name, search_path(&view.settings))
+    matches(name, &view.settings.execution.search_path)
         .filter(move |found| !untrusted.iter().any(|folder| passes_through(found, folder)))
 }
 
 pub(super) fn search_configured(name: &str, settings: &Settings) -> Option<PathBuf> {
-    matches(name, search_path(settings)).next()
+    matches(name, &settings.execution.search_path).next()
 }
 
 /// A program's file, spelt as it was found, links and all.
@@ -63,11 +68,15 @@ pub(crate) fn locate_on_path(name: &str, view: &View) -> Option<Location> {
 /// A shell is never taken from a PATH that the agent supplied or can write to.
 pub(super) fn locate_shell(shell: &str, view: &View) -> Result<Location> {
     let root = view.workspace.root();
-    Ok(if is_path(shell, PLATFORM) {
-        Location::new(at_path(shell, root, root)?, false, root)
-    } else {
-        Location::new(find_program(shell, view)?, true, root)
-    })
+    let by_path = |path| Ok(Location::new(at_path(path, root, root)?, false, root));
+    if is_path(shell, PLATFORM) {
+        return by_path(shell);
+    }
+    match find_program(shell, view) {
+        Ok(found) => Ok(Location { found, origin: ExecutableSource::Path }),
+        Err(_) if shell == "bash" => by_path(SYSTEM_BASH),
+        Err(error) => Err(error),
+    }
 }
 
 /// The program of a local command that runs in `directory` with the variables in `env`.
@@ -81,12 +90,12 @@ pub(super) fn locate(
     let (found, is_on_path) = if is_path(program, PLATFORM) {
         (at_path(program, directory, root)?, false)
     } else {
-        let configured = search_path(&view.settings);
+        let configured = &view.settings.execution.search_path;
         let supplied = env.iter().find(|(name, _)| canonical_name(name, PLATFORM) == "PATH");
         let supplied: Option<Vec<_>> = supplied.map(|(_, path)| {
             env::split_paths(path).filter(|dir| dir.is_absolute() && !is_share(dir, root)).collect()
         });
-        let directories = supplied.as_ref().unwrap_or(&configured);
+        let directories = supplied.as_ref().unwrap_or(configured);
         let found = matches(program, directories)
             .next()
             .ok_or_else(|| not_on_path(program, directories, root))?;

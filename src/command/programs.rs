@@ -1,6 +1,7 @@
 //! What well-known programs do, judged by their words. It decides risk, what a grant covers and
 //! whether git needs to write. None of it lets a command through.
 
+use crate::base::is_listed_in;
 use crate::config::program_name;
 
 pub(super) const INTERPRETERS: &str =
@@ -20,10 +21,6 @@ const GIT_WRITES: &str = "add am bisect checkout cherry-pick clone commit commit
     merge mv pack-refs prune pull read-tree rebase repack reset restore revert rm sparse-checkout \
     switch update-index update-ref write-tree";
 
-pub(super) fn listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
-
 /// `python3.12` is `python`, and `mkfs.ext4` is `mkfs`.
 pub(super) fn family(program: &str) -> String {
     let name = program_name(program).split('.').next().unwrap_or_default();
@@ -38,16 +35,17 @@ pub(crate) fn runner_length(argv: &[String]) -> Option<usize> {
     let launched_after = match (name.as_str(), word(1)) {
         ("npx" | "bunx" | "uvx", _) => 1,
         ("uv" | "poetry" | "pipenv" | "pdm" | "hatch", "run") | ("bundle" | "pnpm", "exec") => 2,
-        (name, "-m") if listed(INTERPRETERS, name) => 2,
+        (name, "-m") if is_listed_in(INTERPRETERS, name) => 2,
         _ => 0,
     };
     if launched_after > 0 {
         // One launcher deep is enough for `uv run python -m pytest`, and bounds the recursion.
         let rest = &argv[launched_after..];
         let is_launcher = rest.first().is_some_and(|next| {
-            listed("npx bunx uvx uv poetry pipenv pdm hatch bundle pnpm", &family(next))
+            is_listed_in("npx bunx uvx uv poetry pipenv pdm hatch bundle pnpm", &family(next))
         });
-        let repeats = listed(INTERPRETERS, &name) && rest.get(1).is_some_and(|next| next == "-m");
+        let repeats =
+            is_listed_in(INTERPRETERS, &name) && rest.get(1).is_some_and(|next| next == "-m");
         return if is_launcher || repeats {
             None
         } else {
@@ -55,12 +53,12 @@ pub(crate) fn runner_length(argv: &[String]) -> Option<usize> {
         };
     }
     let first_task = (1..argv.len()).find(|&index| is_task(index));
-    if listed(CHECKERS, &name) {
+    if is_listed_in(CHECKERS, &name) {
         Some(1)
-    } else if listed(BUILDERS, &name) {
+    } else if is_listed_in(BUILDERS, &name) {
         Some(if is_task(1) { 2 } else { argv.len() })
-    } else if listed(MANAGERS, &name) {
-        let task = first_task.filter(|&index| listed(BUILD_WORDS, word(index)))?;
+    } else if is_listed_in(MANAGERS, &name) {
+        let task = first_task.filter(|&index| is_listed_in(BUILD_WORDS, word(index)))?;
         Some(task + 1 + usize::from(word(task) == "run" && is_task(task + 1)))
     } else {
         None
@@ -84,7 +82,7 @@ impl<'a> GitCommand<'a> {
             let word = words.next()?;
             is_configured |=
                 ["-c", "--config", "--exec-path"].iter().any(|start| word.starts_with(start));
-            if listed("-C -c --git-dir --work-tree --namespace --config-env", word) {
+            if is_listed_in("-C -c --git-dir --work-tree --namespace --config-env", word) {
                 words.next();
             } else if !word.starts_with('-') {
                 return Some(Self { subcommand: word, args: words.as_slice(), is_configured });
@@ -93,7 +91,7 @@ impl<'a> GitCommand<'a> {
     }
 
     pub(super) fn has(&self, options: &str) -> bool {
-        self.args.iter().any(|arg| listed(options, arg.split('=').next().unwrap_or(arg)))
+        self.args.iter().any(|arg| is_listed_in(options, arg.split('=').next().unwrap_or(arg)))
     }
 
     /// Whether it writes under `.git`. For a subcommand that is not known here, there is no answer.
@@ -109,7 +107,7 @@ impl<'a> GitCommand<'a> {
                 (!first.is_empty() && !only_lists())
                     || self.has("--unset-upstream --set-upstream-to")
             }
-            "stash" => !listed("list show", first),
+            "stash" => !is_listed_in("list show", first),
             "apply" => self.has("--index --cached --3way -3"),
             "config" => {
                 self.has("--unset --unset-all --remove-section -e --edit")
@@ -118,13 +116,14 @@ impl<'a> GitCommand<'a> {
                         && !self.has("--get --get-all --get-regexp -l --list"))
             }
             "remote" | "worktree" | "submodule" | "notes" => {
-                !first.is_empty() && !listed("list show get-url status summary foreach", first)
+                !first.is_empty()
+                    && !is_listed_in("list show get-url status summary foreach", first)
             }
-            "reflog" => listed("expire delete", first),
+            "reflog" => is_listed_in("expire delete", first),
             "symbolic-ref" => second.is_some(),
             "hash-object" => self.has("-w"),
-            other if listed(GIT_WRITES, other) => true,
-            other if listed(GIT_READS, other) => false,
+            other if is_listed_in(GIT_WRITES, other) => true,
+            other if is_listed_in(GIT_READS, other) => false,
             _ => return None,
         })
     }

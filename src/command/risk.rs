@@ -6,10 +6,10 @@ use super::environment::is_harmless_variable;
 use super::executable::ExecutableSource;
 use super::line::{Part, PartKind};
 use super::lookup;
-use super::programs::{GitCommand, INTERPRETERS, family, listed, runner_length};
+use super::programs::{GitCommand, INTERPRETERS, family, runner_length};
 use super::run::Run;
 use crate::base::Risk::{High, Low, Medium};
-use crate::base::{Platform, Risk, abridge};
+use crate::base::{Platform, Risk, abridge, is_listed_in};
 
 const SHELLS: &str = "sh bash dash zsh ksh fish csh tcsh ash nu busybox cmd powershell pwsh wsl";
 const DESTRUCTIVE: &str = "rm del erase rd dd shred truncate mkfs format fdisk diskpart chown kill \
@@ -105,7 +105,7 @@ fn assess_part(part: &Part, run: &Run, workspace: &Path) -> Assessment {
     let is_program = matches!(part.kind, PartKind::Program);
     let is_wrapper = matches!(part.kind, PartKind::Wrapper { .. });
     // The first operand of these is a pattern, which may well start with a slash.
-    let has_pattern = is_program && listed("sed grep egrep rg tr", &family(&argv[0]));
+    let has_pattern = is_program && is_listed_in("sed grep egrep rg tr", &family(&argv[0]));
     let pattern = argv[1..].iter().find(|arg| has_pattern && !arg.starts_with('-'));
     let mut paths =
         argv[1..].iter().filter(|arg| Some(*arg) != pattern).flat_map(|arg| arg.splitn(2, '='));
@@ -135,9 +135,9 @@ fn assess_part(part: &Part, run: &Run, workspace: &Path) -> Assessment {
 
 fn assess_program(argv: &[String]) -> Assessment {
     let name = family(&argv[0]);
-    let is = |list| listed(list, &name);
+    let is = |list| is_listed_in(list, &name);
     let args = || argv[1..].iter().map(String::as_str);
-    let has = |list| args().any(|arg| listed(list, arg.split('=').next().unwrap_or(arg)));
+    let has = |list| args().any(|arg| is_listed_in(list, arg.split('=').next().unwrap_or(arg)));
     let has_letter = |letters: &[char]| {
         args().any(|arg| arg.starts_with('-') && !arg.starts_with("--") && arg.contains(letters))
     };
@@ -153,7 +153,7 @@ fn assess_program(argv: &[String]) -> Assessment {
         (Medium, "It changes files.")
     } else if name == "sed" && !args().any(is_sed_line_range) {
         (Medium, "A sed script can also write files and run commands.")
-    } else if is(READERS) || listed(READERS, &argv[0]) {
+    } else if is(READERS) || is_listed_in(READERS, &argv[0]) {
         let escapes = has(READER_ESCAPES) || (is("sort tree fd") && has_letter(&['o', 'x', 'X']));
         if escapes {
             (High, "An option makes it write or run a program.")
@@ -185,7 +185,7 @@ fn assess_git(git: &GitCommand) -> Assessment {
         _ => false,
     };
     match git.writes() {
-        _ if listed("push pull fetch clone ls-remote submodule", git.subcommand) => {
+        _ if is_listed_in("push pull fetch clone ls-remote submodule", git.subcommand) => {
             (High, "Git reaches a remote.")
         }
         _ if discards => (High, "Git discards work or rewrites history."),

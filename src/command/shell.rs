@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::lookup::find_program;
+use super::lookup::{SYSTEM_BASH, find_program};
 use crate::base::{Code, Platform, Result};
 use crate::config::{Target, program_name};
 use crate::sys::PLATFORM;
@@ -30,9 +30,9 @@ pub(super) fn argv(
         (Some(shell), _) => shell,
         (None, Platform::Windows) => "cmd.exe",
         (None, _) => {
-            let on_path = Some("bash").filter(|name| find_program(name, view).is_ok());
-            let in_system = || Some("/bin/bash").filter(|path| is_executable(Path::new(path)));
-            bash_or_sh(on_path.or_else(in_system), bashism)?
+            let has_bash =
+                is_executable(Path::new(SYSTEM_BASH)) || find_program("bash", view).is_ok();
+            bash_or_sh(has_bash, bashism)?
         }
     };
     let switches: &[&str] = match program_name(shell).to_ascii_lowercase().as_str() {
@@ -51,11 +51,11 @@ pub(super) fn argv(
     Ok(words(shell, switches, line))
 }
 
-fn bash_or_sh<'a>(bash: Option<&'a str>, bashism: Option<&str>) -> Result<&'a str> {
-    match (bash, bashism) {
-        (Some(bash), _) => Ok(bash),
-        (None, None) => Ok("/bin/sh"),
-        (None, Some(syntax)) => Err(Code::InvalidArguments.error(format!(
+fn bash_or_sh(has_bash: bool, bashism: Option<&str>) -> Result<&'static str> {
+    match (has_bash, bashism) {
+        (true, _) => Ok("bash"),
+        (false, None) => Ok("/bin/sh"),
+        (false, Some(syntax)) => Err(Code::InvalidArguments.error(format!(
             "This machine has no bash, and sh would misread the command's use of {syntax}. Write it in POSIX sh, or ask the user to install bash."
         ))),
     }
@@ -72,8 +72,8 @@ mod tests {
 
     #[test]
     fn without_bash_only_what_sh_reads_alike_is_run() {
-        assert_eq!(bash_or_sh(None, parse("a > log 2>&1").bashism), Ok("/bin/sh"));
-        let refusal = bash_or_sh(None, parse("a &> log").bashism).unwrap_err();
+        assert_eq!(bash_or_sh(false, parse("a > log 2>&1").bashism), Ok("/bin/sh"));
+        let refusal = bash_or_sh(false, parse("a &> log").bashism).unwrap_err();
         assert!(refusal.message.contains("no bash") && refusal.message.contains("&>"));
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::field::{Field, Parsed, Table, suggest};
 use super::mapping::{Mapping, Mappings};
-use super::places::{Places, resolve_path};
+use super::places::{Places, followed_by_own_path, resolve_path};
 use super::rules::{CommandRule, CommandRules, Ruling, is_path, program_name};
 use super::settings::Execution;
 use super::target::{Auth, HOST, Server, Ssh, Target};
@@ -41,7 +41,9 @@ pub(super) fn read(field: &Field, places: &Places) -> Parsed<Execution> {
     let table = field.table(&KEYS)?;
     let mut execution = Execution {
         default_directory: table.optional("default-working-directory", Field::text)?,
-        path: table.list("path", |field| search_folder(field, places))?,
+        search_path: followed_by_own_path(
+            table.list("path", |field| search_folder(field, places))?,
+        ),
         shell: table.optional("shell", |field| shell(field, places))?,
         servers: servers(&table, places)?,
         ..Execution::default()

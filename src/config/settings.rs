@@ -174,8 +174,8 @@ pub(crate) struct Execution {
     pub sandboxed: bool,
     /// The name or absolute path of the program that runs local shell lines, if it is not bash.
     pub shell: Option<String>,
-    /// Absolute directories, searched before the server's own PATH.
-    pub path: Vec<PathBuf>,
+    /// `execution.path`, then the server's own PATH, without relative entries or repeats.
+    pub search_path: Vec<PathBuf>,
     pub env_pass: Vec<String>,
     pub commands: CommandRules,
     /// Every target, `host` first.
@@ -202,7 +202,7 @@ impl Default for Execution {
             max_timeout: Duration::from_secs(2 * 60 * 60),
             sandboxed: true,
             shell: None,
-            path: Vec::new(),
+            search_path: super::places::followed_by_own_path(Vec::new()),
             env_pass: Vec::new(),
             commands: CommandRules::default(),
             servers: vec![Server::host(crate::sys::PLATFORM, Mappings::default())],

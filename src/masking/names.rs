@@ -1,6 +1,9 @@
 //! Whether a name or a word looks as if it had to do with a secret.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 /// Whether an option, variable, header or key with this name is likely to hold a secret.
 pub(crate) fn sounds_secret(name: &str) -> bool {
@@ -19,10 +22,15 @@ pub(crate) fn sounds_secret(name: &str) -> bool {
     const ENDINGS: &[&str] = &["auth", "key", "keys", "pass", "pwd"];
     const PARTS: &[&str] =
         &["creds", "dsn", "jwt", "otp", "pat", "psk", "pw", "salt", "sig", "signature"];
+    static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        // Of the kinds, this one is the quickest to build.
+        let kind = Some(AhoCorasickKind::NoncontiguousNFA);
+        AhoCorasick::builder().kind(kind).build(ANYWHERE).expect("a few short words")
+    });
     let name = name.to_ascii_lowercase();
     let secret_part =
         |part: &str| PARTS.contains(&part) || ENDINGS.iter().any(|ending| part.ends_with(ending));
-    ANYWHERE.iter().any(|word| name.contains(word)) || name.split(['-', '_', '.']).any(secret_part)
+    FINDER.is_match(&name) || name.split(['-', '_', '.']).any(secret_part)
 }
 
 /// Whether some of `text` is long and looks generated.

@@ -2,6 +2,7 @@
 //! `printf -v 'a[$(…)]'` does, so each is harmless only in the forms that are listed here.
 
 use super::word::Word;
+use crate::base::is_listed_in;
 use crate::config::is_name;
 
 /// All but the ones that `classify` knows.
@@ -64,7 +65,7 @@ pub(super) fn classify(name: &str, args: &[Word]) -> Option<Builtin> {
                 args.iter().filter(|arg| !is_switch(arg)).map(variable).collect();
             names.map_or(Builtin::Unknown, Builtin::Harmless)
         }
-        _ if OTHERS.split(' ').any(|other| other == name) => Builtin::Unknown,
+        _ if is_listed_in(OTHERS, name) => Builtin::Unknown,
         _ => return None,
     })
 }

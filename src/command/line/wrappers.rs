@@ -1,6 +1,7 @@
 //! Finds the command in the arguments of a program whose job is to start it.
 
 use super::word::Word;
+use crate::base::is_listed_in;
 
 pub(super) enum Wrapped {
     Command {
@@ -82,7 +83,6 @@ impl Syntax {
     /// The options with their values, and the words after them.
     fn options<'a>(&self, args: &'a [Word]) -> Option<(Options<'a>, &'a [Word])> {
         let (mut options, mut words) = (Vec::new(), args.iter());
-        let listed = |list: &str, name: &str| list.split(' ').any(|listed| listed == name);
         loop {
             let rest = words.as_slice();
             let Some(word) = words.next().filter(|word| word.assigned_name().is_none()) else {
@@ -98,8 +98,8 @@ impl Syntax {
                 let (name, value) =
                     long.split_once('=').map_or((long, None), |(a, b)| (a, Some(b)));
                 options.push(match value {
-                    None if listed(self.switches.1, name) => (name, None),
-                    _ if name.is_empty() || !listed(self.valued.1, name) => return None,
+                    None if is_listed_in(self.switches.1, name) => (name, None),
+                    _ if name.is_empty() || !is_listed_in(self.valued.1, name) => return None,
                     _ => (name, Some(value.or_else(|| words.next()?.as_known())?)),
                 });
                 continue;

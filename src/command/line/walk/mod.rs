@@ -15,7 +15,7 @@ use super::grammar;
 use super::part::{Part, PartKind};
 use super::word::{self, Word};
 use super::wrappers::{self, Wrapped};
-use crate::base::{Code, ToolError};
+use crate::base::{Code, ToolError, is_listed_in};
 use crate::config::program_name;
 
 const MAX_VARIABLES: usize = 32;
@@ -124,10 +124,7 @@ impl Walker {
         self.bashism.get_or_insert("syntax that cannot be checked");
         self.unknown("it has syntax that is not understood here", "the line");
         let is_lead_in = |word: &&str| {
-            word.contains('=')
-                || "! { if then elif else while until do time"
-                    .split(' ')
-                    .any(|keyword| keyword == *word)
+            word.contains('=') || is_listed_in("! { if then elif else while until do time", word)
         };
         let unquoted = text.replace("\\\n", "").replace(['\'', '"', '\\'], "");
         for command in unquoted.split(['\n', ';', '&', '|', '(', ')', '`']) {
