@@ -25,6 +25,8 @@ pub mod secrets;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Ended, LEGACY, MODERN, REVISIONS};
+#[cfg(target_os = "linux")]
+pub use process::is_busy;
 pub use process::{Ran, binary, is_running, run, wait_until_gone};
 #[cfg(unix)]
 pub use process::{Signal, processes_matching, signal};

@@ -166,3 +166,12 @@ pub(super) fn processes_where(test: impl Fn(&std::path::Path) -> bool) -> Vec<u3
         })
         .collect()
 }
+
+/// Whether any thread of the process is using a core, or waiting for one.
+#[cfg(target_os = "linux")]
+pub fn is_busy(pid: u32) -> bool {
+    let mut threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    threads.any(|thread| {
+        std::fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") R "))
+    })
+}

@@ -67,11 +67,5 @@ fn cancelled_searches_free_their_threads_even_within_one_line() {
     }
     assert_eq!(server.call(SEARCH, json!({"pattern": "word", "path": "small"}))["count"], 1);
     #[cfg(target_os = "linux")]
-    crate::support::wait_until("every thread is asleep", || {
-        let mut tasks =
-            std::fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().flatten();
-        tasks.all(|task| {
-            !std::fs::read_to_string(task.path().join("stat")).is_ok_and(|it| it.contains(") R "))
-        })
-    });
+    crate::support::wait_until("every thread is asleep", || !crate::support::is_busy(server.pid()));
 }

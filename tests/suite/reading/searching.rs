@@ -192,15 +192,14 @@ fn an_endless_scan_holds_nothing_up_and_ends_when_cancelled() {
     let path = scratch.write("sparse", "a".repeat(100_000));
     std::fs::File::options().write(true).open(path).unwrap().set_len(1 << 41).unwrap();
     let mut server = scratch.serve();
-    let tasks = format!("/proc/{}/task", server.pid());
-    let threads = || std::fs::read_dir(&tasks).unwrap().count();
+    let pid = server.pid();
     for (tool, arguments) in
         [(SEARCH, json!({"pattern": "needle"})), (READ, json!({"path": "sparse", "start_line": 2}))]
     {
         let id = server.begin_call(tool, arguments);
-        crate::support::wait_until("the scan to start", || threads() > 1);
         server.call(READ, json!({"path": "small"})).ok();
+        crate::support::wait_until("the scan to start", || crate::support::is_busy(pid));
         server.cancel(id);
-        crate::support::wait_until("the scan to end", || threads() == 1);
+        crate::support::wait_until("the scan to end", || !crate::support::is_busy(pid));
     }
 }
