@@ -130,6 +130,12 @@ impl Config {
         self.file.as_deref()
     }
 
+    /// Each `config.yml` that stands where a `config.yaml` would be read.
+    pub(crate) fn misnamed_files(&self) -> Vec<PathBuf> {
+        let usual = self.candidates.iter().filter(|_| !self.is_named);
+        usual.map(|file| file.with_extension("yml")).filter(|file| file.is_file()).collect()
+    }
+
     /// `scripts/` beside the file or, with no file, beside where one would be looked for.
     pub(crate) fn scripts_dir(&self) -> scripts::ScriptFolder {
         let existing = || self.candidates.iter().find(|file| scripts_beside(file).is_dir());

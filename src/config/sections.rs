@@ -174,7 +174,7 @@ fn filesystem(field: &Field, places: &Places) -> Parsed<Filesystem> {
     table.set("default-action", &mut filesystem.default_action, Field::choice)?;
     table.set("secrets", &mut filesystem.secrets, adjustments)?;
     table.set("controls", &mut filesystem.controls, adjustments)?;
-    table.set("disposable", &mut filesystem.disposable, adjustments)?;
+    table.set("disposable", &mut filesystem.disposable, disposable_folders)?;
     table.list("rules", |field| {
         let rule = field.table(&["paths", "action", "reason"])?;
         let (action, reason) =
@@ -212,6 +212,18 @@ fn adjustments(field: &Field) -> Parsed<Adjustments> {
     let table = field.table(&["add", "except"])?;
     let glob = |field: &Field| Ok(file_rule(field, Ruling::Deny, None)?.pattern);
     Ok(Adjustments { add: table.list("add", glob)?, except: table.list("except", glob)? })
+}
+
+/// What lands in a disposable folder is neither judged nor undoable, so each must be named.
+fn disposable_folders(field: &Field) -> Parsed<Adjustments> {
+    let folders = adjustments(field)?;
+    match folders.add.iter().find(|glob| glob.chars().all(|c| "*./".contains(c))) {
+        Some(glob) => Err(field.problem(format!(
+            "cannot add `{glob}`, which would put every folder beyond review and undo; name the \
+             folders that a build makes, such as out"
+        ))),
+        None => Ok(folders),
+    }
 }
 
 fn sandbox(field: &Field, places: &Places) -> Parsed<Sandbox> {

@@ -113,6 +113,8 @@ fn each_refusal_names_its_line_its_key_and_the_fix() {
         ),
         ("tools:\n  allowed-tools:\n    - git_lg", 3, &["`git_lg`", "`git_log`?"]),
         ("tools:\n  max-result-bytes: 2000000", 2, &["1048576"]),
+        ("filesystem:\n  disposable: {add: ['**']}", 2, &["beyond review and undo"]),
+        ("sandbox:\n  network: [5432]", 2, &["localhost:5432"]),
         ("sandbox:\n  network: maybe", 2, &["`sandbox.network` must be true or false"]),
         (
             "filesystem:\n  rules:\n    - {paths: ['src/[a'], action: deny}",

@@ -65,8 +65,11 @@ impl GitChange {
     /// The line of [`Self::describe`] that says most: a commit's, if one comes or goes.
     pub(crate) fn headline(&self) -> Option<String> {
         let lines = self.describe();
-        let commit = lines.iter().find(|line| describe::is_about_a_commit(line));
-        commit.or(lines.first()).cloned()
+        let mut commits = lines.iter().filter(|line| describe::is_about_a_commit(line));
+        match (commits.next(), commits.next()) {
+            (Some(first), Some(_)) => Some(format!("{first} (and other commits come or go)")),
+            (only, _) => only.or(lines.first()).cloned(),
+        }
     }
 
     /// Lines for a person. They hold text from the command, which the caller must escape.

@@ -195,3 +195,13 @@ fn rules_that_cannot_work_or_that_skip_the_sandbox_are_named() {
     let ran = run(scratch.admin_command(&["doctor", "--json"]).env("PATH", &scratch.home), "");
     assert_finds(&ran, "rules", "warning", "allow nothing: execution.default-action");
 }
+
+#[test]
+fn it_names_a_missing_shell_and_a_configuration_that_is_not_read() {
+    let scratch = Scratch::new();
+    scratch.admin(&["grant", "--", "true"]).ok();
+    scratch.write(scratch.state.join("config.yaml"), "execution: {shell: no-such-shell}");
+    scratch.write(scratch.state.join("config.yml"), "");
+    let doctor = scratch.admin(&["doctor"]).says("config.yml is not read");
+    doctor.says("`execution.shell` is not found: no-such-shell");
+}

@@ -99,6 +99,10 @@ fn check_configuration(results: &mut CheckResults, config: &Config) {
     let file =
         config.file().map_or("no file, so the defaults apply and everything asks".into(), shown);
     results.pass("configuration", file);
+    for unread in config.misnamed_files() {
+        let problem = format!("{} is not read. Name it config.yaml.", shown(&unread));
+        results.warn("configuration", problem);
+    }
     let scripts = results.require("scripts", scripts::list(&config.scripts_dir()));
     for script in scripts.iter().flatten() {
         let values = script.arguments().into_iter().map(|argument| (argument.name, "x".into()));

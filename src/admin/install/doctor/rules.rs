@@ -44,6 +44,9 @@ pub(super) fn check(results: &mut CheckResults, view: &View, has_sandbox: bool) 
         let fix = "Correct the name, or add its folder to `execution.path`.";
         warn(RULES, "These allow a program that is not on PATH", missing.collect(), fix);
     }
+    let shell = execution.shell.iter().filter(|shell| find_program(shell, view).is_err());
+    let what = "No shell line can run, since `execution.shell` is not found";
+    warn(RULES, what, shell.cloned().collect(), "Correct it, or remove it to use bash.");
     let folders =
         [&settings.filesystem.readable, &settings.sandbox.readable, &settings.sandbox.writable];
     let absent = folders.into_iter().flatten().filter(|path| !path.exists());
