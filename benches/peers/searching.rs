@@ -22,13 +22,19 @@ const CONFIG: &str = "tools: {max-result-bytes: 1048576}";
 const RG: [&str; 4] = ["--hidden", "--glob=!.git", "--no-config", "--line-number"];
 const FD: [&str; 4] = ["--hidden", "--exclude=.git", "--case-sensitive", "--glob"];
 
+/// In the Linux tree, its hundredth hit is under `sound`, after nine tenths of the files.
+const LATE_WORD: &str = "snd_soc_component_update_bits";
+
 type MakePattern = fn(&str) -> String;
 
 pub fn run(bench: &Bench) {
     let linux = Tree::new(bench, "Linux", bench.supplies.linux(), "c", true);
     linux.all_cases(bench, "static");
     Tree::new(bench, "web", bench.supplies.web(), "js", true).all_cases(bench, "function");
-    Tree::new(bench, "small", bench.small_tree(), "rs", false).all_cases(bench, "self");
+    let small = bench.small_tree();
+    // Unlike a person's files, these are all too new to be indexed.
+    std::thread::sleep(Duration::from_secs(1));
+    Tree::new(bench, "small", small, "rs", false).all_cases(bench, "self");
 }
 
 pub fn run_on(bench: &Bench, name: &'static str, root: PathBuf) {
@@ -104,7 +110,10 @@ impl Tree {
             self.search(&mut ours, pattern, false);
             wait_until_idle(ours.pid());
         }
-        self.common_word(&mut ours, common_word, self.goal(1.0));
+        self.first_hits(&mut ours, "Common word", common_word);
+        if self.name == "Linux" {
+            self.first_hits(&mut ours, "A word that sorts late", LATE_WORD);
+        }
         let mut xgrep = Xgrep::start(bench, &self.hub.workspace);
         wait_until_idle(xgrep.0.pid());
         if self.name == "Linux" {
@@ -113,6 +122,7 @@ impl Tree {
         self.later_searches(&mut ours, &mut xgrep);
         drop(xgrep);
         self.later_globs(&mut ours, &mut Fff::start(bench, &self.hub.workspace));
+        self.deep_listing(&mut ours);
         drop(ours);
         self.first_calls();
     }
@@ -157,8 +167,34 @@ impl Tree {
         timings.row(90).noting(", 90th percentile").print();
     }
 
-    fn common_word(&self, ours: &mut Client, word: &str, goal: Goal) {
-        Case::new(format!("Common word, first 100 hits, {} tree", self.name), 20, goal)
+    fn deep_listing(&self, ours: &mut Client) {
+        let name = format!("Listing at depth 3, all pages (ours with sizes), {} tree", self.name);
+        Case::new(&name, ROUNDS, self.goal(1.0))
+            .ours(|_| {
+                let (mut took, mut names, mut skip) = (Duration::ZERO, Vec::new(), json!(0));
+                while !skip.is_null() {
+                    let arguments = json!({"depth": 3, "skip": skip});
+                    let page = ours.call("filesystem_list_directory", arguments);
+                    let entries = page.field("entries").as_array().unwrap().iter();
+                    names.extend(entries.map(|entry| entry["name"].as_str().unwrap().to_owned()));
+                    (took, skip) = (took + page.took, page.field("next_skip").clone());
+                }
+                self.agree(&name, names.iter().map(String::as_str), false);
+                took
+            })
+            .peer("fd", |_| {
+                // ToolHub lists ignored entries too, and these trees have no ignored folder.
+                let flags = [&FD[..], &["--max-depth=3", "--no-ignore", "*"]].concat();
+                let (took, output) = whole(program_in(&self.hub.workspace, &self.fd, &flags));
+                self.agree(&name, output.lines().chain([".git"]), false);
+                took
+            })
+            .measure()
+            .print();
+    }
+
+    fn first_hits(&self, ours: &mut Client, what: &str, word: &str) {
+        Case::new(format!("{what}, first 100 hits, {} tree", self.name), 20, self.goal(1.0))
             .ours(|_| {
                 ours.call("filesystem_search", json!({"pattern": word})).having("truncated", true)
             })

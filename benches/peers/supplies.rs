@@ -7,6 +7,17 @@ use std::process::{Command, Stdio};
 const COMMIT: &str = "git init -q && git add -A && git -c user.name=bench \
     -c user.email=bench@example.invalid -c gc.auto=0 commit -qm tree";
 
+/// Copies the first KiB of each file that stdin names, from one folder to another.
+const COPY_HEADS: &str = r#"
+import os, sys
+for name in sys.stdin.read().splitlines():
+    source, copy = (os.path.join(folder, name) for folder in sys.argv[1:])
+    if os.path.isfile(source):
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        with open(source, "rb") as whole, open(copy, "wb") as head:
+            head.write(whole.read(1024))
+"#;
+
 pub struct Supplies(PathBuf);
 
 impl Supplies {
@@ -84,15 +95,19 @@ impl Supplies {
         ))
     }
 
-    /// Ten times the Linux tree's files, each cut to its first KiB.
+    /// Ten times the Linux tree's files, each cut to its first KiB. The first copy goes into one
+    /// pack, which then has every blob of the others.
     pub fn tenfold(&self) -> PathBuf {
         let linux = self.linux();
         let linux = shlex::try_quote(linux.to_str().unwrap()).unwrap();
-        self.made("tenfold", &format!(
-            "mkdir 0 && git -C {linux} archive HEAD | tar -xf - -C 0
-             find 0 -name .gitignore -delete && find 0 -type f -size +1k -exec truncate -s 1024 {{}} +
+        self.made(
+            "tenfold",
+            &format!(
+                "git -C {linux} ls-files ':!*.gitignore' | python3 -c '{COPY_HEADS}' {linux} 0
+             git init -q && git -c core.bigFileThreshold=1 add 0
              for copy in 1 2 3 4 5 6 7 8 9; do cp -r 0 $copy; done && {COMMIT}"
-        ))
+            ),
+        )
     }
 
     /// The folder `name`, filled by `make` if that has not yet succeeded.

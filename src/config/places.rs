@@ -51,7 +51,6 @@ pub(crate) fn passes_through(path: &Path, workspace: &Path) -> bool {
 }
 
 /// The way that the system takes along an absolute path, which need not exist.
-#[derive(Default)]
 pub(crate) struct Route {
     /// Free of links.
     pub end: PathBuf,
@@ -62,8 +61,15 @@ pub(crate) struct Route {
 impl Route {
     /// There is none through a loop of links.
     pub(crate) fn of(path: &Path) -> Option<Self> {
-        let mut route = Self::default();
-        route.walk(path).map(|()| route)
+        Self::starting_at(Path::new(""), path)
+    }
+
+    /// The same, but quicker for a path beneath `start`, which is free of links.
+    pub(crate) fn starting_at(start: &Path, path: &Path) -> Option<Self> {
+        let (start, rest) =
+            path.strip_prefix(start).map_or((Path::new(""), path), |it| (start, it));
+        let mut route = Self { end: start.to_owned(), steps: Vec::new() };
+        route.walk(rest).map(|()| route)
     }
 
     /// Each link on the way, with its target.

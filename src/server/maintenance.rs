@@ -10,7 +10,7 @@ use crate::base::{Cancel, Result, warn};
 use crate::journal::Journal;
 use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
-use crate::workspace::View;
+use crate::workspace::{View, prune_index};
 use crate::{checkpoint, job, sandbox};
 
 pub(super) struct Maintenance {
@@ -111,5 +111,5 @@ fn clean_up(view: &View, finished_runs: &[String]) -> Result<()> {
     if !finished_runs.is_empty() {
         job::account(state, finished_runs, &view.settings.retention)?;
     }
-    cleaned
+    cleaned.and(prune_index(state, &view.settings.retention))
 }

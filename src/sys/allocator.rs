@@ -11,3 +11,12 @@ pub(crate) fn keep_freed_memory() {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
     }
 }
+
+/// Gives the system back what has been freed, after work that is large and rare.
+pub(crate) fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes no pointer.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -82,9 +82,10 @@ pub(crate) fn release_cache(file: &fs::File) {
 pub(crate) struct FileStamp {
     pub size: u64,
     pub identity: (u64, u64),
-    pub(super) modified: Duration,
+    /// In nanoseconds since the epoch, which keeps a stamp small: a tree has one for each file.
+    pub(super) modified: u64,
     /// On Unix the status-change time, which no program can set back.
-    pub(super) changed: Duration,
+    pub(super) changed: u64,
 }
 
 impl FileStamp {
@@ -102,15 +103,27 @@ impl FileStamp {
         );
         #[cfg(not(unix))]
         let (identity, changed) = ((0, 0), modified);
-        Self { size: metadata.len(), identity, modified, changed }
+        Self::new(metadata.len(), identity, modified, changed)
+    }
+
+    /// The times count from the epoch.
+    pub(super) fn new(
+        size: u64,
+        identity: (u64, u64),
+        modified: Duration,
+        changed: Duration,
+    ) -> Self {
+        let [modified, changed] = [modified, changed].map(|time| time.as_nanos() as u64);
+        Self { size, identity, modified, changed }
     }
 
     /// Whether the last change lies so far before `seen`, a time no later than the `stat`, that
     /// another change could not have got the same times. Clocks behind file times tick every 16 ms
     /// at worst, or every two seconds on file systems that keep no fractions.
     pub(super) fn is_reliable(&self, seen: SystemTime) -> bool {
-        let tick = if self.changed.subsec_nanos() == 0 { 2100 } else { 25 };
-        self.changed + Duration::from_millis(tick) < since_epoch(seen)
+        let changed = Duration::from_nanos(self.changed);
+        let tick = if changed.subsec_nanos() == 0 { 2100 } else { 25 };
+        changed + Duration::from_millis(tick) < since_epoch(seen)
     }
 }
 

@@ -26,7 +26,7 @@ use unix as native;
 #[cfg(windows)]
 use windows as native;
 
-pub(crate) use allocator::keep_freed_memory;
+pub(crate) use allocator::{keep_freed_memory, release_freed_memory};
 pub(crate) use ancestry::has_server_ancestor;
 pub(crate) use descriptors::{has_few_descriptors, raise_descriptor_limit};
 pub(crate) use launch::{Exit, Flow, Input, Launch};

@@ -1,11 +1,9 @@
 //! Finds paths by glob.
 
-use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use memchr::memmem::Finder;
-
 use super::glob::Glob;
+use super::name_filter::NameFilter;
 use super::names::is_git;
 use super::page::{Items, Json, Window, as_json};
 use super::path::RelPath;
@@ -42,9 +40,7 @@ impl View {
         };
         let scanned = self.scan_if_watched(cancel)?;
         let scanned = scanned.as_ref().map(|tree| &tree.root);
-        let filter = scanned
-            .and_then(|root| root.descend(start.as_bytes()))
-            .map(|start| NameFilter::new(start, &glob.required_text, find.include_ignored));
+        let filter = NameFilter::new(&glob.required_text, find.include_ignored);
         let select = filter.map(|filter| move |folder: &Folder| filter.select(folder));
         let walk = Walk {
             reader: &self.workspace.tree.reader,
@@ -63,49 +59,7 @@ impl View {
             }
             ControlFlow::Continue(())
         })?;
-        self.workspace.tree.watch_if_large(&self.guards, walked.entries);
+        self.workspace.tree.note_walk(&self.guards, walked.entries);
         Ok((page, walked.unreadable))
-    }
-}
-
-/// Spares a walk the names that lack a text which every match has, and the folders with none that
-/// has it.
-struct NameFilter<'a> {
-    finder: Finder<'a>,
-    include_ignored: bool,
-    /// The paths of the folders that are worth entering.
-    promising: HashSet<&'a [u8]>,
-}
-
-impl<'a> NameFilter<'a> {
-    fn new(start: &'a Folder, text: &'a str, include_ignored: bool) -> Self {
-        let mut filter =
-            Self { finder: Finder::new(text), include_ignored, promising: HashSet::new() };
-        filter.survey(start);
-        filter
-    }
-
-    fn survey(&mut self, folder: &'a Folder) -> bool {
-        let mut is_promising =
-            folder.status.is_none() || self.finder.find(folder.listing.joined_names()).is_some();
-        for (_, subfolder) in &folder.subfolders {
-            if self.include_ignored || !subfolder.context.is_unsearched {
-                is_promising |= self.survey(subfolder);
-            }
-        }
-        if is_promising {
-            self.promising.insert(&folder.path);
-        }
-        is_promising
-    }
-
-    fn select(&self, folder: &Folder) -> Vec<usize> {
-        let listing = &folder.listing;
-        let mut positions: Vec<_> = listing.positions_holding(&self.finder).collect();
-        let entered = folder.subfolders.iter().filter(|(_, it)| self.promising.contains(&*it.path));
-        positions.extend(entered.map(|(position, _)| position));
-        positions.sort_unstable();
-        positions.dedup();
-        positions
     }
 }

@@ -4,6 +4,7 @@ use globset::{Candidate, GlobBuilder, GlobSet};
 
 use super::path::RelPath;
 use super::view::View;
+use super::wildmatch::wildmatch;
 use crate::base::{Code, Platform, Result};
 use crate::config::glob_spellings;
 use crate::sys::PLATFORM;
@@ -13,7 +14,7 @@ const MAX_BYTES: usize = 4096;
 /// With no slash a glob is matched against names. With one it is matched against the path from the
 /// folder that is searched, or from the workspace root. A leading `!` turns it round.
 pub(super) struct Glob {
-    set: GlobSet,
+    matcher: GlobMatcher,
     negated: bool,
     /// Whether it ends with a slash, and so names directories.
     pub directories: bool,
@@ -23,6 +24,12 @@ pub(super) struct Glob {
     folders: Option<String>,
     /// The length of the searched folder's path, with its slash.
     start: usize,
+}
+
+enum GlobMatcher {
+    /// For names, with no wildcard but `*` and `?`. Compiling it would take most of a call.
+    Plain(String),
+    Compiled(GlobSet),
 }
 
 impl Glob {
@@ -54,7 +61,13 @@ impl Glob {
             if by_path { glob.trim_start_matches("./").trim_start_matches('/') } else { by_name };
         let literal = &glob[..glob.find(['*', '?', '[', '{', '\\']).unwrap_or(glob.len())];
         Ok(Self {
-            set: compile(glob, by_path).map_err(|error| invalid(error.kind()))?,
+            matcher: if by_path || glob.contains(['[', ']', '{', '}', '\\']) {
+                GlobMatcher::Compiled(
+                    compile(glob, by_path).map_err(|error| invalid(error.kind()))?,
+                )
+            } else {
+                GlobMatcher::Plain(glob.to_owned())
+            },
             negated: given.starts_with('!'),
             required_text: if given.starts_with('!') { "" } else { required_text(glob) }.to_owned(),
             directories: given.ends_with('/') && !given.starts_with('!'),
@@ -103,7 +116,10 @@ impl Glob {
     }
 
     fn is_match(&self, path: &[u8]) -> bool {
-        self.set.is_match_candidate(&Candidate::from_bytes(path))
+        match &self.matcher {
+            GlobMatcher::Plain(glob) => wildmatch(glob.as_bytes(), path),
+            GlobMatcher::Compiled(set) => set.is_match_candidate(&Candidate::from_bytes(path)),
+        }
     }
 }
 

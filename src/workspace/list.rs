@@ -12,7 +12,7 @@ use super::ignore::IgnoreRules;
 use super::names::{is_git, without_slash};
 use super::page::{Items, Json, Window, as_json};
 use super::path::RelPath;
-use super::tree::{CachedFolder, Listing, TreeReader};
+use super::tree::{CachedFolder, Folder, Listing, TreeReader};
 use super::view::View;
 use crate::base::{Cancel, Deferred, Result, ToolError};
 use crate::sys::tree::{self, Kind};
@@ -44,25 +44,32 @@ impl View {
         depth: u64,
         window: Window,
     ) -> Result<Deferred<Items<Json>>> {
-        let (path, tree) = (self.locate_directory(given)?, self.workspace.tree.clone());
-        let list = move |most_entries, cancel: &Cancel| {
+        let (path, view) = (self.locate_directory(given)?, self.clone());
+        let list = move |most_entries, scanned: Option<&Arc<Folder>>, cancel: &Cancel| {
+            let tree = &view.workspace.tree;
             let start = if path.is_root() { 0 } else { path.as_str().len() + 1 };
-            let page = Items::new(window);
-            let mut lister = Lister { reader: &tree.reader, start, most_entries, cancel, page };
-            let folder = lister.open_start(&path, depth > 1)?;
+            let (reader, page) = (&tree.reader, Items::new(window));
+            let mut lister = Lister { reader, start, most_entries, cancel, page, entries_met: 0 };
+            let scanned = scanned
+                .and_then(|root| ListedFolder::of(root.descend(path.as_bytes())?, depth > 1));
+            let folder = scanned.map_or_else(|| lister.open_start(&path, depth > 1), Ok)?;
             let _ = lister.list(&folder, depth.min(MAX_DEPTH));
+            if depth > 1 {
+                tree.note_walk(&view.guards, lister.entries_met);
+            }
             io::Result::Ok(lister.page)
         };
-        let given = given.clone();
+        let (given, view) = (given.clone(), self.clone());
         let failed = move |error| ToolError::io(format_args!("Cannot list {given}"), &error);
         if depth == 1 {
-            match list(MAX_ENTRIES_ON_LOOP, &Cancel::default()) {
+            match list(MAX_ENTRIES_ON_LOOP, None, &Cancel::default()) {
                 Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {}
                 listed => return listed.map(Deferred::Ready).map_err(failed),
             }
         }
         Ok(Deferred::background(move |cancel| {
-            let listed = list(usize::MAX, cancel);
+            let scanned = view.scan_if_watched(cancel)?;
+            let listed = list(usize::MAX, scanned.as_ref().map(|tree| &tree.root), cancel);
             cancel.check()?;
             listed.map_err(failed)
         }))
@@ -76,14 +83,33 @@ struct Lister<'a> {
     most_entries: usize,
     cancel: &'a Cancel,
     page: Items<Json>,
+    entries_met: usize,
 }
 
 struct ListedFolder {
     /// Empty, or it ends with a slash.
-    path: Vec<u8>,
+    path: Arc<[u8]>,
     listing: Arc<Listing>,
     /// Set if its subfolders are to be entered.
     rules: Option<Arc<IgnoreRules>>,
+    /// Set if it comes from a fresh scan, which spares a look at the disk.
+    scanned: Option<Arc<Folder>>,
+}
+
+impl ListedFolder {
+    /// There is none for a folder that the scan could not list, or whose ignore files it passed over.
+    fn of(scanned: &Arc<Folder>, with_rules: bool) -> Option<Self> {
+        (scanned.status.is_some() && !scanned.context.is_unsearched).then(|| Self {
+            path: scanned.path.clone(),
+            listing: scanned.listing.clone(),
+            rules: with_rules.then(|| scanned.context.rules.clone()),
+            scanned: Some(scanned.clone()),
+        })
+    }
+
+    fn scanned_subfolder_at(&self, position: usize) -> Option<&Arc<Folder>> {
+        self.scanned.as_ref()?.subfolder_at(position)
+    }
 }
 
 impl Lister<'_> {
@@ -121,7 +147,7 @@ impl Lister<'_> {
             let above = parent.and_then(|parent| parent.rules.as_ref());
             rules = Some(self.reader.rules(cached, &path, &listing, above, None));
         }
-        Ok(ListedFolder { path, listing, rules })
+        Ok(ListedFolder { path: path.into(), listing, rules, scanned: None })
     }
 
     fn list(&mut self, folder: &ListedFolder, depth: u64) -> ControlFlow<()> {
@@ -130,6 +156,7 @@ impl Lister<'_> {
         if self.cancel.is_set() {
             return ControlFlow::Break(());
         }
+        self.entries_met += count;
         if depth == 1 && self.page.is_before_page(count) {
             self.page.pass_over(count);
             return ControlFlow::Continue(());
@@ -150,8 +177,13 @@ impl Lister<'_> {
             match &entry.cached {
                 None => self.offer(folder, position, false, &mut dir)?,
                 Some(cached) if depth > 1 && !is_ignored(position) => {
-                    let path = [&folder.path, listing.key(entry)].concat();
-                    if let Ok(inner) = self.open(cached, path, Some(folder), depth > 2) {
+                    let scanned = folder.scanned_subfolder_at(position);
+                    let inner =
+                        scanned.and_then(|it| ListedFolder::of(it, depth > 2)).or_else(|| {
+                            let path = [&folder.path, listing.key(entry)].concat();
+                            self.open(cached, path, Some(folder), depth > 2).ok()
+                        });
+                    if let Some(inner) = inner {
                         self.list(&inner, depth - 1)?;
                     }
                 }
@@ -173,20 +205,25 @@ impl Lister<'_> {
         let (name, kind) = (folder.listing.name(entry), entry.kind);
         let open = |path: &[u8]| tree::open_directory(&self.reader.root.dir, without_slash(path));
         self.page.offer(|| {
-            let (path, mut size) = ([&folder.path, name].concat(), None);
+            let path = [&folder.path, name].concat();
+            let known = folder.scanned.as_ref().and_then(|it| it.current_file_at(position));
+            let mut size = known.map(|file| file.status.stamp.size).filter(|_| kind == Kind::File);
             if kind == Kind::File
+                && size.is_none()
                 && let Ok(dir) = dir.get_or_insert_with(|| open(&folder.path))
             {
                 size = tree::status_at(dir, name).ok().map(|status| status.stamp.size);
             }
             let is_entered = kind == Kind::Directory && folder.rules.is_some() && !ignored;
+            let was_listed =
+                || folder.scanned_subfolder_at(position).is_some_and(|it| it.status.is_some());
             let name = String::from_utf8_lossy(&path[self.start..]);
             as_json(DirectoryEntry {
                 name,
                 kind,
                 size,
                 ignored,
-                unreadable: is_entered && open(&path).is_err(),
+                unreadable: is_entered && !was_listed() && open(&path).is_err(),
             })
         })
     }

@@ -51,8 +51,7 @@ impl View {
 
     /// The same, but only if that costs no more than what has changed.
     pub(super) fn scan_if_watched(&self, cancel: &Cancel) -> Result<Option<ScannedTree>> {
-        let tree = &self.workspace.tree;
-        if tree.is_watched() { tree.scan(&self.guards, cancel).map(Some) } else { Ok(None) }
+        self.workspace.tree.scan_if_watched(&self.guards, cancel)
     }
 
     /// `path` as results give it: relative in the workspace, and absolute in a readable folder.

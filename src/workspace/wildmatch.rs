@@ -27,7 +27,8 @@ pub(super) fn wildmatch(pattern: &[u8], text: &[u8]) -> bool {
         } else if let Some((after, from)) = star
             && text.get(from).is_some_and(|&byte| byte != b'/')
         {
-            (p, t, star) = (after, from + 1, Some((after, from + 1)));
+            let from = from + 1 + hopeless_length(&pattern[after..], &text[from + 1..]);
+            (p, t, star) = (after, from, Some((after, from)));
         } else if let Some((after, from)) = globstar
             && let Some(slash) = memchr::memchr(b'/', &text[from..])
         {
@@ -36,6 +37,14 @@ pub(super) fn wildmatch(pattern: &[u8], text: &[u8]) -> bool {
         } else {
             return false;
         }
+    }
+}
+
+/// How much of `text` a `*` must take at least, if `rest` of the pattern starts with a plain byte.
+fn hopeless_length(rest: &[u8], text: &[u8]) -> usize {
+    match rest.first() {
+        Some(b'?' | b'[' | b'\\') => 0,
+        next => text.iter().take_while(|&byte| Some(byte) != next && *byte != b'/').count(),
     }
 }
 

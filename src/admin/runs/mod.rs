@@ -12,6 +12,7 @@ use crate::checkpoint;
 use crate::gate::Operator;
 use crate::job::{self, record, record::RunRecord};
 use crate::state::{RootArgs, StateRoot};
+use crate::workspace::prune_index;
 
 const POLL: Duration = Duration::from_millis(20);
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -167,6 +168,7 @@ fn prune(context: &Context) -> Result<(), Failure> {
     let retention = context.config()?.settings().retention;
     let logs = job::prune(context.state(), &retention)?;
     checkpoint::prune(&context.view()?)?;
+    prune_index(context.state(), &retention)?;
     let undo = context.journal().prune(&retention)?;
     let mut out = io::stdout().lock();
     writeln!(out, "Command logs removed: {} ({} bytes)", logs.runs, logs.bytes)?;

@@ -34,12 +34,12 @@ impl StampCheck {
 impl FileStamp {
     /// The mtime, since the epoch.
     pub(crate) fn modified(&self) -> Duration {
-        self.modified
+        Duration::from_nanos(self.modified)
     }
 
     /// The ctime, since the epoch.
     pub(crate) fn changed(&self) -> Duration {
-        self.changed
+        Duration::from_nanos(self.changed)
     }
 }
 

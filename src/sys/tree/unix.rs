@@ -63,12 +63,12 @@ fn status(stat: &Stat) -> Status {
     let time = |whole: i64, part: i64| Duration::new(whole.max(0) as u64, part as u32);
     Status {
         kind: kind(FileType::from_raw_mode(stat.st_mode)),
-        stamp: FileStamp {
-            size: stat.st_size as u64,
-            identity: (stat.st_dev as u64, stat.st_ino as u64),
-            modified: time(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
-            changed: time(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
-        },
+        stamp: FileStamp::new(
+            stat.st_size as u64,
+            (stat.st_dev as u64, stat.st_ino as u64),
+            time(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            time(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
+        ),
         hard_linked: stat.st_nlink > 1,
         mode: stat.st_mode as u32 & 0o7777,
     }

@@ -44,12 +44,7 @@ fn status(metadata: &Metadata) -> Status {
     let modified = since_epoch.unwrap_or_default();
     Status {
         kind: kind(metadata.file_type()),
-        stamp: FileStamp {
-            size: metadata.len(),
-            identity: (metadata.dev(), metadata.ino()),
-            modified,
-            changed: modified,
-        },
+        stamp: FileStamp::new(metadata.len(), (metadata.dev(), metadata.ino()), modified, modified),
         hard_linked: metadata.nlink() > 1,
         mode: if metadata.permissions().readonly() { 0o444 } else { 0o644 },
     }

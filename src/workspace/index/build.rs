@@ -5,10 +5,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
-use super::format::key_of;
-use super::ngrams::filter_pieces;
-use super::store::{IndexStore, SEGMENTS};
-use super::writer::SegmentWriter;
+use encoding_rs::UTF_8;
+
+use super::format::{NO_PLACE, key_of};
+use super::ngrams::filter_text;
+use super::store::{IndexStore, SEGMENTS, UNFINISHED};
+use super::writer::{FileFilter, SegmentWriter};
 use crate::base::{Result, ToolError};
 use crate::state::StateRoot;
 use crate::sys::tree::{self, Kind, StampCheck};
@@ -19,7 +21,6 @@ use crate::workspace::root::Root;
 use crate::workspace::tree::{FileState, Folder, ScannedTree, THREADS};
 
 const LOCK: &str = "index/lock";
-const UNFINISHED: &str = "index/unfinished";
 /// Opening a file costs about as much as reading this many bytes.
 const OPENING_BYTES: u64 = 8 << 10;
 
@@ -72,9 +73,10 @@ impl IndexBuild<'_> {
         let (name, files) =
             if base.is_some() { (SEGMENTS[1], changed) } else { (SEGMENTS[0], all) };
         let room = self.max_bytes.saturating_sub(base.map_or(0, |base| base.bytes()));
-        let writer = Mutex::new(SegmentWriter::new(self.state.create(UNFINISHED)?));
-        let written = self.write(&files, &writer, room).and_then(|has_room| {
+        let writer = Mutex::new(SegmentWriter::new(self.state.create(UNFINISHED)?, room));
+        let written = self.write(&files, &writer).and_then(|()| {
             let writer = writer.into_inner().map_err(|_| io::ErrorKind::Other)?;
+            let has_room = !writer.is_full();
             writer.finish(guards, began).map(|()| has_room)
         });
         let has_room = written.map_err(|error| {
@@ -105,31 +107,23 @@ impl IndexBuild<'_> {
         }
     }
 
-    /// Returns whether all of them had `room`.
-    fn write(
-        &self,
-        files: &[Listed],
-        writer: &Mutex<SegmentWriter>,
-        room: u64,
-    ) -> io::Result<bool> {
+    /// Adds as many of `files` as there is room for.
+    fn write(&self, files: &[Listed], writer: &Mutex<SegmentWriter>) -> io::Result<()> {
         let next = AtomicUsize::new(0);
         let work = || {
-            let (mut buffer, mut chunk) = (Vec::new(), vec![0; 64 << 10]);
-            loop {
+            let (mut buffer, mut piece_buffer) = (Vec::new(), Vec::new());
+            while !lock(writer).is_full() {
                 let number = next.fetch_add(1, Ordering::Relaxed);
-                let Some(&file) = files.get(number) else { return Ok(true) };
-                if lock(writer).bytes_written() > room {
-                    return Ok(false);
-                }
-                self.add(file, number as u32, writer, &mut buffer, &mut chunk)?;
+                let Some(&file) = files.get(number) else { break };
+                self.add(file, number as u32, writer, &mut buffer, &mut piece_buffer)?;
             }
+            io::Result::Ok(())
         };
         std::thread::scope(|scope| {
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (1..*THREADS).filter_map(spawn).collect();
-            helpers.into_iter().fold(work(), |so_far: io::Result<bool>, helper| {
-                let theirs: io::Result<bool> = helper.join().map_err(|_| io::ErrorKind::Other)?;
-                Ok(so_far? & theirs?)
+            helpers.into_iter().fold(work(), |so_far, helper| {
+                so_far.and(helper.join().map_err(|_| io::ErrorKind::Other)?)
             })
         })
     }
@@ -141,7 +135,7 @@ impl IndexBuild<'_> {
         number: u32,
         writer: &Mutex<SegmentWriter>,
         buffer: &mut Vec<u8>,
-        chunk: &mut [u8],
+        piece_buffer: &mut Vec<u8>,
     ) -> io::Result<()> {
         let stamp = listed.status.stamp;
         let is_as_listed = |file: &_| tree::status_of(file).is_ok_and(|now| now.stamp == stamp);
@@ -152,10 +146,12 @@ impl IndexBuild<'_> {
         let mut is_utf8 = true;
         match Contents::of(file, stamp.size, None, buffer, &|| false, &|| true) {
             Ok(Contents::Binary) => {}
-            Ok(Contents::Text(text, _)) => {
+            Ok(Contents::Text(text, format)) => {
+                let is_as_stored = format.encoding == UTF_8 && format.bom == 0;
                 let (mut text, mut written) = (Utf8Check::new(text), Ok(()));
-                let read = filter_pieces(&mut text, stamp.size, chunk, |filter| {
-                    written = lock(writer).add_piece(number, filter);
+                let read = filter_text(&mut text, piece_buffer, |piece, filter| {
+                    let piece = piece.map(|piece| if is_as_stored { piece } else { NO_PLACE });
+                    written = lock(writer).add_filter(FileFilter { file: number, piece, filter });
                     if written.is_ok() { Ok(()) } else { Err(io::ErrorKind::Other.into()) }
                 });
                 if read.is_err() {

@@ -1,10 +1,12 @@
 //! The layout of a segment file. Every number is a little-endian `u32`.
 //!
 //! ```text
-//! blocks   Each holds the filters of up to 480 pieces, all of one size, sliced by bit: row N has
-//!          bit N of every filter, and then a checksum. A query reads one row for each n-gram.
-//! table    The header; for each block its bits, its number of pieces and each piece's file; the
-//!          files that are not UTF-8; and a hash table from a file's stamp to its number.
+//! blocks   Each holds up to 480 filters of one size, sliced by bit: row N has bit N of every
+//!          filter, and then a checksum. A query reads one row for each n-gram. A block's filters
+//!          are all of whole files, or all of pieces of large ones.
+//! table    The header; for each block its bits, its number of filters, whether they are of pieces,
+//!          each filter's file and, if so, each filter's piece; the files that are not UTF-8; and
+//!          a hash table from a file's stamp to its number.
 //! footer   The table's length and its checksum.
 //! ```
 //!
@@ -13,14 +15,16 @@
 use crate::sys::files::FileStamp;
 
 /// Changes whenever the layout or the n-grams do.
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 /// With its checksum, a full row is one cache line.
 pub(super) const ROW_WORDS: usize = 15;
-pub(super) const BLOCK_PIECES: usize = 32 * ROW_WORDS;
+pub(super) const BLOCK_FILTERS: usize = 32 * ROW_WORDS;
 /// A slot of the hash table: the key in two words, and the file's number. An empty one is zeros.
 pub(super) const SLOT_WORDS: usize = 3;
+/// In place of a piece's number: the piece cannot be read by itself.
+pub(super) const NO_PLACE: u32 = u32::MAX;
 
-/// One bit for each piece of a block.
+/// One bit for each filter of a block.
 pub(super) type Row = [u32; ROW_WORDS];
 
 /// Never 0. The device is left out, since its number can differ after a restart.

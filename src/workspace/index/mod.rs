@@ -2,6 +2,7 @@
 //! and holds nothing of a secret file.
 
 mod build;
+mod file_set;
 mod format;
 mod narrow;
 mod ngrams;
@@ -12,5 +13,6 @@ mod writer;
 
 pub(super) use build::{IndexBuild, reading_cost};
 pub(super) use narrow::Candidates;
-pub(super) use query::NgramQuery;
-pub(super) use store::IndexStore;
+pub(super) use query::IndexQuery;
+pub(crate) use store::prune_index;
+pub(super) use store::{IndexStore, max_index_bytes};

@@ -3,56 +3,56 @@
 
 use std::io::{self, Read};
 
+use crate::workspace::text::fill;
+
 /// Four bytes in ASCII lower case, hashed to [`MAX_BITS`] values. Three would take as much room and
 /// let several times as many files through for an identifier made of common words.
 pub(super) type Ngram = u32;
 
 pub(super) const MAX_BITS: usize = 1 << 17;
 pub(super) const MIN_BITS: usize = 1 << 8;
-/// A file is cut at the first line end after every so many bytes. No match spans a line end.
-const PIECE_BYTES: usize = 128 << 10;
+/// A longer text has a filter for each piece, and its pieces start this far apart.
+pub(super) const PIECE_BYTES: usize = 128 << 10;
+/// How far a piece reaches into the next, so that a text of this length lies wholly in one.
+pub(super) const PIECE_OVERLAP: usize = 64;
 /// A filter is halved for as long as it keeps this many bits for each one that is set.
 const BITS_PER_NGRAM: f32 = 2.5;
-/// Much text is costly to read for nothing, so it keeps a bit for every so many of its bytes.
-const BYTES_PER_BIT: usize = 8;
 
 /// A power of two of bits.
 pub(super) type NgramFilter = Box<[u64]>;
 
-/// Gives `each` the filter of every piece of `text`, which is about `size` bytes long.
-pub(super) fn filter_pieces(
+/// Gives `each` the filter of all of `text`, or else that of every piece with the piece's number.
+pub(super) fn filter_text(
     mut text: impl Read,
-    size: u64,
-    chunk: &mut [u8],
-    mut each: impl FnMut(NgramFilter) -> io::Result<()>,
+    buffer: &mut Vec<u8>,
+    mut each: impl FnMut(Option<u32>, NgramFilter) -> io::Result<()>,
 ) -> io::Result<()> {
-    let bits =
-        (size.saturating_mul(4).min(MAX_BITS as u64) as usize).next_power_of_two().max(MIN_BITS);
-    let (mut words, mut window, mut length) = (vec![0_u64; bits / 64], 0, 0);
-    while let read @ 1.. = text.read(chunk)? {
-        let mut rest = &chunk[..read];
-        while !rest.is_empty() {
-            let due = PIECE_BYTES.saturating_sub(length).min(rest.len());
-            let cut = memchr::memchr(b'\n', &rest[due..]).map(|at| due + at + 1);
-            let (part, after) = rest.split_at(cut.unwrap_or(rest.len()));
-            for &byte in part {
-                let bit = roll(&mut window, byte) as usize & (bits - 1);
-                words[bit / 64] |= 1 << (bit % 64);
-            }
-            (rest, length) = (after, length + part.len());
-            if cut.is_some() {
-                each(halved(&mut words, std::mem::take(&mut length)))?;
-            }
+    buffer.resize(PIECE_BYTES + PIECE_OVERLAP, 0);
+    let mut length = fill(&mut text, buffer)?;
+    if length < buffer.len() {
+        return each(None, filter_of(&buffer[..length]));
+    }
+    for piece in 0.. {
+        each(Some(piece), filter_of(&buffer[..length]))?;
+        buffer.copy_within(PIECE_BYTES.., 0);
+        length = PIECE_OVERLAP + fill(&mut text, &mut buffer[PIECE_OVERLAP..])?;
+        if length == PIECE_OVERLAP {
+            break;
         }
     }
-    if length > 0 { each(halved(&mut words, length)) } else { Ok(()) }
+    Ok(())
 }
 
-/// The smallest filter that is sparse enough. It leaves `words` empty.
-fn halved(words: &mut [u64], text_bytes: usize) -> NgramFilter {
+/// The smallest filter that is sparse enough.
+fn filter_of(text: &[u8]) -> NgramFilter {
+    let bits = (4 * text.len()).next_power_of_two().clamp(MIN_BITS, MAX_BITS);
+    let mut words = vec![0_u64; bits / 64];
+    ngrams(text).for_each(|ngram| {
+        let bit = ngram as usize & (bits - 1);
+        words[bit / 64] |= 1 << (bit % 64);
+    });
     let set: u32 = words.iter().map(|word| word.count_ones()).sum();
-    let least =
-        ((set as f32 * BITS_PER_NGRAM) as usize).max(MIN_BITS).max(text_bytes / BYTES_PER_BIT);
+    let least = ((set as f32 * BITS_PER_NGRAM) as usize).max(MIN_BITS);
     let mut length = words.len();
     while length * 64 / 2 >= least {
         length /= 2;
@@ -61,9 +61,7 @@ fn halved(words: &mut [u64], text_bytes: usize) -> NgramFilter {
             *low |= *high;
         }
     }
-    let filter = words[..length].into();
-    words.fill(0);
-    filter
+    words[..length].into()
 }
 
 pub(super) fn ngrams(text: &[u8]) -> impl Iterator<Item = Ngram> {

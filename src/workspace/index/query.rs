@@ -5,46 +5,70 @@ use std::collections::BTreeSet;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use super::format::{ROW_WORDS, Row};
-use super::ngrams::{Ngram, ngrams};
+use super::ngrams::{Ngram, PIECE_OVERLAP, ngrams};
 
 /// The most spellings of one stretch of a pattern that are followed.
 const MAX_SPELLINGS: usize = 16;
 /// No more of a literal than this is looked for in the index.
-const MAX_STRETCH: usize = 64;
+const MAX_STRETCH: usize = PIECE_OVERLAP;
 
-/// A condition on a text's n-grams that every match implies.
-#[derive(Debug)]
-pub(in crate::workspace) enum NgramQuery {
+/// What every match of a pattern implies.
+pub(in crate::workspace) struct IndexQuery {
+    /// Of the file that holds the match.
+    pub(super) of_file: NgramQuery,
+    /// Of one piece of that file. A match can span pieces, so this asks only for `required_texts`.
+    pub(super) of_piece: NgramQuery,
+    /// The match, in ASCII lower case, holds one of these.
+    pub required_texts: Spellings,
+}
+
+impl IndexQuery {
+    pub(in crate::workspace) fn of(hir: &Hir) -> Self {
+        let (of_file, required_texts) = Sequence::of(hir);
+        Self { of_file, of_piece: NgramQuery::one_of(&required_texts), required_texts }
+    }
+
+    /// Whether looking for the required texts in a piece is quick, and likely to tell something.
+    pub(super) fn has_telling_texts(&self) -> bool {
+        self.required_texts.len() <= MAX_SPELLINGS && shortest(&self.required_texts) >= 4
+    }
+}
+
+/// A condition on a text's n-grams.
+pub(super) enum NgramQuery {
     Ngram(Ngram),
     All(Vec<NgramQuery>),
     Any(Vec<NgramQuery>),
 }
 
+/// Blocks by their numbers, in order, each with those of its filters that are still in question.
+pub(super) type OpenBlocks = Vec<(usize, Row)>;
+
 impl NgramQuery {
-    /// The pieces that meet it, given those that have each n-gram. It fails if `row` does.
-    pub(super) fn evaluate(&self, row: &impl Fn(Ngram) -> Option<Row>) -> Option<Row> {
-        let (parts, is_all) = match self {
-            Self::Ngram(ngram) => return row(*ngram),
-            Self::All(parts) => (parts, true),
-            Self::Any(parts) => (parts, false),
-        };
-        let mut pieces = [if is_all { u32::MAX } else { 0 }; ROW_WORDS];
-        for part in parts {
-            for (word, other) in pieces.iter_mut().zip(part.evaluate(row)?) {
-                *word = if is_all { *word & other } else { *word | other };
-            }
-            if is_all && pieces == [0; ROW_WORDS] {
-                break;
+    /// Leaves in `open` the filters that meet it. `require` does so for one n-gram, and may fail.
+    pub(super) fn narrow(
+        &self,
+        open: &mut OpenBlocks,
+        require: &impl Fn(Ngram, &mut OpenBlocks) -> Option<()>,
+    ) -> Option<()> {
+        match self {
+            Self::Ngram(ngram) => require(*ngram, open)?,
+            Self::All(parts) => parts.iter().try_for_each(|part| part.narrow(open, require))?,
+            Self::Any(parts) => {
+                let before = open.clone();
+                open.iter_mut().for_each(|(_, filters)| *filters = [0; ROW_WORDS]);
+                for part in parts {
+                    let mut met = before.clone();
+                    part.narrow(&mut met, require)?;
+                    for (block, filters) in met {
+                        let at = open.partition_point(|(number, _)| *number < block);
+                        open[at].1.iter_mut().zip(filters).for_each(|(word, more)| *word |= more);
+                    }
+                }
             }
         }
-        Some(pieces)
-    }
-
-    pub(in crate::workspace) fn of(hir: &Hir) -> Self {
-        let mut sequence = Sequence { required: Vec::new(), stretch: nothing() };
-        sequence.push(hir);
-        sequence.end_stretch();
-        Self::All(sequence.required)
+        open.retain(|(_, filters)| *filters != [0; ROW_WORDS]);
+        Some(())
     }
 
     /// One of `spellings` must be there. What they share is asked for once.
@@ -62,20 +86,41 @@ impl NgramQuery {
     }
 }
 
-/// Every text that a piece of a pattern can match, in ASCII lower case.
+/// Every text that a part of a pattern can match, in ASCII lower case.
 type Spellings = BTreeSet<Vec<u8>>;
 
 fn nothing() -> Spellings {
     [Vec::new()].into()
 }
 
-/// Pieces that follow each other. Those with few spellings are joined into stretches.
+fn shortest(spellings: &Spellings) -> usize {
+    spellings.iter().map(Vec::len).min().unwrap_or(0)
+}
+
+/// Parts of a pattern that follow each other. Those with few spellings are joined into stretches.
 struct Sequence {
     required: Vec<NgramQuery>,
     stretch: Spellings,
+    /// Of all the stretches and choices so far, the one whose shortest spelling is longest.
+    longest: Spellings,
 }
 
 impl Sequence {
+    /// What every match implies, and some texts of which it holds one.
+    fn of(hir: &Hir) -> (NgramQuery, Spellings) {
+        let mut sequence = Self { required: Vec::new(), stretch: nothing(), longest: nothing() };
+        sequence.push(hir);
+        sequence.end_stretch();
+        (NgramQuery::All(sequence.required), sequence.longest)
+    }
+
+    fn require(&mut self, query: NgramQuery, spellings: Spellings) {
+        self.required.push(query);
+        if shortest(&spellings) > shortest(&self.longest) {
+            self.longest = spellings;
+        }
+    }
+
     fn push(&mut self, hir: &Hir) {
         if let Some(next) = spellings(hir) {
             self.stretch = join(&self.stretch, &next).unwrap_or_else(|| {
@@ -94,7 +139,8 @@ impl Sequence {
             }
             HirKind::Alternation(choices) => {
                 self.end_stretch();
-                self.required.push(NgramQuery::Any(choices.iter().map(NgramQuery::of).collect()));
+                let (queries, texts): (_, Vec<_>) = choices.iter().map(Self::of).unzip();
+                self.require(NgramQuery::Any(queries), texts.into_iter().flatten().collect());
             }
             _ => self.end_stretch(),
         }
@@ -103,7 +149,8 @@ impl Sequence {
     fn end_stretch(&mut self) {
         let stretch = std::mem::replace(&mut self.stretch, nothing());
         let starts = stretch.into_iter().map(|text| text.into_iter().take(MAX_STRETCH).collect());
-        self.required.push(NgramQuery::one_of(&starts.collect()));
+        let starts = starts.collect();
+        self.require(NgramQuery::one_of(&starts), starts);
     }
 }
 
@@ -157,7 +204,7 @@ mod tests {
     use super::*;
 
     struct IndexPattern {
-        query: NgramQuery,
+        query: IndexQuery,
         regex: regex::bytes::Regex,
     }
 
@@ -165,14 +212,22 @@ mod tests {
         fn new(regex: &str, ignore_case: bool) -> Self {
             let regex = format!("(?m{}){regex}", if ignore_case { "i" } else { "" });
             let hir = regex_syntax::ParserBuilder::new().utf8(false).build().parse(&regex).unwrap();
-            Self { query: NgramQuery::of(&hir), regex: regex::bytes::Regex::new(&regex).unwrap() }
+            Self { query: IndexQuery::of(&hir), regex: regex::bytes::Regex::new(&regex).unwrap() }
         }
     }
 
     fn may_match(pattern: &IndexPattern, text: &str) -> bool {
         let present: BTreeSet<_> = ngrams(text.as_bytes()).collect();
-        let row = |ngram| Some([u32::from(present.contains(&ngram)); ROW_WORDS]);
-        pattern.query.evaluate(&row).unwrap()[0] != 0
+        let require = |ngram, open: &mut OpenBlocks| {
+            open.retain(|_| present.contains(&ngram));
+            Some(())
+        };
+        let (query, mut open) = (&pattern.query, vec![(0, [1; ROW_WORDS])]);
+        query.of_file.narrow(&mut open, &require).unwrap();
+        query.of_piece.narrow(&mut open, &require).unwrap();
+        let lower = text.to_ascii_lowercase();
+        let is_held = |text: &Vec<u8>| memchr::memmem::find(lower.as_bytes(), text).is_some();
+        !open.is_empty() && query.required_texts.iter().any(is_held)
     }
 
     #[test]

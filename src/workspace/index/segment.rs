@@ -4,9 +4,10 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::format::{self, BLOCK_PIECES, ROW_WORDS, Row, SLOT_WORDS, VERSION, checksum};
+use super::file_set::FileSet;
+use super::format::{self, BLOCK_FILTERS, NO_PLACE, ROW_WORDS, SLOT_WORDS, VERSION, checksum};
 use super::ngrams::{MAX_BITS, MIN_BITS, Ngram};
-use super::query::NgramQuery;
+use super::query::{IndexQuery, OpenBlocks};
 use crate::sys::files::FileStamp;
 use crate::sys::tree::{MappedFile, map_file};
 
@@ -24,12 +25,25 @@ struct Block {
     rows: usize,
     bits: usize,
     files: usize,
-    pieces: usize,
+    filters: usize,
+    is_of_pieces: bool,
+}
+
+/// What may match in one segment.
+#[derive(Default)]
+pub(super) struct SegmentCandidates {
+    pub files: FileSet,
+    /// For those that are in pieces, each file with each piece that may, in order.
+    pub pieces: Vec<(u32, u32)>,
 }
 
 impl Block {
     fn row_width(&self) -> usize {
-        self.pieces.div_ceil(32) + 1
+        self.filters.div_ceil(32) + 1
+    }
+
+    fn row_start(&self, ngram: Ngram) -> usize {
+        self.rows + (ngram as usize & (self.bits - 1)) * self.row_width()
     }
 }
 
@@ -51,10 +65,13 @@ impl IndexSegment {
         }
         let (mut at, mut rows) = (table + 8, 0);
         let blocks = (0..blocks).map(|_| {
-            let (bits, pieces) = (word(at)? as usize, word(at + 1)? as usize);
-            let block = Block { rows, bits, files: at + 2, pieces };
-            (at, rows) = (at + 2 + pieces, rows + bits * block.row_width());
-            Some(block).filter(|_| (MIN_BITS..=MAX_BITS).contains(&bits) && pieces <= BLOCK_PIECES)
+            let (bits, filters) = (word(at)? as usize, word(at + 1)? as usize);
+            let block =
+                Block { rows, bits, files: at + 3, filters, is_of_pieces: word(at + 2)? != 0 };
+            at = block.files + filters * (1 + usize::from(block.is_of_pieces));
+            rows += bits * block.row_width();
+            Some(block)
+                .filter(|_| (MIN_BITS..=MAX_BITS).contains(&bits) && filters <= BLOCK_FILTERS)
         });
         let blocks = blocks.collect::<Option<_>>()?;
         let (slots, slot_count) = (at + not_utf8 as usize, slot_count as usize);
@@ -95,33 +112,59 @@ impl IndexSegment {
         Some(self.word(slot + 2))
     }
 
-    /// The numbers of the files that may match, in order, or `None` if the segment is damaged.
-    pub(super) fn candidates(&self, query: &NgramQuery, adds_not_utf8: bool) -> Option<Vec<u32>> {
-        let mut files = Vec::new();
-        if adds_not_utf8 {
-            files.extend(self.not_utf8.clone().map(|at| self.word(at)));
+    /// `None` if the segment is damaged.
+    pub(super) fn candidates(
+        &self,
+        query: &IndexQuery,
+        adds_not_utf8: bool,
+    ) -> Option<SegmentCandidates> {
+        let mut found = SegmentCandidates::default();
+        for file in self.not_utf8.clone().filter(|_| adds_not_utf8).map(|at| self.word(at)) {
+            found.files.insert(file);
+            found.pieces.push((file, NO_PLACE));
         }
-        for block in &self.blocks {
-            let matching = query.evaluate(&|ngram| self.row(block, ngram))?;
-            for (at, &word) in matching.iter().enumerate() {
-                let pieces = format::set_bits(word.into()).map(|bit| 32 * at + bit);
-                let pieces = pieces.take_while(|&piece| piece < block.pieces);
-                files.extend(pieces.map(|piece| self.word(block.files + piece)));
+        for (ngrams, is_of_pieces) in [(&query.of_file, false), (&query.of_piece, true)] {
+            let numbers = 0..self.blocks.len();
+            let numbers =
+                numbers.filter(|&number| self.blocks[number].is_of_pieces == is_of_pieces);
+            let mut open = numbers.map(|number| (number, [u32::MAX; ROW_WORDS])).collect();
+            ngrams.narrow(&mut open, &|ngram, open| self.require(ngram, open))?;
+            for (number, row) in open {
+                let block = &self.blocks[number];
+                let columns = row.into_iter().enumerate().flat_map(|(at, word)| {
+                    format::set_bits(word.into()).map(move |bit| 32 * at + bit)
+                });
+                for column in columns.take_while(|&column| column < block.filters) {
+                    let file = self.word(block.files + column);
+                    found.files.insert(file);
+                    if is_of_pieces {
+                        found.pieces.push((file, self.word(block.files + block.filters + column)));
+                    }
+                }
             }
         }
-        files.sort_unstable();
-        files.dedup();
-        Some(files)
+        found.pieces.sort_unstable();
+        Some(found)
     }
 
-    fn row(&self, block: &Block, ngram: Ngram) -> Option<Row> {
-        let length = block.row_width() - 1;
-        let start = block.rows + (ngram as usize & (block.bits - 1)) * (length + 1);
-        let mut row = [0; ROW_WORDS];
-        for (at, word) in row[..length].iter_mut().enumerate() {
-            *word = self.word(start + at);
+    /// Takes the filters that lack `ngram` out of `open`. It fails on a damaged row.
+    fn require(&self, ngram: Ngram, open: &mut OpenBlocks) -> Option<()> {
+        // Touching all the rows first lets the processor wait for many of them at once.
+        for (number, _) in open.iter() {
+            std::hint::black_box(self.word(self.blocks[*number].row_start(ngram)));
         }
-        let is_intact = checksum(start, row[..length].iter().copied()) == self.word(start + length);
-        is_intact.then_some(row)
+        for (number, filters) in open {
+            let block = &self.blocks[*number];
+            let start = block.row_start(ngram);
+            let (sum, row) =
+                self.mapped.as_chunks().0[start..][..block.row_width()].split_last()?;
+            let row = row.iter().copied().map(u32::from_le_bytes);
+            if checksum(start, row.clone()) != u32::from_le_bytes(*sum) {
+                return None;
+            }
+            let padded = row.chain(std::iter::repeat(0));
+            filters.iter_mut().zip(padded).for_each(|(word, present)| *word &= present);
+        }
+        Some(())
     }
 }

@@ -4,15 +4,18 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::query::NgramQuery;
-use super::segment::IndexSegment;
+use super::query::IndexQuery;
+use super::segment::{IndexSegment, SegmentCandidates};
+use crate::base::Result;
+use crate::config::Retention;
 use crate::state::StateRoot;
 use crate::sys::files::FileStamp;
 use crate::workspace::locking::lock;
 
 pub(super) const SEGMENTS: [&str; 2] = ["index/base", "index/recent"];
+pub(super) const UNFINISHED: &str = "index/unfinished";
 
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
@@ -69,14 +72,14 @@ impl IndexStore {
         &self,
         state: &StateRoot,
         guards: u64,
-        query: &NgramQuery,
+        query: &IndexQuery,
         adds_not_utf8: bool,
-    ) -> Option<(Arc<OpenIndex>, [Vec<u32>; 2])> {
+    ) -> Option<(Arc<OpenIndex>, [SegmentCandidates; 2])> {
         let index = self.open(state, guards);
         index.segments[0].as_ref()?;
         let candidates = index.segments.each_ref().map(|segment| match segment {
             Some(segment) => segment.candidates(query, adds_not_utf8),
-            None => Some(Vec::new()),
+            None => Some(SegmentCandidates::default()),
         });
         let [Some(base), Some(recent)] = candidates else {
             // If this fails, the next search finds the damage again.
@@ -85,4 +88,22 @@ impl IndexStore {
         };
         Some((index, [base, recent]))
     }
+}
+
+/// The most that the segments may take together.
+pub(in crate::workspace) fn max_index_bytes(retention: &Retention) -> u64 {
+    retention.max_bytes.map_or(u64::MAX, |most| most / 2)
+}
+
+/// Removes an index that is larger than `retention` allows, or that has any part written longer
+/// ago. Searches that need one build it again.
+pub(crate) fn prune_index(state: &StateRoot, retention: &Retention) -> Result<()> {
+    let age = |file: FileStamp| (UNIX_EPOCH + file.modified()).elapsed().unwrap_or_default();
+    let is_old = |file| retention.max_age.is_some_and(|most| age(file) > most);
+    let segments = SEGMENTS.map(|name| state.stamp(name));
+    let bytes: u64 = segments.iter().flatten().map(|segment| segment.size).sum();
+    if bytes > max_index_bytes(retention) || segments.into_iter().flatten().any(is_old) {
+        SEGMENTS.into_iter().try_for_each(|name| state.remove(name))?;
+    }
+    if state.stamp(UNFINISHED).is_some_and(is_old) { state.remove(UNFINISHED) } else { Ok(()) }
 }

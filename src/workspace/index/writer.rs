@@ -5,64 +5,93 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::format::{self, BLOCK_PIECES, SLOT_WORDS, VERSION, checksum};
+use super::format::{self, BLOCK_FILTERS, SLOT_WORDS, VERSION, checksum};
 use super::ngrams::NgramFilter;
+
+/// The header, the footer and the slots that even an empty table has.
+const FIXED_WORDS: usize = 10 + 2 * SLOT_WORDS;
+/// The most that a file adds to the table: three slots, and its place among those not UTF-8.
+const WORDS_PER_FILE: usize = 3 * SLOT_WORDS + 1;
 
 pub(super) struct SegmentWriter {
     output: BufWriter<File>,
     /// In words.
     written: usize,
-    /// By the length of their filters: the pieces that wait for a block, each with its file.
-    waiting: BTreeMap<usize, Vec<(u32, NgramFilter)>>,
+    /// The words that may still be added, or `None` once something has been turned away.
+    room: Option<usize>,
+    /// The filters that wait for a block, by their length and by whether they are of pieces.
+    waiting: BTreeMap<(usize, bool), Vec<FileFilter>>,
     block_count: u32,
     block_table: Vec<u32>,
     not_utf8: Vec<u32>,
     files: Vec<(u64, u32)>,
 }
 
+pub(super) struct FileFilter {
+    pub file: u32,
+    /// `None` if it is of the whole file.
+    pub piece: Option<u32>,
+    pub filter: NgramFilter,
+}
+
 impl SegmentWriter {
-    pub(super) fn new(output: File) -> Self {
+    pub(super) fn new(output: File, max_bytes: u64) -> Self {
         let output = BufWriter::with_capacity(256 << 10, output);
+        let room = usize::try_from(max_bytes / 4).unwrap_or(usize::MAX).checked_sub(FIXED_WORDS);
         let (waiting, block_table, not_utf8, files) = Default::default();
-        Self { output, written: 0, waiting, block_count: 0, block_table, not_utf8, files }
+        Self { output, written: 0, room, waiting, block_count: 0, block_table, not_utf8, files }
     }
 
-    pub(super) fn bytes_written(&self) -> u64 {
-        4 * self.written as u64
+    /// Whether it has turned anything away, as it then does everything.
+    pub(super) fn is_full(&self) -> bool {
+        self.room.is_none()
     }
 
-    pub(super) fn add_piece(&mut self, file: u32, filter: NgramFilter) -> io::Result<()> {
-        let pieces = self.waiting.entry(filter.len()).or_default();
-        pieces.push((file, filter));
-        if pieces.len() < BLOCK_PIECES {
+    pub(super) fn add_filter(&mut self, added: FileFilter) -> io::Result<()> {
+        let bits = 64 * added.filter.len();
+        let waiting = self.waiting.entry((bits, added.piece.is_some())).or_default();
+        // A block's first filter brings its checksums, and every 32nd a word for each row.
+        let block_words = if waiting.is_empty() { bits + 3 } else { 0 };
+        let row_words = if waiting.len().is_multiple_of(32) { bits } else { 0 };
+        self.room = self.room.and_then(|room| room.checked_sub(block_words + row_words + 2));
+        if self.room.is_some() {
+            waiting.push(added);
+        }
+        if waiting.len() < BLOCK_FILTERS {
             return Ok(());
         }
-        let pieces = std::mem::take(pieces);
-        self.write_block(&pieces)
+        let filters = std::mem::take(waiting);
+        self.write_block(&filters)
     }
 
-    /// Makes a file known once all its pieces are in. A binary file has none.
+    /// Makes a file known once all its filters are in. A binary file has none.
     pub(super) fn add_file(&mut self, file: u32, key: u64, is_utf8: bool) {
+        self.room = self.room.and_then(|room| room.checked_sub(WORDS_PER_FILE));
+        if self.is_full() {
+            return;
+        }
         self.files.push((key, file));
         if !is_utf8 {
             self.not_utf8.push(file);
         }
     }
 
-    fn write_block(&mut self, pieces: &[(u32, NgramFilter)]) -> io::Result<()> {
-        let Some(length) = pieces.first().map(|(_, filter)| filter.len()) else {
+    fn write_block(&mut self, filters: &[FileFilter]) -> io::Result<()> {
+        let Some(first) = filters.first() else {
             return Ok(());
         };
+        let (length, is_of_pieces) = (first.filter.len(), first.piece.is_some());
         self.block_count += 1;
-        self.block_table.extend([64 * length as u32, pieces.len() as u32]);
-        self.block_table.extend(pieces.iter().map(|(file, _)| file));
-        let width = pieces.len().div_ceil(32) + 1;
+        self.block_table.extend([64 * length as u32, filters.len() as u32, is_of_pieces.into()]);
+        self.block_table.extend(filters.iter().map(|it| it.file));
+        self.block_table.extend(filters.iter().filter_map(|it| it.piece));
+        let width = filters.len().div_ceil(32) + 1;
         let mut rows = vec![0_u32; 64 * width];
         for word in 0..length {
             rows.fill(0);
-            for (piece, (_, filter)) in pieces.iter().enumerate() {
+            for (column, FileFilter { filter, .. }) in filters.iter().enumerate() {
                 for bit in format::set_bits(filter[word]) {
-                    rows[bit * width + piece / 32] |= 1 << (piece % 32);
+                    rows[bit * width + column / 32] |= 1 << (column % 32);
                 }
             }
             for row in rows.chunks_exact_mut(width) {
@@ -75,8 +104,8 @@ impl SegmentWriter {
 
     /// `began` is a time before any of the files was read.
     pub(super) fn finish(mut self, guards: u64, began: SystemTime) -> io::Result<()> {
-        for pieces in std::mem::take(&mut self.waiting).into_values() {
-            self.write_block(&pieces)?;
+        for filters in std::mem::take(&mut self.waiting).into_values() {
+            self.write_block(&filters)?;
         }
         let slot_count = (self.files.len() * 3 / 2 + 1).next_power_of_two();
         let mut slots = vec![[0; SLOT_WORDS]; slot_count];

@@ -1,14 +1,20 @@
 //! Where a repository keeps its files.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex};
 
 use crate::base::limits::MIB;
-use crate::sys::tree;
+use crate::sys::files::FileStamp;
+use crate::sys::tree::{self, StampCheck};
+use crate::workspace::locking::lock;
 
 /// Git passes over a larger ignore file too.
 const MAX_FILE_BYTES: u64 = 100 * MIB as u64;
+const MAX_KEPT_BYTES: u64 = 16 << 10;
+const MAX_KEPT_FILES: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::workspace) struct RepositoryLayout {
@@ -35,9 +41,25 @@ impl RepositoryLayout {
 }
 
 /// Reads one of git's own files, which the workspace's handle does not reach. It never opens a pipe.
+/// Every scan asks for the same few, so one that is small and unchanged costs only a `stat`.
 pub(in crate::workspace) fn read_git_file(path: &Path) -> Option<Vec<u8>> {
-    fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    read_whole(File::open(path).ok()?)
+    static KEPT: LazyLock<Mutex<HashMap<FileStamp, Vec<u8>>>> = LazyLock::new(Mutex::default);
+    let stamp = FileStamp::of(&fs::metadata(path).ok().filter(fs::Metadata::is_file)?);
+    if let Some(bytes) = lock(&KEPT).get(&stamp) {
+        return Some(bytes.clone());
+    }
+    let (check, file) = (StampCheck::begin(), File::open(path).ok()?);
+    let stamp = check.trusted(tree::status_of(&file).ok()?.stamp);
+    let stamp = stamp.filter(|stamp| stamp.size <= MAX_KEPT_BYTES && tree::has_change_times(&file));
+    let bytes = read_whole(file)?;
+    if let Some(stamp) = stamp {
+        let mut kept = lock(&KEPT);
+        if kept.len() == MAX_KEPT_FILES {
+            kept.clear();
+        }
+        kept.insert(stamp, bytes.clone());
+    }
+    Some(bytes)
 }
 
 /// The bytes of a regular file that is not too large.

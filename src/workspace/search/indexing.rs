@@ -3,18 +3,22 @@
 use std::sync::atomic::Ordering;
 
 use crate::base::{Cancel, Result, warn};
-use crate::sys::tree;
-use crate::workspace::index::IndexBuild;
+use crate::sys::{self, tree};
+use crate::workspace::index::{IndexBuild, max_index_bytes};
 use crate::workspace::linked_secrets::LinkedSecrets;
 use crate::workspace::view::View;
 
-/// Notes what one search spent on files that are not indexed. A tree gets its first index after one
-/// costly search, and is brought up to date once several together have cost as much.
+/// A tree gets no index if it would take more than this many searches to be worth one.
+const MOST_SEARCHES_TO_REPAY: u64 = 32;
+
+/// Notes what one search spent on files that are not indexed. The index is built, or brought up to
+/// date, once this server's searches together have cost enough: one of a large tree, or several.
 pub(super) fn note_unindexed_cost(view: &View, cost: u64, has_index: bool) {
     let workspace = &view.workspace;
-    let earlier =
-        if has_index { workspace.unindexed_cost.fetch_add(cost, Ordering::Relaxed) } else { 0 };
-    if earlier + cost < workspace.worth_indexing
+    let least_cost = workspace.worth_indexing / MOST_SEARCHES_TO_REPAY;
+    if !has_index && cost < least_cost
+        || workspace.unindexed_cost.fetch_add(cost, Ordering::Relaxed) + cost
+            < workspace.worth_indexing
         || workspace.is_indexing.swap(true, Ordering::Acquire)
     {
         return;
@@ -23,10 +27,11 @@ pub(super) fn note_unindexed_cost(view: &View, cost: u64, has_index: bool) {
     let view = view.clone();
     // After a failure, or with the index full, the flag stays set and this server builds no more.
     let _ = std::thread::Builder::new().name("index".into()).spawn(move || {
-        match build(&view, view.workspace.worth_indexing / 2) {
+        match build(&view, least_cost) {
             Ok(has_room) => view.workspace.is_indexing.store(!has_room, Ordering::Release),
             Err(error) => warn(&format!("{error} Searches go on without it.")),
         }
+        sys::release_freed_memory();
     });
 }
 
@@ -45,7 +50,7 @@ pub(in crate::workspace) fn build(view: &View, least_cost: u64) -> Result<bool> 
         is_linked_secret: &|file| linked.name_of(view, &file.status, &cancel) != Ok(None),
         quiet: workspace.quiet,
         least_cost,
-        max_bytes: view.settings.retention.max_bytes.map_or(u64::MAX, |most| most / 2),
+        max_bytes: max_index_bytes(&view.settings.retention),
     };
     build.run()
 }

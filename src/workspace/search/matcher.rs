@@ -3,16 +3,16 @@
 use std::io;
 use std::ops::Range;
 
-use grep_matcher::{ByteSet, LineMatchKind, LineTerminator, Match, Matcher, NoCaptures};
-use grep_regex::RegexMatcher;
+use grep_matcher::{LineMatchKind, LineTerminator, Match, Matcher, NoCaptures};
 
+use super::line_regex::LineRegex;
 use super::pattern::SearchPattern;
 use crate::masking::Secrets;
 
 pub(super) struct InterruptibleMatcher<'a> {
     pub pattern: &'a SearchPattern,
-    /// This thread's copy of the pattern's matcher.
-    pub regex: &'a RegexMatcher,
+    /// This thread's copy of the pattern's regex.
+    pub regex: &'a LineRegex,
     pub abandoned: &'a dyn Fn() -> bool,
     /// No match reaches into one of their credentials, or a pattern could probe it.
     pub secrets: &'a Secrets,
@@ -43,7 +43,7 @@ impl Matcher for InterruptibleMatcher<'_> {
     fn find_at(&self, line: &[u8], at: usize) -> io::Result<Option<Match>> {
         self.check()?;
         if line.len() <= self.pattern.bytes_per_step {
-            let found = self.regex.find_at(line, at)?;
+            let found = self.regex.find_at(line, at);
             if found.is_none()
                 || self.secrets.find_credentials(line).within(0..line.len()).is_empty()
             {
@@ -69,7 +69,7 @@ impl Matcher for InterruptibleMatcher<'_> {
             let long_line = || memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
             let step = &rest[..whole_lines.unwrap_or_else(long_line)];
             let found = match whole_lines {
-                Some(_) => self.regex.find_candidate_line(step)?,
+                Some(_) => self.regex.find_candidate_line(step),
                 None => self.find(step)?.map(|found| LineMatchKind::Confirmed(found.start())),
             };
             let is_last = step.len() == rest.len();
@@ -95,11 +95,7 @@ impl Matcher for InterruptibleMatcher<'_> {
         Ok(NoCaptures::new())
     }
 
-    fn non_matching_bytes(&self) -> Option<&ByteSet> {
-        self.regex.non_matching_bytes()
-    }
-
     fn line_terminator(&self) -> Option<LineTerminator> {
-        self.regex.line_terminator()
+        self.regex.line_terminator
     }
 }

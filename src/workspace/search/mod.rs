@@ -5,6 +5,7 @@
 //! never searched, so that not even the count depends on what they hold.
 
 pub(super) mod indexing;
+mod line_regex;
 mod matcher;
 mod nfa;
 mod pattern;
@@ -63,8 +64,8 @@ enum SearchFinding {
 struct SearchRun<'a> {
     view: &'a View,
     search: &'a Search,
-    pattern: SearchPattern,
-    candidates: Option<Candidates>,
+    pattern: &'a SearchPattern,
+    candidates: Option<Candidates<'a>>,
     cancel: &'a Cancel,
     linked_secrets: LinkedSecrets,
     /// The cost of the files that were read only because they are not indexed.
@@ -73,7 +74,7 @@ struct SearchRun<'a> {
 
 impl View {
     pub(crate) fn search(&self, search: &Search, cancel: &Cancel) -> Result<SearchResults> {
-        let pattern = SearchPattern::new(&search.pattern, search.literal, search.ignore_case)?;
+        let pattern = &SearchPattern::new(&search.pattern, search.literal, search.ignore_case)?;
         let start = self.locate(&search.path)?;
         let is_folder = start.status.kind == Kind::Directory;
         let uses_index = is_folder && search.encoding.is_none() && self.guards.outside().is_none();
@@ -150,7 +151,7 @@ impl SearchRun<'_> {
         let mut walk = Walk {
             reader: &view.workspace.tree.reader,
             scanned: scanned.as_ref().map(|tree| &tree.root),
-            select: selector.as_ref().map(|select| select as _),
+            select: selector.as_deref(),
             start,
             include_ignored,
             enter: &|path| glob.is_none_or(|glob| glob.enters(path)),
@@ -164,7 +165,7 @@ impl SearchRun<'_> {
         let walked = walk.run(visitor, |findings: Vec<_>| {
             findings.into_iter().try_for_each(|finding| self.add(finding, results))
         })?;
-        view.workspace.tree.watch_if_large(&view.guards, walked.entries);
+        view.workspace.tree.note_walk(&view.guards, walked.entries);
         results.unreadable += walked.unreadable;
         results.had_no_file = !met_a_file.load(Ordering::Relaxed);
         if results.had_no_file && walk.select.take().is_some() {
@@ -241,15 +242,23 @@ impl SearchRun<'_> {
         let folder = batch.folder;
         let dir = folder.handle(&self.view.workspace.tree.reader)?;
         let name = folder.listing.name(&folder.listing.entries[position]);
-        let mut may_match = None;
+        let (notified_at, mut may_match) = (folder.notified_at(position), None);
         if let Some(candidates) = &self.candidates {
-            let status = tree::status_at(dir, name)?;
-            may_match = candidates.may_match(&status.stamp, folder.notified_at(position));
+            let known = folder.current_status_at(position);
+            let status = known.map_or_else(|| tree::status_at(dir, name), Ok)?;
+            may_match = candidates.may_match(&status.stamp, notified_at);
             if may_match == Some(false) && !self.is_linked_secret(&status) {
                 return Ok(None);
             }
         }
         let (file, status) = open(dir, name)?;
+        let (opened, buffer) = ((&file, &status.stamp), &mut scanner.buffer);
+        if let Some(candidates) = &self.candidates
+            && !self.is_linked_secret(&status)
+            && candidates.is_ruled_out_by_pieces(opened, notified_at, buffer, batch.abandoned)?
+        {
+            return Ok(None);
+        }
         let path = || folder.path_at(position);
         let outcome = self.scan(scanner, (file, status), &path, wanted, batch.abandoned)?;
         let (size, matches) = match outcome {
@@ -326,7 +335,7 @@ impl SearchRun<'_> {
     fn scanner(&self) -> Scanner<'_> {
         let context =
             if self.search.output == SearchOutput::Lines { self.search.context } else { 0 };
-        Scanner::new(&self.pattern, context, self.search.encoding, &self.search.secrets)
+        Scanner::new(self.pattern, context, self.search.encoding, &self.search.secrets)
     }
 
     /// A path as the start of a line of output.

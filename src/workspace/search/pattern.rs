@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use regex_syntax::hir::{Hir, HirKind};
 
+use super::line_regex::{LineRegex, within_line};
 use super::nfa::InterruptibleNfa;
 use crate::base::{Code, Result};
-use crate::workspace::index::NgramQuery;
+use crate::workspace::index::IndexQuery;
 
 const MAX_BYTES: usize = 64 << 10;
 /// The most steps that one call of the regex engine may take, which is a fraction of a second.
@@ -19,8 +19,8 @@ const EVERYDAY_WIDTH: usize = 64;
 const EVERYDAY_LINE_BYTES: usize = 8 << 20;
 
 pub(super) struct SearchPattern {
-    pub matcher: RegexMatcher,
-    pub query: NgramQuery,
+    pub regex: LineRegex,
+    pub query: IndexQuery,
     /// Whether CRLF ends a line like LF. It does unless the pattern is looking for the CR.
     pub is_crlf: bool,
     /// The most text that the regex engine is given at once.
@@ -47,29 +47,24 @@ impl SearchPattern {
                 invalid(&format!("{cause}. To search for this very text, set `literal`"))
             })
         };
-        let mut hir = parse(true)?;
-        let mut builder = RegexMatcherBuilder::new();
-        builder
-            .multi_line(true)
-            .case_insensitive(ignore_case)
-            .size_limit(32 << 20)
-            .dfa_size_limit(16 << 20);
-        let mut matcher = builder.crlf(true).build(&regex);
-        let is_crlf = matcher.is_ok();
-        if !is_crlf {
-            matcher = builder.crlf(false).line_terminator(Some(b'\n')).build(&regex);
-            hir = parse(false)?;
-        }
-        let matcher = matcher.map_err(|error| match error.kind() {
-            grep_regex::ErrorKind::NotAllowed(_) => {
-                invalid("a match cannot span lines. Search for one line, with `context`")
+        let (hir, is_crlf) = match within_line(parse(true)?, b"\r\n") {
+            Some(hir) => (Some(hir), true),
+            None => (within_line(parse(false)?, b"\n"), false),
+        };
+        let hir = hir.ok_or_else(|| {
+            invalid("a match cannot span lines. Search for one line, with `context`")
+        })?;
+        let query = IndexQuery::of(&hir);
+        let regex = LineRegex::new(&hir, is_crlf, &query.required_texts).map_err(|error| {
+            match error.size_limit() {
+                Some(most) => invalid(&format!("compiled regex exceeds size limit of {most}")),
+                None => invalid(&error.to_string()),
             }
-            _ => invalid(error.to_string().trim_end_matches('.')),
         })?;
         let width = if hir.properties().is_literal() { 1 } else { width(&hir) };
         Ok(Self {
-            matcher,
-            query: NgramQuery::of(&hir),
+            regex,
+            query,
             is_crlf,
             bytes_per_step: (MAX_UNINTERRUPTED_STEPS / width).max(if width <= EVERYDAY_WIDTH {
                 EVERYDAY_LINE_BYTES

@@ -6,9 +6,9 @@ use std::io;
 
 use encoding_rs::{Encoding, UTF_8};
 use grep_matcher::{LineTerminator, Matcher};
-use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch};
 
+use super::line_regex::LineRegex;
 use super::matcher::InterruptibleMatcher;
 use super::pattern::SearchPattern;
 use super::pieces::{FoundLine, OVERLAP, Pieces, Seams};
@@ -57,11 +57,12 @@ pub(super) enum ScanOutcome {
 /// One thread's means of searching.
 pub(super) struct Scanner<'a> {
     pattern: &'a SearchPattern,
-    regex: RegexMatcher,
+    regex: LineRegex,
     searcher: Searcher,
     encoding: Option<&'static Encoding>,
     secrets: &'a Secrets,
-    buffer: Vec<u8>,
+    /// Holds nothing from one file to the next.
+    pub buffer: Vec<u8>,
 }
 
 impl<'a> Scanner<'a> {
@@ -71,9 +72,9 @@ impl<'a> Scanner<'a> {
         encoding: Option<&'static Encoding>,
         secrets: &'a Secrets,
     ) -> Self {
-        let regex = pattern.matcher.clone();
+        let regex = pattern.regex.clone();
         let searcher = SearcherBuilder::new()
-            .line_terminator(regex.line_terminator().unwrap_or(LineTerminator::byte(b'\n')))
+            .line_terminator(regex.line_terminator.unwrap_or(LineTerminator::byte(b'\n')))
             .before_context(context)
             .after_context(context)
             .bom_sniffing(false)

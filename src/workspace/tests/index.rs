@@ -3,12 +3,15 @@
 use std::sync::atomic::Ordering;
 
 use super::*;
-use crate::workspace::index::{Candidates, NgramQuery};
+use crate::config::{Retention, Settings};
+use crate::workspace::index::{Candidates, IndexQuery, prune_index};
+
+const PIECE: usize = 128 << 10;
 
 /// What the index says of the file: that it may match, that it cannot, or nothing.
 fn may_match(view: &View, name: &str, pattern: &str) -> Option<bool> {
     let (workspace, query) =
-        (&view.workspace, NgramQuery::of(&regex_syntax::parse(pattern).unwrap()));
+        (&view.workspace, IndexQuery::of(&regex_syntax::parse(pattern).unwrap()));
     let candidates =
         Candidates::of(&workspace.index, workspace.state(), view.guards(), &query, false)?;
     candidates.may_match(&FileStamp::at(&workspace.root().join(name))?, None)
@@ -72,17 +75,21 @@ fn damage_anywhere_hides_no_match_and_is_mended() {
 }
 
 #[test]
-fn only_a_costly_search_starts_the_indexer() {
+fn only_searches_that_are_costly_together_start_the_indexer() {
     let (_outer, root) = scratch();
     fs::write(root.join("small"), "alpha\n").unwrap();
     let mut workspace = Workspace::for_test(&root);
-    (workspace.worth_indexing, workspace.quiet) = (100_000, Duration::ZERO);
+    (workspace.worth_indexing, workspace.quiet) = (1_000_000, Duration::ZERO);
     let view = View::new(Arc::new(workspace), Arc::default());
-    matches(&view, "omega");
+    for _ in 0..200 {
+        matches(&view, "omega");
+    }
     assert!(!view.workspace.is_indexing.load(Ordering::Acquire));
     assert!(!view.workspace.state().join("index").exists());
 
     fs::write(root.join("large"), "alpha\n".repeat(20_000)).unwrap();
+    matches(&view, "omega");
+    assert!(!view.workspace.is_indexing.load(Ordering::Acquire));
     let deadline = std::time::Instant::now() + Duration::from_secs(120);
     while may_match(&view, "large", "omega").is_none() {
         assert!(std::time::Instant::now() < deadline);
@@ -100,4 +107,74 @@ fn a_file_that_may_still_be_being_written_is_not_indexed() {
     let view = View::new(Arc::new(workspace), Arc::default());
     build_index(&view);
     assert_eq!(may_match(&view, "a", "omega"), None);
+}
+
+#[test]
+fn a_match_is_found_wherever_the_pieces_of_a_large_file_are_cut() {
+    let (_outer, root) = scratch();
+    let word = "Quick_brown_fox_jumps";
+    let padded = |before: usize, rest: &str| format!("{}{word}{rest}", " ".repeat(before));
+    for before in PIECE - word.len()..=PIECE {
+        fs::write(root.join(before.to_string()), padded(before, &"\n".repeat(PIECE))).unwrap();
+    }
+    fs::write(root.join("far"), padded(0, &(" ".repeat(3 * PIECE) + "lazy_dog"))).unwrap();
+    fs::write(root.join("marked"), format!("\u{feff}{}", padded(2 * PIECE - 1, ""))).unwrap();
+    let wide = format!("\u{feff}{}", padded(2 * PIECE, ""));
+    fs::write(root.join("wide"), Vec::from_iter(wide.encode_utf16().flat_map(u16::to_le_bytes)))
+        .unwrap();
+    let view = open(&root);
+    build_index(&view);
+    assert_eq!(may_match(&view, "far", "absent_word"), Some(false));
+    for pattern in [word, "(?i)QUICK_BROWN_FOX_JUMPS", r"\bQuick\w+jumps\b", "absent|brown_fox"] {
+        assert_eq!(matches(&view, pattern).lines().count(), word.len() + 4, "{pattern}");
+    }
+    for pattern in ["Quick_brown.*lazy_dog", "fox_jumps +lazy", "lazy_dog$"] {
+        assert!(matches(&view, pattern).starts_with("far:1:"), "{pattern}");
+    }
+}
+
+#[test]
+fn a_large_file_with_only_the_ngrams_of_a_pattern_is_ruled_out_by_its_pieces() {
+    let (_outer, root) = scratch();
+    fs::write(root.join("a"), "\n".repeat(2 * PIECE) + "Alphab habet\n").unwrap();
+    let view = open(&root);
+    build_index(&view);
+    for (pattern, is_ruled_out) in [("alphabet", true), ("Alphab", false)] {
+        assert_eq!(may_match(&view, "a", pattern), Some(true));
+        let query = IndexQuery::of(&regex_syntax::parse(pattern).unwrap());
+        let (store, state) = (&view.workspace.index, view.workspace.state());
+        let candidates = Candidates::of(store, state, view.guards(), &query, false).unwrap();
+        let file = File::open(root.join("a")).unwrap();
+        let opened = (&file, &FileStamp::of(&file.metadata().unwrap()));
+        let answer = candidates.is_ruled_out_by_pieces(opened, None, &mut Vec::new(), &|| false);
+        assert_eq!(answer.unwrap(), is_ruled_out);
+    }
+}
+
+#[test]
+fn retention_bounds_the_size_and_the_age_of_the_index() {
+    let (_outer, root) = scratch();
+    for number in 0..300 {
+        fs::write(root.join(number.to_string()), format!("alpha {number}\n")).unwrap();
+    }
+    let day = Duration::from_secs(24 * 60 * 60);
+    let retention = Retention { max_age: Some(day), max_bytes: Some(20_000) };
+    let view =
+        View::new(open(&root).workspace, Settings { retention, ..Settings::default() }.into());
+    let state = view.workspace.state();
+    let is_kept_by = |retention| {
+        prune_index(state, &retention).unwrap();
+        state.join("index/base").exists()
+    };
+    build_index(&view);
+    assert!((5000..=10_000).contains(&state.stamp("index/base").unwrap().size));
+    assert_eq!(matches(&view, "alpha").lines().count(), 300);
+    assert!(is_kept_by(retention));
+    assert!(!is_kept_by(Retention { max_bytes: Some(9000), ..retention }));
+
+    build_index(&view);
+    let written = std::time::SystemTime::now() - 2 * day;
+    File::open(state.join("index/base")).unwrap().set_modified(written).unwrap();
+    assert!(is_kept_by(Retention { max_age: None, max_bytes: None }));
+    assert!(!is_kept_by(retention));
 }

@@ -3,6 +3,7 @@
 mod freshness;
 mod index;
 mod snapshots;
+mod watching;
 
 use std::fs::{self, File};
 use std::io::{self, Write};

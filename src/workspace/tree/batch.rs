@@ -9,7 +9,7 @@ use cap_std::fs::Dir;
 use super::disk::TreeReader;
 use super::folder::Folder;
 use super::listing::{ListedEntry, Listing};
-use crate::sys::tree;
+use crate::sys::tree::{self, Status};
 use crate::workspace::ignore::IgnoreRules;
 use crate::workspace::names::without_slash;
 
@@ -33,6 +33,11 @@ impl WalkedFolder {
 
     pub(in crate::workspace) fn notified_at(&self, position: usize) -> Option<SystemTime> {
         self.scanned.as_ref()?.file_at(position)?.notified_at
+    }
+
+    /// What `stat` would say of a file, if that is known.
+    pub(in crate::workspace) fn current_status_at(&self, position: usize) -> Option<Status> {
+        Some(self.scanned.as_ref()?.current_file_at(position)?.status)
     }
 
     pub(in crate::workspace) fn handle(&self, reader: &TreeReader) -> io::Result<&Dir> {

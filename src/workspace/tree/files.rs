@@ -66,6 +66,8 @@ impl FileReader<'_> {
 
     fn watch(&self, name: &[u8]) -> Option<(WatchKey, File)> {
         let watch = self.watch.filter(|watch| watch.watcher.has_room())?;
+        let one_fewer = |left: usize| left.checked_sub(1);
+        watch.file_marks_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_fewer).ok()?;
         let file = tree::open_file(&self.dir, name).ok()?;
         let key = watch.watcher.watch_file(&file)?;
         watch.note(key, self.path);

@@ -22,9 +22,14 @@ pub(in crate::workspace) struct Folder {
     pub files: Arc<[Option<FileState>]>,
     /// No `.git` is among them.
     pub subfolders: Box<[Subfolder]>,
-    /// Set if every change to its entries and its recorded files is notified.
-    pub(super) watch_key: Option<WatchKey>,
-    /// Whether it or a folder beneath it can change without a notification.
+    /// Set if every change to its entries and its ignore files is notified.
+    pub(super) entries_watch_key: Option<WatchKey>,
+    /// Whether it is watched, but some of its recorded files are not.
+    pub(super) has_unwatched_files: bool,
+    /// Whether that is so of it or of a folder beneath it.
+    pub(super) holds_unwatched_files: bool,
+    /// Whether the entries or the context of it, or of a folder beneath it, can change without a
+    /// notification.
     pub(super) needs_visit: bool,
     /// The number of entries at any depth.
     pub size: usize,
@@ -67,6 +72,11 @@ impl Folder {
 
     pub(in crate::workspace) fn file_at(&self, position: usize) -> Option<&FileState> {
         self.files.get(position)?.as_ref()
+    }
+
+    /// The same, but only a state that holds after any scan, even one of names alone.
+    pub(in crate::workspace) fn current_file_at(&self, position: usize) -> Option<&FileState> {
+        self.file_at(position).filter(|file| !self.has_unwatched_files || file.watch_key.is_some())
     }
 
     pub(in crate::workspace) fn path_at(&self, position: usize) -> Vec<u8> {

@@ -90,6 +90,7 @@ pub(in crate::workspace) struct Listing {
     share: Option<BudgetShare>,
     /// Which of the names that bring ignore rules are here.
     pub sources: RuleFiles,
+    /// End to end, in the order of the entries.
     keys: Vec<u8>,
     pub entries: Vec<ListedEntry>,
     ignored: Memo<IgnoreRules, bool>,
@@ -135,10 +136,12 @@ impl Listing {
         if places.len() > most_entries || u32::try_from(keys.len()).is_err() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        keys.shrink_to_fit();
         let key = |&(start, length, _): &(u32, u16, Kind)| &keys[start as usize..][..length.into()];
         places.sort_unstable_by(|a, b| key(a).cmp(key(b)));
-        let entries = places.iter().map(|place @ &(start, length, kind)| {
+        let mut sorted_keys = Vec::with_capacity(keys.len());
+        let entries = places.iter().map(|place @ &(_, length, kind)| {
+            let start = sorted_keys.len() as u32;
+            sorted_keys.extend_from_slice(key(place));
             let mut cached = None;
             if kind == Kind::Directory {
                 let before = old.and_then(|old| old.find(key(place))?.cached.clone());
@@ -158,7 +161,7 @@ impl Listing {
                 has_directories,
                 share: None,
                 sources,
-                keys,
+                keys: sorted_keys,
                 entries,
                 ignored,
                 guard_kinds,
@@ -167,22 +170,32 @@ impl Listing {
         ))
     }
 
+    /// Whether a directory with this stamp is certain to hold just these entries.
+    pub(super) fn is_current_at(&self, stamp: &FileStamp) -> bool {
+        self.stamp.as_ref() == Some(stamp)
+    }
+
     pub(super) fn has_directories(&self) -> bool {
         self.has_directories
     }
 
-    /// All the entries' keys, end to end and in no order.
+    /// All the entries' keys, end to end.
     pub(in crate::workspace) fn joined_names(&self) -> &[u8] {
         &self.keys
     }
 
-    /// The positions of the entries whose names hold what `finder` looks for.
+    /// The positions of the entries whose names may hold what `finder` looks for.
     pub(in crate::workspace) fn positions_holding(
         &self,
         finder: &Finder,
     ) -> impl Iterator<Item = usize> {
-        let searched = if finder.find(&self.keys).is_some() { self.entries.len() } else { 0 };
-        (0..searched).filter(|&at| finder.find(self.key(&self.entries[at])).is_some())
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let from = self.entries.get(next)?.start as usize;
+            let found = from + finder.find(&self.keys[from..])?;
+            next += self.entries[next..].partition_point(|entry| entry.start as usize <= found);
+            Some(next - 1)
+        })
     }
 
     pub(in crate::workspace) fn is_kept(&self) -> bool {

@@ -1,28 +1,34 @@
 //! Keeps the latest folders of one workspace, and starts watching a tree that is worth it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::batch::Batch;
 use super::disk::TreeReader;
 use super::folder::Folder;
-use super::scan::Scan;
+use super::scan::{Scan, ScanExtent};
+use super::walk::Walk;
 use super::watch::TreeWatch;
 use crate::base::{Cancel, Result};
-use crate::sys::tree;
 use crate::sys::watch::Watcher;
+use crate::sys::{self, tree};
 use crate::workspace::guards::Guards;
 use crate::workspace::locking::{lock, lock_unless_cancelled};
+use crate::workspace::names::without_slash;
+use crate::workspace::path::RelPath;
 
-/// A smaller tree is checked with `stat` in about a millisecond.
-const WORTH_WATCHING: usize = 2000;
-/// Each command scans the tree several times, so a much smaller one repays the marks.
-const WORTH_WATCHING_FOR_SCANS: usize = 200;
+/// Fewer entries are checked with `stat` too quickly for marks to repay their cost.
+const WORTH_WATCHING: usize = 200;
+/// Watching starts once walks have met this many entries: in one of a large tree, or in several.
+const ENTRIES_BEFORE_WATCHING: usize = 2000;
 
 static NEXT_BASIS: AtomicU64 = AtomicU64::new(0);
 
 pub(in crate::workspace) struct Tree {
     pub reader: TreeReader,
     model: Mutex<TreeModel>,
+    walked_entries: AtomicUsize,
     has_tried_watching: AtomicBool,
     is_watched: AtomicBool,
 }
@@ -45,11 +51,11 @@ pub(in crate::workspace) struct ScannedTree {
 
 impl Tree {
     pub(in crate::workspace) fn new(reader: TreeReader) -> Arc<Self> {
-        let (model, has_tried_watching, is_watched) = Default::default();
-        Arc::new(Self { reader, model, has_tried_watching, is_watched })
+        let (model, walked_entries, has_tried_watching, is_watched) = Default::default();
+        Arc::new(Self { reader, model, walked_entries, has_tried_watching, is_watched })
     }
 
-    /// Whether [`Self::scan`] costs only what has changed.
+    /// Whether change notifications have started.
     pub(in crate::workspace) fn is_watched(&self) -> bool {
         self.is_watched.load(Ordering::Acquire)
     }
@@ -62,21 +68,34 @@ impl Tree {
     ) -> Result<ScannedTree> {
         let mut model = lock_unless_cancelled(&self.model, cancel)?;
         let is_repeat = model.latest.is_some();
-        let scanned = model.update(&self.reader, guards, cancel)?;
-        if is_repeat && scanned.root.size >= WORTH_WATCHING_FOR_SCANS {
+        let scanned = model.update(&self.reader, guards, ScanExtent::Everything, cancel)?;
+        if is_repeat && scanned.root.size >= WORTH_WATCHING {
             self.start_watching(guards);
         }
         Ok(scanned)
     }
 
-    /// Starts watching in the background, if a look that is likely to be repeated met this many
-    /// `entries`. It is tried once.
-    pub(in crate::workspace) fn watch_if_large(
-        self: &Arc<Self>,
+    /// The tree as it is now, if that costs no more than what has changed. Of its files' states,
+    /// only those that [`Folder::current_file_at`] gives are up to date.
+    pub(in crate::workspace) fn scan_if_watched(
+        &self,
         guards: &Arc<Guards>,
-        entries: usize,
-    ) {
-        if entries >= WORTH_WATCHING {
+        cancel: &Cancel,
+    ) -> Result<Option<ScannedTree>> {
+        if !self.is_watched() {
+            return Ok(None);
+        }
+        let mut model = lock_unless_cancelled(&self.model, cancel)?;
+        model.update(&self.reader, guards, ScanExtent::Names, cancel).map(Some)
+    }
+
+    /// Notes that a search, a glob or a listing met this many `entries`, and starts watching in the
+    /// background once that is worth it. It is tried once.
+    pub(in crate::workspace) fn note_walk(self: &Arc<Self>, guards: &Arc<Guards>, entries: usize) {
+        if entries >= WORTH_WATCHING
+            && self.walked_entries.fetch_add(entries, Ordering::Relaxed) + entries
+                >= ENTRIES_BEFORE_WATCHING
+        {
             self.start_watching(guards);
         }
     }
@@ -90,20 +109,52 @@ impl Tree {
         let _ = std::thread::Builder::new().name("mark".into()).spawn(move || {
             tree::lower_thread_priority();
             tree.watch(&guards);
+            sys::release_freed_memory();
         });
     }
 
     /// Marks every file, which is slow, so scans go on beside it with `stat` until it is done.
     pub(in crate::workspace) fn watch(&self, guards: &Arc<Guards>) {
+        self.watch_at_most(guards, usize::MAX);
+    }
+
+    /// The same, with `stat` for all but that many files.
+    pub(in crate::workspace) fn watch_at_most(&self, guards: &Arc<Guards>, files: usize) {
+        // A second watcher would take the first one's marks for its own.
+        self.has_tried_watching.store(true, Ordering::Relaxed);
         let Some(watcher) = Watcher::start(&self.reader.root.dir) else {
             return;
         };
+        self.mark_folders(&watcher);
         let latest = lock(&self.model).latest.clone();
-        let mut watched = TreeModel { latest, watch: Some(TreeWatch::new(watcher)) };
-        if watched.update(&self.reader, guards, &Cancel::default()).is_ok() {
+        let mut watched = TreeModel { latest, watch: Some(TreeWatch::new(watcher, files)) };
+        let extent = ScanExtent::Everything;
+        if watched.update(&self.reader, guards, extent, &Cancel::default()).is_ok() {
             let _unwatched = std::mem::replace(&mut *lock(&self.model), watched);
             self.is_watched.store(true, Ordering::Release);
         }
+    }
+
+    /// Gives the folders their marks ahead of the files. If the marks then run out, names are still
+    /// known without a look at the disk.
+    fn mark_folders(&self, watcher: &Watcher) {
+        let walk = Walk {
+            reader: &self.reader,
+            scanned: None,
+            select: None,
+            start: &RelPath::root(),
+            include_ignored: true,
+            enter: &|_| watcher.has_room(),
+            batch: usize::MAX,
+            cancel: &Cancel::default(),
+        };
+        let mark = |batch: &Batch| {
+            let path = without_slash(&batch.folder.path);
+            let folder = tree::open_directory(&self.reader.root.dir, path).ok()?;
+            watcher.watch_folder(&folder.into_std_file())
+        };
+        // The scan that follows marks whatever this misses.
+        let _ = walk.run(|| mark, |_| ControlFlow::Continue(()));
     }
 }
 
@@ -112,6 +163,7 @@ impl TreeModel {
         &mut self,
         reader: &TreeReader,
         guards: &Arc<Guards>,
+        extent: ScanExtent,
         cancel: &Cancel,
     ) -> Result<ScannedTree> {
         let tracked_generation = reader.tracked.refresh();
@@ -123,7 +175,7 @@ impl TreeModel {
         if let Some(watch) = &mut self.watch {
             watch.begin_scan();
         }
-        let scan = Scan::new(reader, guards, self.watch.as_ref(), basis.is_none(), cancel);
+        let scan = Scan::new(reader, guards, self.watch.as_ref(), basis.is_none(), extent, cancel);
         let root = scan.run(self.latest.as_ref().map(|old| &old.root))?;
         if let Some(watch) = &mut self.watch {
             watch.finish_scan(&root);

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use cap_std::fs::Dir;
@@ -20,14 +19,23 @@ use crate::base::{Cancel, Code, Result};
 use crate::sys::tree::{self, Kind, StampCheck, Status};
 use crate::sys::watch::WatchKey;
 use crate::workspace::guards::Guards;
+use crate::workspace::ignore::RuleFiles;
 use crate::workspace::names::{is_git, without_slash};
 
 /// A deeper folder counts as unreadable, since each level takes a stack frame.
 const MAX_DEPTH: usize = 200;
 /// Each takes about 150 bytes.
 const MAX_ENTRIES: usize = 4_000_000;
-/// A scan that is over by then has started no thread.
-const ALONE_FOR: Duration = Duration::from_millis(1);
+/// A scan that has no more folders than this to bring up to date starts no thread.
+const FOLDERS_ALONE: usize = 32;
+
+/// What a scan brings up to date.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ScanExtent {
+    Everything,
+    /// Not the files that are unwatched in a folder that is watched.
+    Names,
+}
 
 pub(super) struct Scan<'a> {
     reader: &'a TreeReader,
@@ -36,8 +44,9 @@ pub(super) struct Scan<'a> {
     cancel: &'a Cancel,
     /// Whether the guards or a git index have changed, which can alter any folder's context.
     visits_all: bool,
+    extent: ScanExtent,
     stamps: StampCheck,
-    began: Instant,
+    folders: AtomicUsize,
     spare_threads: AtomicIsize,
     entries: AtomicUsize,
 }
@@ -63,6 +72,7 @@ struct ScannedContents {
     context: FolderContext,
     files: Arc<[Option<FileState>]>,
     watch_key: Option<WatchKey>,
+    has_unwatched_files: bool,
 }
 
 impl<'a> Scan<'a> {
@@ -71,6 +81,7 @@ impl<'a> Scan<'a> {
         guards: &'a Guards,
         watch: Option<&'a TreeWatch>,
         visits_all: bool,
+        extent: ScanExtent,
         cancel: &'a Cancel,
     ) -> Self {
         Self {
@@ -79,8 +90,9 @@ impl<'a> Scan<'a> {
             watch,
             cancel,
             visits_all,
+            extent,
             stamps: StampCheck::begin(),
-            began: Instant::now(),
+            folders: AtomicUsize::new(0),
             spare_threads: AtomicIsize::new(*THREADS as isize - 1),
             entries: AtomicUsize::new(0),
         }
@@ -113,11 +125,15 @@ impl<'a> Scan<'a> {
     /// `None` if the folder has gone, or the scan has been given up.
     fn visit(&self, mut visit: Visit) -> Option<Arc<Folder>> {
         let watch = self.watch.filter(|_| visit.trusts_watch);
+        let checks_files = self.extent == ScanExtent::Everything;
         let unchanged = visit.old.filter(|old| {
-            old.watch_key.is_some() && watch.is_some_and(|watch| !watch.has_changed(visit.path))
+            old.entries_watch_key.is_some()
+                && !(checks_files && old.has_unwatched_files)
+                && watch.is_some_and(|watch| !watch.has_changed(visit.path))
         });
         if let Some(old) = unchanged
             && !(old.needs_visit || visit.is_parent_context_new || self.visits_all)
+            && !(checks_files && old.holds_unwatched_files)
             && watch.is_some_and(|watch| !watch.has_changes_within(visit.path))
         {
             return Some(old.clone());
@@ -133,6 +149,7 @@ impl<'a> Scan<'a> {
             Err(error) if is_gone(&error) && visit.parent.is_some() => return None,
             Err(_) => self.unreadable(&visit),
         };
+        self.folders.fetch_add(1, Ordering::Relaxed);
         self.entries.fetch_add(contents.listing.entries.len(), Ordering::Relaxed);
         let subfolders = self.visit_subfolders(&visit, &contents, was_read);
         Some(assemble(path, contents, subfolders, visit.old))
@@ -149,8 +166,15 @@ impl<'a> Scan<'a> {
         if context.records_files() != old.context.records_files() {
             return None;
         }
-        let Folder { status, watch_key, .. } = *old;
-        Some(ScannedContents { status, listing, context, files: old.files.clone(), watch_key })
+        let Folder { status, entries_watch_key: watch_key, has_unwatched_files, .. } = *old;
+        Some(ScannedContents {
+            status,
+            listing,
+            context,
+            files: old.files.clone(),
+            watch_key,
+            has_unwatched_files,
+        })
     }
 
     fn read(&self, visit: &mut Visit, path: &Arc<[u8]>) -> io::Result<ScannedContents> {
@@ -169,7 +193,10 @@ impl<'a> Scan<'a> {
         if let (Some(watch), Some(key)) = (self.watch, watch_key) {
             watch.note(key, path);
         }
-        let (listing, _) = self.reader.list(visit.cached, path, visit.may_keep_listing)?;
+        let listing = match visit.old.filter(|old| old.listing.is_current_at(&status.stamp)) {
+            Some(old) => old.listing.clone(),
+            None => self.reader.list(visit.cached, path, visit.may_keep_listing)?.0,
+        };
         let context = self.inherited(visit, &listing);
         let reader = FileReader {
             stamps: self.stamps,
@@ -184,13 +211,17 @@ impl<'a> Scan<'a> {
         let recorded = listing
             .entries
             .iter()
+            .enumerate()
             .filter(|_| context.as_ref().is_none_or(FolderContext::records_files));
-        let files = recorded.map(|entry| {
+        let files = recorded.map(|(position, entry)| {
             let name = listing.name(entry);
             if entry.kind == Kind::Directory || self.cancel.is_set() {
                 return None;
             }
-            let old = visit.old.and_then(|old| old.file_at(old.listing.position(name)?));
+            let old = visit.old.and_then(|old| {
+                let is_same_listing = Arc::ptr_eq(&old.listing, &listing);
+                old.file_at(if is_same_listing { position } else { old.listing.position(name)? })
+            });
             let state = reader.read(name, old);
             is_watched &= state
                 .as_ref()
@@ -200,14 +231,29 @@ impl<'a> Scan<'a> {
         let files = files.collect::<Vec<_>>().into();
         // Read after the ignore files have been watched.
         let context = self.with_own_rules(visit, &listing, context);
-        let watch_key = watch_key.filter(|_| is_watched);
-        Ok(ScannedContents { status: Some(status), listing, context, files, watch_key })
+        let watch_key = watch_key.filter(|_| is_watched || listing.sources == RuleFiles::default());
+        let has_unwatched_files = watch_key.is_some() && !is_watched;
+        Ok(ScannedContents {
+            status: Some(status),
+            listing,
+            context,
+            files,
+            watch_key,
+            has_unwatched_files,
+        })
     }
 
     fn unreadable(&self, visit: &Visit) -> ScannedContents {
         let listing = Arc::<Listing>::default();
         let context = self.with_own_rules(visit, &listing, self.inherited(visit, &listing));
-        ScannedContents { status: None, listing, context, files: Arc::default(), watch_key: None }
+        ScannedContents {
+            status: None,
+            listing,
+            context,
+            files: Arc::default(),
+            watch_key: None,
+            has_unwatched_files: false,
+        }
     }
 
     /// The root inherits nothing.
@@ -298,7 +344,7 @@ impl<'a> Scan<'a> {
             while let Some(item) = take() {
                 if next.load(Ordering::Relaxed) < items.len()
                     && spare.load(Ordering::Relaxed) > 0
-                    && self.began.elapsed() > ALONE_FOR
+                    && self.folders.load(Ordering::Relaxed) > FOLDERS_ALONE
                 {
                     // Without a helper the scan is only slower.
                     spare.fetch_sub(1, Ordering::Relaxed);
@@ -321,15 +367,17 @@ impl<'a> Scan<'a> {
 /// The folder with these parts, which is `old` itself if nothing differs.
 fn assemble(
     path: Arc<[u8]>,
-    ScannedContents { status, listing, context, files, watch_key }: ScannedContents,
+    contents: ScannedContents,
     subfolders: Vec<Subfolder>,
     old: Option<&Arc<Folder>>,
 ) -> Arc<Folder> {
+    let ScannedContents { status, listing, context, files, watch_key, has_unwatched_files } =
+        contents;
     let shape = |status: Option<Status>| status.map(|it| (it.mode, it.stamp.identity));
     let version = |file: &Option<FileState>| file.as_ref().map(|it| (it.version, it.watch_key));
     let address = |(position, folder): &Subfolder| (*position, Arc::as_ptr(folder));
     if let Some(old) = old
-        && (shape(old.status), old.watch_key) == (shape(status), watch_key)
+        && (shape(old.status), old.entries_watch_key) == (shape(status), watch_key)
         && old.context.is_same_as(&context)
         && old.subfolders.iter().map(address).eq(subfolders.iter().map(address))
         && (Arc::ptr_eq(&old.listing, &listing) || old.listing.has_same_entries(&listing))
@@ -342,6 +390,9 @@ fn assemble(
         needs_visit: watch_key.is_none()
             || listing.sources.has_git()
             || beneath().any(|folder| folder.needs_visit),
+        holds_unwatched_files: has_unwatched_files
+            || beneath().any(|folder| folder.holds_unwatched_files),
+        has_unwatched_files,
         size: listing.entries.len() + beneath().map(|folder| folder.size).sum::<usize>(),
         path,
         status,
@@ -349,7 +400,7 @@ fn assemble(
         context,
         files,
         subfolders: subfolders.into(),
-        watch_key,
+        entries_watch_key: watch_key,
         memos: Default::default(),
     })
 }

@@ -104,7 +104,7 @@ impl ControlTargets {
         for folder in
             named("core.hookspath").map(from_top).chain([repository.common_dir.join("hooks")])
         {
-            if Route::of(&folder).is_some_and(|route| route.end == root) {
+            if Route::starting_at(root, &folder).is_some_and(|route| route.end == root) {
                 for hook in HOOKS.split(' ') {
                     self.add_route(root, &folder.join(hook));
                 }
@@ -130,7 +130,7 @@ impl ControlTargets {
 
     /// Adds where `path` leads, and each link on the way, as far as they are in the workspace.
     fn add_route(&mut self, root: &Path, path: &Path) {
-        let Some(route) = Route::of(path) else {
+        let Some(route) = Route::starting_at(root, path) else {
             return;
         };
         for place in route.links().map(|(link, _)| link).chain([&*route.end]) {

@@ -27,7 +27,7 @@ const ALONE_FOR: Duration = Duration::from_micros(500);
 const MAX_AHEAD: usize = 128;
 
 /// The positions, in order, of the entries of a folder that are worth a visit.
-type Selector<'a> = dyn Fn(&Folder) -> Vec<usize> + Sync + 'a;
+pub(in crate::workspace) type Selector<'a> = dyn Fn(&Folder) -> Vec<usize> + Sync + 'a;
 
 pub(in crate::workspace) struct Walk<'a> {
     pub reader: &'a TreeReader,

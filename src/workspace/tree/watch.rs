@@ -2,29 +2,32 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
 use super::folder::Folder;
+use super::keyed_folders::KeyedFolders;
 use crate::sys::watch::{WatchEvents, WatchKey, Watcher};
 use crate::workspace::locking::lock;
 
 pub(super) struct TreeWatch {
     pub watcher: Watcher,
-    /// The folders that each key has been seen as or in. One that is out of date costs only a look.
-    folders: Mutex<BTreeSet<(WatchKey, Arc<[u8]>)>>,
+    /// How many more times a file may be marked, if the kernel has room.
+    pub file_marks_left: AtomicUsize,
+    folders: Mutex<KeyedFolders>,
     /// What no finished scan has dealt with yet.
     pub events: WatchEvents,
     changed_folders: BTreeSet<Arc<[u8]>>,
 }
 
 impl TreeWatch {
-    pub(super) fn new(watcher: Watcher) -> Self {
+    pub(super) fn new(watcher: Watcher, most_file_marks: usize) -> Self {
         let (folders, events, changed_folders) = Default::default();
-        Self { watcher, folders, events, changed_folders }
+        Self { watcher, file_marks_left: most_file_marks.into(), folders, events, changed_folders }
     }
 
     pub(super) fn note(&self, key: WatchKey, folder: &Arc<[u8]>) {
-        lock(&self.folders).insert((key, folder.clone()));
+        lock(&self.folders).insert(key, folder);
     }
 
     /// Takes in everything that has happened until now.
@@ -32,22 +35,21 @@ impl TreeWatch {
         self.watcher.take_events(&mut self.events);
         let folders = lock(&self.folders);
         for &key in &self.events.changed {
-            let named = folders.range((key, Arc::default())..).take_while(|(it, _)| *it == key);
-            self.changed_folders.extend(named.map(|(_, folder)| folder.clone()));
+            self.changed_folders.extend(folders.named_by(key).cloned());
         }
     }
 
     pub(super) fn finish_scan(&mut self, root: &Folder) {
         (self.events, self.changed_folders) = Default::default();
         if lock(&self.folders).len() > 2 * root.size + 10_000 {
-            lock(&self.folders).clear();
+            *lock(&self.folders) = KeyedFolders::default();
             self.note_all(root);
         }
     }
 
     fn note_all(&self, folder: &Folder) {
         let files = folder.files.iter().flatten().filter_map(|file| file.watch_key);
-        for key in files.chain(folder.watch_key) {
+        for key in files.chain(folder.entries_watch_key) {
             self.note(key, &folder.path);
         }
         for (_, subfolder) in &folder.subfolders {
