@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::layout::{Layer, Layout};
 use crate::command::ChangesMode;
+use crate::masking::PLACEHOLDER;
 use crate::sys::{confine, files};
 use crate::workspace::View;
 
@@ -29,6 +30,8 @@ const NO_NETWORK: &[&str] = &[
     "offline was specified",
 ];
 const REFUSED: &[&str] = &["connection refused", "econnrefused", "failed to connect to"];
+const BAD_LOGIN: &[&str] =
+    &[PLACEHOLDER, "auth", "forbidden", "401", "credential", "password", "token", "key"];
 const CANNOT_FORK: &[&str] =
     &["cannot fork", "fork: re", "can't start new thread", "failed to create new os thread"];
 
@@ -73,6 +76,7 @@ impl Circumstances {
 
     pub(super) fn hints(&self, output: &str) -> Vec<String> {
         let hints = [
+            self.masks(output),
             self.refused_write(output),
             self.hidden_path(output),
             self.overlay(output),
@@ -82,6 +86,13 @@ impl Circumstances {
         hints.into_iter().flatten().collect()
     }
 
+    fn masks(&self, output: &str) -> Option<String> {
+        let names = self.likely_needed(output);
+        let is_named = output.contains(names.first()?);
+        (is_named || shows(output, BAD_LOGIN))
+            .then(|| format!("It saw these files with their secrets masked: {}.", names.join(", ")))
+    }
+
     fn refused_write(&self, output: &str) -> Option<String> {
         let line = lines_with(output, READ_ONLY).chain(lines_with(output, BUSY)).next()?;
         let root = self.view.workspace.root();
@@ -89,8 +100,11 @@ impl Circumstances {
         let is_program = |path: &Path| self.layout.shows(path) && files::is_executable(path);
         let outside =
             absolute_paths(line).last().filter(|path| !path.starts_with(root) && !is_program(path));
+        // A new worktree or clone beside the workspace fails for want of its parent folder.
+        let is_elsewhere = outside.is_some_and(|path| !self.layout.shows(path))
+            || self.mode == ChangesMode::Staged && line.contains("../");
         let hint = match (outside, self.mode) {
-            _ if line.contains(".git/") || line.contains(".git'") => {
+            _ if !is_elsewhere && (line.contains(".git/") || line.contains(".git'")) => {
                 "In this sandbox .git is read-only. To ask a person to run the command outside, \
                  repeat the call with `sandboxed: false`."
             }

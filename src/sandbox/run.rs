@@ -174,10 +174,6 @@ impl SandboxedRun {
         }
         finished.notes = self.circumstances.hints(output);
         finished.masked_files = self.circumstances.likely_needed(output);
-        if !finished.masked_files.is_empty() {
-            let names = finished.masked_files.join(", ");
-            finished.notes.push(format!("It saw these files with their secrets masked: {names}."));
-        }
     }
 
     /// `None` if it changed nothing and nothing is wanted.

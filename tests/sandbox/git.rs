@@ -277,3 +277,13 @@ fn a_folder_of_a_hidden_repository_finds_it_and_changes_only_its_own_part() {
         .says("outside the workspace");
     assert_eq!(everything(&scratch), before);
 }
+
+#[test]
+fn a_worktree_beside_the_workspace_is_not_blamed_on_the_git_directory() {
+    let scratch = busy(AUTO);
+    let mut server = scratch.serve();
+    for place in ["../beside".into(), scratch.root.join("beside")] {
+        let reply = staged(&mut server, &format!("git worktree add --detach {}", place.display()));
+        reply.says("`sandbox.writable`");
+    }
+}

@@ -173,8 +173,10 @@ fn a_masked_file_keeps_its_settings_and_is_named_after_a_failure() {
     let mut server = serve_at_home(&scratch);
     assert_eq!(server.can("npm config get legacy-peer-deps"), "true\n");
     assert_eq!(server.can(". ./.env; echo $DEBUG; test -n \"$TOKEN\""), "true\n");
-    let reply = server.inside("grep -q Zq81x .env .npmrc").outcome("COMMAND_FAILED").says("masked");
+    let reply = server.inside("grep -q Zq81x .env .npmrc").outcome("COMMAND_FAILED");
     assert_eq!(reply["masked_files"], json!([".env", ".npmrc"]));
+    assert!(!reply.message().contains("masked"), "{reply}");
+    server.inside("echo 401 Unauthorized; false").says("secrets masked: .env, .npmrc.");
 }
 
 #[test]
