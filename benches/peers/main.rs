@@ -1,5 +1,5 @@
 //! ToolHub beside its peers, over real stdio: `cargo bench -- [GROUP…]`. `docs/benchmarks.md` has
-//! the method and the current table. It needs Debian, with npm, pip, bubblewrap, socat and sshd.
+//! the method and the current table. It needs Debian, with go, npm, pip, bubblewrap, socat and sshd.
 
 mod bench;
 mod changing;

@@ -1,10 +1,10 @@
-//! The sandbox's proxy, against a server of our own on loopback.
+//! The sandbox's proxy, against a server of our own on loopback, and its lasting caches.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 use crate::bench::Bench;
-use crate::staging::{STAGED, natively, run_line};
+use crate::staging::{STAGED, beside_native, natively, run_line};
 use crate::table::{Case, Goal};
 
 const BYTES: usize = 100_000_000;
@@ -28,6 +28,16 @@ pub fn run(bench: &Bench) {
         .floor("no network", |_| run_line(&mut offline, "true", "staged"))
         .measure()
         .print();
+    second_go_test(bench);
+}
+
+/// The first run, which is not timed, fills the cache. A second run that is not served from it fails.
+fn second_go_test(bench: &Bench) {
+    let setup = r#"printf 'module sample\ngo 1.19\n' >go.mod
+        printf 'package sample\nimport ("net/http/httptest"; "testing")\n' >a_test.go
+        echo 'func TestIt(t *testing.T) { httptest.NewRecorder() }' >>a_test.go"#;
+    let line = "go test ./... | grep -q '(cached)' || { mkdir warmed && go test ./...; }";
+    beside_native(bench, "A second `go test`", setup, line, |_, _| {});
 }
 
 /// Answers every request with [`BYTES`] zeros until the benchmark ends. Returns the port.

@@ -139,7 +139,7 @@ fn formatter(bench: &Bench) {
 }
 
 /// Times `line` in two copies of a project that `setup` makes, with `before` ahead of each round.
-fn beside_native(
+pub fn beside_native(
     bench: &Bench,
     name: &str,
     setup: &str,

@@ -4,7 +4,10 @@ use std::io::{self, BufReader, Read};
 use std::net::{Shutdown, TcpStream};
 use std::thread;
 
+use crate::sys::confine;
+
 pub(super) const BUFFER_BYTES: usize = 128 << 10;
+const LONG_DOWNLOAD_BYTES: u64 = 1 << 20;
 
 /// Returns once both directions have ended.
 pub(crate) fn relay(near: &TcpStream, far: &TcpStream) {
@@ -22,10 +25,18 @@ pub(super) fn relay_with(near: &TcpStream, far: &TcpStream, send: impl FnOnce() 
     };
     let _ = near.set_nodelay(true).and(far.set_nodelay(true));
     thread::scope(|scope| {
-        let receive = || end(far, near, copy(far, near).is_ok());
+        let receive = || end(far, near, download(far, near).is_ok());
         let is_started = thread::Builder::new().spawn_scoped(scope, receive).is_ok();
         end(near, far, is_started && send());
     });
+}
+
+/// A pipe takes two more descriptors, so only a long download gets one.
+fn download(far: &TcpStream, near: &TcpStream) -> io::Result<()> {
+    if copy(far.take(LONG_DOWNLOAD_BYTES), near)? < LONG_DOWNLOAD_BYTES {
+        return Ok(());
+    }
+    confine::splice_to_end(far, near).unwrap_or_else(|| copy(far, near).map(drop))
 }
 
 pub(super) fn copy(from: impl Read, mut to: &TcpStream) -> io::Result<u64> {

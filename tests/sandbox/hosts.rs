@@ -188,3 +188,15 @@ fn a_local_service_is_reached_only_once_it_is_listed() {
         }
     });
 }
+
+#[test]
+fn a_long_download_arrives_whole_and_its_connection_serves_the_next() {
+    in_private_network(|| {
+        let (_web, scratch) = (WebServer::start(80), listing("[mirror.test]"));
+        let script = "cd /tmp; seq 1000000 > sent; \
+            curl -fsS -H Expect: --data-binary @sent -w '%{num_connects}' -o a -o b mirror.test/{a,b} && \
+            cmp sent a && cmp sent b";
+        let reply = scratch.serve().call("execute_command", json!({"command": script}));
+        assert_eq!(reply.outcome("SUCCEEDED").text("output"), "10");
+    });
+}

@@ -32,6 +32,7 @@ stand_ins! {
     network_paths(&SharedNetwork) -> [PathBuf; 2] = Default::default();
     outside_ports() -> BTreeSet<u16> = BTreeSet::new();
     receive_listeners(File) -> Vec<TcpListener> = Vec::new();
+    splice_to_end(&TcpStream, &TcpStream) -> Option<io::Result<()>> = None;
     stop_listening(&TcpListener);
     memory_file(&[u8]) -> io::Result<(File, String)> = unsupported();
 }

@@ -18,7 +18,7 @@ use linux as native;
 pub(crate) use native::{
     bound_socket_paths, connect_inside, create_network, enter_if_asked, folders,
     guards_socket_paths, hand_over, has_processes, is_live_socket, listening_ports, memory_file,
-    network_paths, outside_ports, receive_listeners, stop_listening,
+    network_paths, outside_ports, receive_listeners, splice_to_end, stop_listening,
 };
 pub(crate) use receipt::{HandOver, Receipt, SandboxProcesses, StartStatus};
 pub(crate) use setup::{

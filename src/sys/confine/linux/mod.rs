@@ -14,7 +14,7 @@ mod restrict;
 pub(crate) use descriptors::memory_file;
 pub(crate) use network::{
     bound_socket_paths, connect_inside, create_network, is_live_socket, network_paths,
-    stop_listening,
+    splice_to_end, stop_listening,
 };
 pub(crate) use orders::{hand_over, receive_listeners};
 pub(crate) use processes::{has_processes, listening_ports, outside_ports};

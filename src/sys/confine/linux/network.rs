@@ -4,12 +4,13 @@
 use std::fs::{self, File};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::pipe::{PipeFlags, SpliceFlags};
 
 use super::descriptors::{checked, inherited};
 use super::passing;
@@ -18,6 +19,7 @@ use crate::sys::confine::setup::SharedNetwork;
 use crate::sys::launch::Launch;
 
 pub(super) const NETWORK_FLAG: &str = "--sandbox-network";
+const PIPE_BYTES: usize = 256 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) fn create_network() -> io::Result<SharedNetwork> {
@@ -134,6 +136,28 @@ pub(super) fn listen_beside_others(port: u16) -> io::Result<TcpListener> {
 /// Makes a thread that waits in `accept` return.
 pub(crate) fn stop_listening(listener: &TcpListener) {
     let _ = rustix::net::shutdown(listener, rustix::net::Shutdown::Both);
+}
+
+/// Moves the rest of what `from` sends to `to`, through a pipe and so with no copy in this process.
+/// `None`, with nothing moved, if no pipe can be had.
+pub(crate) fn splice_to_end(from: &TcpStream, to: &TcpStream) -> Option<io::Result<()>> {
+    let (reader, writer) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC).ok()?;
+    let _ = rustix::pipe::fcntl_setpipe_size(&writer, PIPE_BYTES);
+    let splice = |from: BorrowedFd<'_>, to: BorrowedFd<'_>, most: usize| {
+        rustix::io::retry_on_intr(|| {
+            rustix::pipe::splice(from, None, to, None, most, SpliceFlags::empty())
+        })
+    };
+    let move_all = || loop {
+        let mut in_pipe = splice(from.as_fd(), writer.as_fd(), PIPE_BYTES)?;
+        if in_pipe == 0 {
+            return Ok(());
+        }
+        while in_pipe > 0 {
+            in_pipe -= splice(reader.as_fd(), to.as_fd(), in_pipe)?;
+        }
+    };
+    Some(move_all())
 }
 
 /// The paths that Unix sockets in this process's network namespace were bound to.
