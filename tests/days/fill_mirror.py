@@ -66,8 +66,8 @@ def add_crate(folder: Path, project: Path) -> None:
     archive = source.parents[2] / "cache" / source.parent.name / f"{source.name}.crate"
     shutil.copy(archive, folder)
     checksum = hashlib.sha256(archive.read_bytes()).hexdigest()
-    entry = dict(name=CRATE, vers=package["version"], deps=[], features={}, cksum=checksum)
-    write(folder / CRATE[:2] / CRATE[2:4] / CRATE, json.dumps(entry))
+    entry = {"name": CRATE, "vers": package["version"], "cksum": checksum}
+    write(folder / CRATE[:2] / CRATE[2:4] / CRATE, json.dumps(entry | {"deps": [], "features": {}}))
     write(folder / "config.json", json.dumps({"dl": MIRROR + "/cargo/{crate}-{version}.crate"}))
 
 
