@@ -18,6 +18,8 @@ use crate::workspace::{Snapshot, View};
 /// The most that [`at_hand`] reads of one file, and lists of the top folder.
 const QUICK_BYTES: u64 = 64 << 10;
 const QUICK_ENTRIES: usize = 1000;
+/// The most files in other folders that it looks at.
+const QUICK_NESTED_FILES: usize = 16;
 
 /// By the workspace's root. It is never locked while a file is read.
 static KNOWN: Mutex<BTreeMap<PathBuf, KnownValues>> = Mutex::new(BTreeMap::new());
@@ -32,6 +34,8 @@ struct KnownValues {
     read: HashMap<PathBuf, FileStamp>,
     /// The top folder's stamp, and the secret files in it.
     top_folder: Option<(FileStamp, Vec<PathBuf>)>,
+    /// The first few secret files in other folders, once all have been searched.
+    nested_files: Option<Vec<PathBuf>>,
 }
 
 /// The values in every secret file as it is now, those in `env-pass`, and all seen before.
@@ -50,14 +54,23 @@ pub(crate) fn known_values_in(
     let is_own =
         |path: &&PathBuf| !guarded.disposable.iter().any(|folder| path.starts_with(folder));
     let paths = guarded.secrets.iter().filter(is_own).map(|path| view.workspace.root().join(path));
-    let secrets = learn_files(view, paths.take_while(|_| !cancel.is_set()), u64::MAX);
+    let secrets = learn_files(view, paths.clone().take_while(|_| !cancel.is_set()), u64::MAX);
     cancel.check()?;
+    let nested = paths.filter(|path| path.parent() != Some(view.workspace.root()));
+    with_known(view, |known| known.nested_files = Some(nested.take(QUICK_NESTED_FILES).collect()));
     Ok(secrets)
 }
 
-/// As [`known_values`] but quick enough for the loop: it looks only at the top folder's small files.
+/// Whether [`known_values`] has succeeded under these settings.
+pub(crate) fn has_searched_all_folders(view: &View) -> bool {
+    with_known(view, |known| known.nested_files.is_some())
+}
+
+/// As [`known_values`] but quick enough for the loop: it looks only at small files, in the top
+/// folder or found before.
 pub(crate) fn at_hand(view: &View) -> Secrets {
-    learn_files(view, top_folder_files(view), QUICK_BYTES)
+    let nested = with_known(view, |known| known.nested_files.clone().unwrap_or_default());
+    learn_files(view, top_folder_files(view).into_iter().chain(nested), QUICK_BYTES)
 }
 
 /// Adds the values of a secret file that is not in the workspace yet, such as a staged one.

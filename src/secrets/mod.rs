@@ -7,7 +7,9 @@ mod known;
 mod stand_in;
 mod structured;
 
-pub(crate) use known::{at_hand, known_values, known_values_in, learn_content};
+pub(crate) use known::{
+    at_hand, has_searched_all_folders, known_values, known_values_in, learn_content,
+};
 pub(crate) use stand_in::stand_in;
 
 #[cfg(test)]

@@ -98,6 +98,7 @@ pub(super) enum Step {
 /// What a parked call is waiting for.
 pub(super) enum Wait {
     /// The changes that arrived before it, since a client expects to read what it has just written.
+    /// At the start, also recovery and the first search for secrets.
     EarlierChanges,
     /// `changes.lock`, which another process may hold.
     ChangesLock {

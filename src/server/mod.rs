@@ -8,6 +8,7 @@ mod commands;
 mod conclude;
 mod decisions;
 mod dispatch;
+mod first_search;
 mod hosts;
 mod inbox;
 mod landing;

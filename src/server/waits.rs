@@ -14,6 +14,7 @@ use crate::state::upgrade::JOURNAL_LOCK;
 use crate::state::{LOCK_TIMEOUT, lock_is_busy};
 use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
+use crate::tools::ToolKind;
 
 /// How often to try again for a lock that another process holds: at first, and at last.
 const LOCK_RETRY: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(20));
@@ -80,8 +81,11 @@ impl Server {
             (Wait::Decision, _) => return self.poll_decision(call, approvals),
             (_, Some(interruption)) => return Err(interruption.error()),
             (Wait::EarlierChanges, _) => {
-                if !self.maintenance.is_recovering() && !self.calls.iter().any(holds_up_later_calls)
-                {
+                let must_wait = self.maintenance.is_recovering()
+                    || self.calls.iter().any(holds_up_later_calls)
+                    || call.tool.kind() != ToolKind::Runs
+                        && self.first_secret_search.is_awaited(&self.view);
+                if !must_wait {
                     return Ok(Step::Describe);
                 }
                 let limit = self.view.settings.tools.wait.clamp(LEAST_ORDER_WAIT, LONGEST_TASK);

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{MARKER, SECRET, workspace};
+use crate::support::Scratch;
 
 #[test]
 fn a_search_cannot_tell_a_right_guess_from_a_wrong_one() {
@@ -68,5 +69,23 @@ fn masking_keeps_a_result_within_its_limit() {
         let block = reply.result["content"][0]["text"].as_str().unwrap();
         assert!((25_000..=40_000).contains(&block.len()), "{tool}: {} bytes", block.len());
         assert!(block.contains(MARKER) && !block.contains("fake"), "{tool}");
+    }
+}
+
+#[test]
+fn a_credential_of_any_folder_is_known_from_the_first_call() {
+    let scratch = Scratch::new();
+    let save = |value: &str| {
+        scratch.write("backend/.env", format!("TOKEN={value}\n"));
+        scratch.write("backend/settings.py", value);
+    };
+    save(SECRET);
+    scratch.serve().call("filesystem_search", json!({"pattern": SECRET})).ok();
+    assert!(!json!(scratch.audit()).to_string().contains(SECRET));
+    let mut server = scratch.serve();
+    for value in [SECRET, "fake-Changed7"] {
+        save(value);
+        let read = server.call("filesystem_read_file", json!({"path": "backend/settings.py"}));
+        assert_eq!(read["content"], MARKER);
     }
 }
