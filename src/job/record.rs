@@ -12,9 +12,11 @@ use super::changes::CommandChanges;
 use super::log;
 use super::result::RunResult;
 use crate::audit::{Audit, AuditAction, Event};
-use crate::base::{Code, Outcome, Result, Timestamp, by_prefix};
+use crate::base::{Cancel, Code, Outcome, Result, Timestamp, by_prefix};
 use crate::gate::Authorization;
+use crate::secrets;
 use crate::state::{Lock, StateRoot, damaged, failed};
+use crate::workspace::View;
 
 pub(super) const FOLDER: &str = "runs";
 const LIVE: &str = "runs/live";
@@ -242,7 +244,8 @@ pub(crate) fn is_alive(state: &StateRoot, id: &str) -> bool {
 
 /// Removes the claims that killed servers left, and returns the ids of their runs. Each run gets
 /// the audit line that its server could not write, or else its claim stays for another try.
-pub(crate) fn release_dead_claims(state: &StateRoot) -> Vec<String> {
+pub(crate) fn release_dead_claims(view: &View) -> Vec<String> {
+    let state = view.workspace.state();
     let release = |id: &str| -> Result<bool> {
         // A claim with no record may be a moment old.
         let Some(record) = load(state, id)?.filter(|record| !record.alive) else {
@@ -254,7 +257,10 @@ pub(crate) fn release_dead_claims(state: &StateRoot) -> Vec<String> {
             return Ok(false);
         }
         if record.ending.is_none() {
-            Audit::new(state.clone()).append(record.into_interruption())?;
+            let known = secrets::known_values(view, &Cancel::default())?;
+            let mut audit = Audit::new(state.clone());
+            audit.use_secrets(log::with_secrets_of_run(known, state, id)?);
+            audit.append(record.into_interruption())?;
         }
         forget_claim(state, id);
         Ok(true)

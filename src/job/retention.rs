@@ -10,6 +10,7 @@ use super::{log, record};
 use crate::base::Result;
 use crate::config::Retention;
 use crate::state::{Lock, StateRoot, failed};
+use crate::workspace::View;
 
 const LEDGER: &str = "runs/ledger";
 const LOCK: &str = "runs/ledger.lock";
@@ -38,8 +39,9 @@ pub(crate) fn account(state: &StateRoot, finished: &[String], retention: &Retent
 }
 
 /// Removes every finished run that `retention` does not keep.
-pub(crate) fn prune(state: &StateRoot, retention: &Retention) -> Result<PrunedRuns> {
-    record::release_dead_claims(state);
+pub(crate) fn prune(view: &View) -> Result<PrunedRuns> {
+    let (state, retention) = (view.workspace.state(), &view.settings.retention);
+    record::release_dead_claims(view);
     let mut ledger = Ledger::open(state)?;
     ledger.read_header().map_err(failed("read", LEDGER))?;
     ledger.rebuild()?;

@@ -165,11 +165,11 @@ fn await_end(state: &StateRoot, id: &str) -> Result<(), Failure> {
 
 fn prune(context: &Context) -> Result<(), Failure> {
     Operator::verify()?;
-    let retention = context.config()?.settings().retention;
-    let logs = job::prune(context.state(), &retention)?;
-    checkpoint::prune(&context.view()?)?;
-    prune_index(context.state(), &retention)?;
-    let undo = context.journal().prune(&retention)?;
+    let view = context.view()?;
+    let logs = job::prune(&view)?;
+    checkpoint::prune(&view)?;
+    prune_index(context.state(), &view.settings.retention)?;
+    let undo = context.journal().prune(&view.settings.retention)?;
     let mut out = io::stdout().lock();
     writeln!(out, "Command logs removed: {} ({} bytes)", logs.runs, logs.bytes)?;
     Ok(writeln!(

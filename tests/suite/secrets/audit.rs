@@ -33,3 +33,16 @@ fn a_search_for_a_secret_is_masked_before_any_command_has_run() {
     scratch.serve().call("filesystem_search", json!({"pattern": format!("is {SECRET}")})).ok();
     assert_eq!(scratch.audit()[0]["arguments"]["pattern"], "is ***");
 }
+
+#[test]
+fn the_line_of_an_interrupted_command_is_masked() {
+    let scratch = super::workspace();
+    let mut server = scratch.serve();
+    let command = format!("sleep 999; echo {SECRET}");
+    let started = server.call("execute_command", json!({"command": command, "background": true}));
+    started.outcome("RUNNING");
+    server.kill();
+    scratch.serve().call("filesystem_list_directory", json!({})).ok();
+    let audit = json!(scratch.audit()).to_string();
+    assert!(audit.contains("INTERRUPTED") && !audit.contains(SECRET), "{audit}");
+}
