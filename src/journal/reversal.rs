@@ -113,8 +113,12 @@ impl Journal {
     }
 
     fn change_to_undo(&self, prefix: Option<&str>) -> Result<ListedChange> {
-        let is_next =
-            |summary: &ChangeSummary| summary.undoes.is_none() && summary.undone_by.is_none();
+        // What was set aside comes into force only if it is asked for by its id.
+        let is_next = |summary: &ChangeSummary| {
+            summary.undoes.is_none()
+                && summary.undone_by.is_none()
+                && summary.tool != SET_ASIDE_TOOL
+        };
         let found = match prefix {
             Some(prefix) => self.back_to_change(prefix)?.pop(),
             None => self.newest_until(is_next)?.pop().filter(|listed| is_next(&listed.summary)),

@@ -163,3 +163,15 @@ fn a_living_server_announces_what_a_dead_one_left_behind_a_marker() {
     assert!(scratch.exists("cache/CACHEDIR.TAG") && scratch.exists("built/CACHEDIR.TAG"));
     wait_until("the announcement", || scratch.exists(&told));
 }
+
+#[test]
+fn repeated_undo_passes_over_what_was_moved_aside() {
+    let scratch = scratch();
+    let mut server = scratch.serve();
+    server.can("echo earlier > a");
+    server.directly("mkdir .vscode; echo {} > .vscode/tasks.json").says("moved aside");
+    for _ in 0..2 {
+        scratch.admin(&["undo", "--yes"]).ok();
+    }
+    assert!(scratch.tree().is_empty());
+}
