@@ -8,13 +8,14 @@ use super::moved_aside::MovedAside;
 use super::network::{RefusedHostFields, RefusedHosts};
 use super::output::JobOutput;
 use crate::base::limits::RESULT_BYTES;
-use crate::base::{Answer, Outcome, Risk, ToolError, abridge, json_size, room_in_block};
+use crate::base::{Answer, Code, Outcome, Risk, ToolError, abridge, json_size, room_in_block};
 use crate::command::{ResultLayout, Run};
 use crate::masking;
 use crate::rpc::encode;
 
 pub(super) const STILL_RUNNING: &str = "The command is still running. Call shell_output with its \
     execution id and `wait_seconds` to wait for it, or shell_stop to end it.";
+const CHANGES_DROPPED: &str = "Its changes were dropped, and the workspace is untouched";
 /// How much of its `args` a result repeats.
 const ECHO_BYTES: usize = 8192;
 /// Room for the gate's fields, and for the sentences that are added once the output is known.
@@ -214,7 +215,12 @@ impl RunResult {
 
     /// How it ended, and what the agent can do next.
     pub(crate) fn message(&self) -> String {
-        let mut message = self.ending_with_refusal();
+        let mut message = self.ending.clone();
+        // The error says why.
+        if let Some(refusal) = &self.refusal {
+            let next = if refusal.code == Code::Conflict { " Run it again." } else { "" };
+            message = format!("{message} {CHANGES_DROPPED}.{next}");
+        }
         if self.masked > 0 {
             message = format!("{message} {}", masking::notice(self.masked));
         }
@@ -304,10 +310,7 @@ impl RunResult {
     /// How it ended and, if its changes were dropped, why.
     pub(super) fn ending_with_refusal(&self) -> String {
         match &self.refusal {
-            Some(why) => format!(
-                "{} Its changes were dropped, and the workspace is untouched: {why}",
-                self.ending
-            ),
+            Some(why) => format!("{} {CHANGES_DROPPED}: {why}", self.ending),
             None => self.ending.clone(),
         }
     }

@@ -34,7 +34,7 @@ impl Server {
     }
 
     pub(super) fn start_command(&mut self, call: &mut Call, permit: Permit<Run>) -> Result<Step> {
-        // For an approval that was checked before it was spent.
+        // An approved command's room was checked before its approval was spent.
         if call.record.request.is_none() {
             self.require_room_for_a_command()?;
         }
@@ -123,7 +123,8 @@ impl Server {
         {
             return Err(error);
         }
-        let (result, staged) = call.job_mut()?.result(aftermath, &self.view);
+        let (mut result, staged) = call.job_mut()?.result(aftermath, &self.view);
+        self.note_waiting_changes(&mut result);
         call.run_result = Some(result.into());
         self.send_live_output(call);
         match staged {

@@ -4,11 +4,12 @@
 use super::call::{Call, Completion, Step};
 use super::state::Server;
 use crate::action::Action;
-use crate::approvals::{Request, Status};
+use crate::approvals::{Approvals, Request, Status};
 use crate::base::{Code, Result, warn};
 use crate::change::Change;
 use crate::gate::Proposal;
-use crate::{job, task};
+use crate::job::{self, RunResult};
+use crate::task;
 
 impl Server {
     pub(super) fn judge_staged_changes(&mut self, call: &mut Call, change: Change) -> Result<Step> {
@@ -32,6 +33,21 @@ impl Server {
         if let (Some(_), Some(run)) = (call.staged.take(), &mut call.run_result) {
             run.wait_for_approval(&request.request_id);
             self.close_job(call);
+            self.waiting_changes.push(request.request_id.clone());
+        }
+    }
+
+    /// An agent that has not resumed its changes would take this command to have seen them.
+    pub(super) fn note_waiting_changes(&mut self, result: &mut RunResult) {
+        let approvals = Approvals::new(self.view.workspace.state().clone());
+        while let Some(request_id) = self.waiting_changes.last() {
+            if approvals.get(request_id).is_ok_and(|request| request.is_live()) {
+                return result.note(&format!(
+                    "It did not see an earlier command's changes, which were waiting under \
+                     {request_id}. Once they are approved, toolhub_resume lands them."
+                ));
+            }
+            self.waiting_changes.pop();
         }
     }
 

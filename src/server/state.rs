@@ -51,6 +51,8 @@ pub(super) struct Server {
     pub later_calls: VecDeque<ParkedCall>,
     /// The calls for hosts that commands have just reached for.
     pub host_calls: Vec<Call>,
+    /// The requests under which its commands' changes were left waiting, oldest first.
+    pub waiting_changes: Vec<String>,
     /// When the calls that wait on another process next poll the state root.
     pub next_approval_poll: Instant,
     /// What commands' output is read into.
@@ -97,6 +99,7 @@ impl Server {
             calls: Vec::new(),
             later_calls: VecDeque::new(),
             host_calls: Vec::new(),
+            waiting_changes: Vec::new(),
             next_approval_poll: Instant::now(),
             read_buffer: Vec::new(),
             lifetime: Lifetime::Serving,

@@ -132,3 +132,14 @@ fn the_rules_in_force_when_a_command_ends_judge_its_changes() {
     server.reply(run).outcome("CHANGES_REFUSED").fails("POLICY_DENIED");
     assert!(!scratch.exists("a.txt"));
 }
+
+#[test]
+fn a_later_command_says_that_it_did_not_see_the_changes_that_wait() {
+    let scratch = Scratch::with_config("execution: {default-action: allow}");
+    let mut server = scratch.serve();
+    let id = server.inside("echo new > a").outcome("CHANGES_PENDING").request_id();
+    scratch.approve(&id);
+    server.inside("test ! -e a").outcome("SUCCEEDED").says("did not see").says(&id);
+    server.resume(&id).outcome("SUCCEEDED");
+    assert!(!server.inside("test -e a").outcome("SUCCEEDED").message().contains("did not see"));
+}
