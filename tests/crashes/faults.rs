@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::intercept::{Call, Response, run_intercepted};
-use crate::support::{LEGACY, Ran, Scratch, Value, binary, json};
+use crate::intercept::{Call, Response, intercepting};
+use crate::support::stress::size;
+use crate::support::{LEGACY, Ran, Scratch, Value, binary, json, run};
 
 /// A program to run, with its input.
 pub struct Victim {
@@ -96,7 +97,8 @@ impl Victim {
     }
 
     pub fn run(&self, scratch: &Scratch, decide: impl FnMut(&Call) -> Response) -> Ran {
-        run_intercepted(scratch.command(binary(self.program)).args(&self.args), &self.input, decide)
+        let mut command = scratch.command(binary(self.program));
+        intercepting(|| run(command.args(&self.args), &self.input), decide)
     }
 }
 
@@ -116,6 +118,24 @@ pub fn at_every_point<T>(
     prepare: impl Fn() -> (Scratch, Victim, T),
     check: impl Fn(&Scratch, &T, Fault, &Ran),
 ) {
+    at_points(1, scenario, prepare, check);
+}
+
+/// The same for a costly scenario: every tenth point, or at the long size all of them.
+pub fn at_many_points<T>(
+    scenario: &str,
+    prepare: impl Fn() -> (Scratch, Victim, T),
+    check: impl Fn(&Scratch, &T, Fault, &Ran),
+) {
+    at_points(size(10, 1), scenario, prepare, check);
+}
+
+fn at_points<T>(
+    stride: usize,
+    scenario: &str,
+    prepare: impl Fn() -> (Scratch, Victim, T),
+    check: impl Fn(&Scratch, &T, Fault, &Ran),
+) {
     /// Says where a failure happened.
     struct Place<'a>(&'a Point, Fault);
     impl Drop for Place<'_> {
@@ -126,7 +146,7 @@ pub fn at_every_point<T>(
         }
     }
     let (scratch, victim, _) = prepare();
-    let points = victim.points(&scratch);
+    let points: Vec<_> = victim.points(&scratch).into_iter().step_by(stride).collect();
     assert!(!points.is_empty());
     let (mut runs, mut missed) = (0, 0);
     for point in &points {

@@ -5,12 +5,9 @@
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
-use std::process::Command;
 use std::sync::mpsc;
 
 use libc::*;
-
-use crate::support::{Ran, run};
 
 /// Each call's number and name, and its arguments: `d` for a descriptor, `p` for a path.
 const CALLS: &[(c_long, &str, &str)] = &[
@@ -54,18 +51,17 @@ pub enum Response {
     Kill,
 }
 
-/// Runs `command`. The calls of the programs that it starts go through unasked.
-pub fn run_intercepted(
-    command: &mut Command,
-    input: &str,
+/// Decides the calls of the programs that `work` starts. Those of their children go through unasked.
+pub fn intercepting<T: Send>(
+    work: impl FnOnce() -> T + Send,
     mut decide: impl FnMut(&Call) -> Response,
-) -> Ran {
+) -> T {
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         // The filter binds this one thread, and all that it starts.
         let runner = scope.spawn(move || {
             sender.send(install_filter()).unwrap();
-            run(command, input)
+            work()
         });
         let listener = receiver.recv().unwrap();
         while !runner.is_finished() {

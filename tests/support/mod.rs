@@ -21,6 +21,7 @@ mod process;
 mod reply;
 mod scratch;
 pub mod secrets;
+pub mod stress;
 
 use std::time::{Duration, Instant};
 

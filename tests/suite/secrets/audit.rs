@@ -39,8 +39,8 @@ fn the_line_of_an_interrupted_command_is_masked() {
     let scratch = super::workspace();
     let mut server = scratch.serve();
     let command = format!("sleep 999; echo {SECRET}");
-    let started = server.call("execute_command", json!({"command": command, "background": true}));
-    started.outcome("RUNNING");
+    let command = json!({"command": command, "background": true});
+    server.call_approved("execute_command", command).outcome("RUNNING");
     server.kill();
     scratch.serve().call("filesystem_list_directory", json!({})).ok();
     let audit = json!(scratch.audit()).to_string();

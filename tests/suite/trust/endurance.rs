@@ -3,26 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
-use super::{memory_kib, size};
-use crate::support::{Client, MODERN, Reply, Scratch, Value, json, wait_for, wait_until_gone};
-
-fn open_entries(pid: u32, folder: &str) -> usize {
-    std::fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().count()
-}
-
-/// Runs `round` until the server is warm and then `rounds` times more, which may not make it grow.
-fn assert_flat(server: &mut Client, rounds: usize, round: impl Fn(&mut Client, usize)) {
-    let pid = server.pid();
-    let warm = rounds.div_ceil(10);
-    (0..warm).for_each(|number| round(server, number));
-    server.ping();
-    let before = (memory_kib(pid, "RssAnon"), open_entries(pid, "fd"));
-    (warm..warm + rounds).for_each(|number| round(server, number));
-    server.ping();
-    let after = (memory_kib(pid, "RssAnon"), open_entries(pid, "fd"));
-    println!("{rounds} rounds: KiB and descriptors went from {before:?} to {after:?}");
-    assert!(after.0 <= before.0 + 1024 && after.1 <= before.1);
-}
+use crate::support::stress::{assert_flat, bytes_in, memory_kib, open_entries, size};
+use crate::support::{MODERN, Reply, Scratch, Value, json, wait_for, wait_until_gone};
 
 /// One round is a hundred calls.
 #[test]
@@ -66,6 +48,28 @@ fn changes_commands_and_searches_leave_memory_and_descriptors_flat() {
         let cat = json!({"program": "cat", "args": ["a.txt"]});
         assert_eq!(server.call("shell_run", cat)["stdout"], text);
     });
+}
+
+/// One round is five operations, and leaves about 300 KiB for undo.
+#[test]
+fn checkpoints_undo_and_the_store_stay_within_retention() {
+    let scratch = Scratch::allowing_everything();
+    scratch.configure(&(scratch.read(&scratch.config) + "retention: {max-mib: 2}"));
+    let large = |round: usize| format!("{round:099}\n").repeat(1000);
+    assert_flat(&mut scratch.serve(), size(15, 150), |server, round| {
+        let write = json!({"path": "edited", "content": large(round)});
+        let first = server.call("filesystem_write_file", write).outcome("SUCCEEDED");
+        let copy = json!({"program": "sh", "args": ["-c", "tr 0 o < edited > copied"]});
+        server.call("shell_run", copy).outcome("SUCCEEDED");
+        let after = scratch.tree();
+        scratch.admin(&["rewind", first.text("change_id"), "--yes"]).ok();
+        assert!(round == 0 || scratch.read("edited") == large(round - 1));
+        scratch.admin(&["redo"]).ok();
+        assert_eq!(scratch.tree(), after);
+        server.call("filesystem_read_file", json!({"path": "edited", "max_lines": 1})).ok();
+    });
+    let kept = ["journal", "store", "checkpoints"].map(|name| bytes_in(&scratch.state.join(name)));
+    assert!(kept.iter().sum::<usize>() < 4 << 20, "{kept:?}");
 }
 
 /// A server whose pipes the test handles itself.

@@ -3,7 +3,7 @@
 
 use std::io::{Seek, SeekFrom, Write};
 
-use super::size;
+use crate::support::stress::size;
 use crate::support::{Client, Scratch, Value, json};
 
 const MIB: usize = 1 << 20;
@@ -13,7 +13,7 @@ fn carries_on_within(server: &mut Client, mib: usize) {
     server.ping();
     #[cfg(target_os = "linux")]
     {
-        let peak = super::memory_kib(server.pid(), "VmHWM") >> 10;
+        let peak = crate::support::stress::memory_kib(server.pid(), "VmHWM") >> 10;
         assert!(peak < mib, "the server grew to {peak} MiB, past {mib}");
     }
     #[cfg(not(target_os = "linux"))]

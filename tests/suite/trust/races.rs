@@ -1,32 +1,12 @@
 //! Many processes on one state root, and a workspace that changes under the server's feet.
 
 use std::collections::BTreeSet;
-use std::sync::{Barrier, Mutex};
-use std::thread;
+use std::sync::Mutex;
 
-use super::size;
+use crate::support::stress::{size, together};
 use crate::support::{Client, Reply, Scratch, json, run};
 
 const SERVERS: usize = 8;
-
-/// Runs `work` for each item on a thread of its own, all released together.
-fn together<I: Send, T: Send>(
-    items: impl IntoIterator<Item = I>,
-    work: impl Fn(I) -> T + Sync,
-) -> Vec<T> {
-    let items: Vec<_> = items.into_iter().collect();
-    let start = Barrier::new(items.len());
-    thread::scope(|scope| {
-        let spawn = |item| {
-            scope.spawn(|| {
-                start.wait();
-                work(item)
-            })
-        };
-        let threads: Vec<_> = items.into_iter().map(spawn).collect();
-        threads.into_iter().map(|t| t.join().unwrap()).collect()
-    })
-}
 
 fn servers(scratch: &Scratch) -> Vec<Client> {
     together(0..SERVERS, |_| scratch.serve())
@@ -166,6 +146,8 @@ fn mixed_operations_lose_nothing_and_repeat_nothing() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_folder_swapped_for_a_link_never_leads_outside() {
+    use std::thread;
+
     use rustix::fs::{CWD, RenameFlags, renameat_with};
 
     use crate::support::tree;

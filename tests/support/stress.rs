@@ -1,0 +1,80 @@
+//! What the tests of races, crashes and endurance share.
+
+use std::sync::Barrier;
+use std::thread;
+
+/// The `long` size if `TOOLHUB_TEST_LONG` is set, else the `quick` one.
+pub fn size(quick: usize, long: usize) -> usize {
+    match std::env::var_os("TOOLHUB_TEST_LONG") {
+        Some(_) => long,
+        None => quick,
+    }
+}
+
+/// A line of `/proc/PID/status` that counts KiB, such as `RssAnon` or the peak `VmHWM`.
+#[cfg(target_os = "linux")]
+pub fn memory_kib(pid: u32, field: &str) -> usize {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+#[cfg(target_os = "linux")]
+pub fn open_entries(pid: u32, folder: &str) -> usize {
+    std::fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().count()
+}
+
+/// Runs `round` until the server is warm and then `rounds` times more, which may not make it grow.
+#[cfg(target_os = "linux")]
+pub fn assert_flat(
+    server: &mut super::Client,
+    rounds: usize,
+    round: impl Fn(&mut super::Client, usize),
+) {
+    let pid = server.pid();
+    let warm = rounds.div_ceil(10);
+    (0..warm).for_each(|number| round(server, number));
+    server.ping();
+    let before = (memory_kib(pid, "RssAnon"), open_entries(pid, "fd"));
+    (warm..warm + rounds).for_each(|number| round(server, number));
+    server.ping();
+    let after = (memory_kib(pid, "RssAnon"), open_entries(pid, "fd"));
+    println!("{rounds} rounds: KiB and descriptors went from {before:?} to {after:?}");
+    assert!(after.0 <= before.0 + 1024 && after.1 <= before.1);
+}
+
+/// Runs `work` for each item on a thread of its own, all released together.
+pub fn together<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    let items: Vec<_> = items.into_iter().collect();
+    let start = Barrier::new(items.len());
+    thread::scope(|scope| {
+        let spawn = |item| {
+            scope.spawn(|| {
+                start.wait();
+                work(item)
+            })
+        };
+        let threads: Vec<_> = items.into_iter().map(spawn).collect();
+        threads.into_iter().map(|t| t.join().unwrap()).collect()
+    })
+}
+
+/// The size of the files in a folder.
+pub fn bytes_in(folder: &std::path::Path) -> usize {
+    let size = |node| if let super::Node::File(bytes) = node { bytes.len() } else { 0 };
+    super::tree(folder).into_values().map(size).sum()
+}
+
+/// Enough files for a search to have them indexed. The one at [`indexed_path`] `n` reads `alpha n`.
+pub fn fill_for_indexing(scratch: &super::Scratch) {
+    for number in 0..4400 {
+        scratch.write(indexed_path(number), format!("alpha {number}\n"));
+    }
+}
+
+pub fn indexed_path(number: usize) -> String {
+    format!("d{}/{number}.txt", number % 40)
+}
