@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use disposable::DisposableLanding;
 pub(crate) use recovery::recover;
 use temporary::LandingTimes;
+pub(crate) use temporary::is_temporary;
 
 use crate::base::{Answer, Code, Result, ToolError, new_id};
 use crate::change::{Change, Disk, Node, Staging};

@@ -14,6 +14,8 @@ use crate::store::Content;
 use crate::sys::replace::{self, Access, FlushBatch};
 use crate::sys::tree;
 
+const NAME_START: &str = ".toolhub-";
+
 /// A name in the workspace that exists only while a change is being made.
 pub(super) struct TemporaryName<'a> {
     pub folder: &'a str,
@@ -22,7 +24,12 @@ pub(super) struct TemporaryName<'a> {
 
 /// How the temporary names of a change start.
 pub(super) fn prefix(change_id: &str) -> String {
-    format!(".toolhub-{change_id:.16}-")
+    format!("{NAME_START}{change_id:.16}-")
+}
+
+/// Whether the name is that of a file which a change makes, and removes before it ends.
+pub(crate) fn is_temporary(name: &str) -> bool {
+    name.strip_prefix(NAME_START).is_some_and(|rest| rest.starts_with("chg_"))
 }
 
 impl<'a> TemporaryName<'a> {

@@ -108,13 +108,17 @@ fn node(
 /// Takes out what the changes that were journaled while the command ran have done.
 pub(super) fn subtract(
     made: &mut CommandChange,
-    files: &BTreeMap<RelPath, (Node, Node)>,
+    files: &BTreeMap<RelPath, Vec<Node>>,
     git: &[GitChange],
 ) {
     for entry in &mut made.entries {
-        let Some((found, left)) = files.get(&entry.path) else { continue };
+        let Some(states @ [found, .., left]) = files.get(&entry.path).map(Vec::as_slice) else {
+            continue;
+        };
+        // One that was journaled late may have been made before the command started.
+        let began_with_them = states.iter().any(|state| is_same(state, &entry.before));
         let is_kept = |node: &Node| node.content().is_none_or(Content::is_kept);
-        match (is_same(found, &entry.before), is_same(left, &entry.after)) {
+        match (began_with_them, is_same(left, &entry.after)) {
             (true, true) => entry.before = entry.after.clone(),
             // The command wrote only after them, or only before them.
             (true, false) if is_kept(left) => entry.before = left.clone(),

@@ -7,7 +7,7 @@ use super::runs::CheckpointedRun;
 use super::update::{self, CheckpointBaseline, Purpose};
 use crate::apply;
 use crate::base::{Cancel, Result};
-use crate::change::{Change, CommandChange};
+use crate::change::{Change, CommandChange, split};
 use crate::journal::{Journal, LeftByChanges};
 use crate::state::Lock;
 use crate::store::Hold;
@@ -39,7 +39,12 @@ impl EndedRun {
     ) -> Result<Self> {
         let look = update::look(view, &hold, cancel)?;
         let update = before.clone().update(look, Purpose::AfterCommand, view, &hold, cancel)?;
-        let made = difference::between(record.run.clone(), &before, &update, view, &hold, cancel)?;
+        let mut made =
+            difference::between(record.run.clone(), &before, &update, view, &hold, cancel)?;
+        // Another change may have been half made when the command started.
+        made.entries.retain(|entry| {
+            !(entry.after.is_absent() && apply::is_temporary(split(entry.path.as_str()).1))
+        });
         Ok(Self { view: view.clone(), hold, record, before, after: update.baseline, made })
     }
 

@@ -20,8 +20,8 @@ pub(super) struct ListedChange {
 /// What the changes of some period left behind.
 #[derive(Default)]
 pub(crate) struct LeftByChanges {
-    /// What the first of them found at each path, and what the last left.
-    pub files: BTreeMap<RelPath, (Node, Node)>,
+    /// What the first of them found at each path, and then what each left.
+    pub files: BTreeMap<RelPath, Vec<Node>>,
     /// Oldest first.
     pub git: Vec<GitChange>,
 }
@@ -48,7 +48,7 @@ impl Journal {
             let data = record.undo_data()?;
             for sides in data.sides() {
                 let (path, before, after) = sides?;
-                left.files.entry(path).or_insert((before, Node::Absent)).1 = after;
+                left.files.entry(path).or_insert_with(|| vec![before]).push(after);
             }
             left.git.extend(data.git().cloned());
         }

@@ -63,7 +63,8 @@ impl Journal {
             if one.summary.undoes.is_none() {
                 plan.note_not_covered(&one.summary.not_covered);
             }
-            plan.add(&self.read(one)?.undo_data()?).map_err(|error| match kind {
+            let may_overlap = one.summary.checkpoint && kind == ReversalKind::Rewind;
+            plan.add(&self.read(one)?.undo_data()?, may_overlap).map_err(|error| match kind {
                 ReversalKind::Undo if error.code == Code::Conflict => {
                     self.name_later_change(error, &one.summary)
                 }

@@ -25,6 +25,17 @@ pub(crate) struct UndoPlan<'a> {
     renames: Vec<Rename>,
     git: Option<GitChange>,
     not_restored: Vec<String>,
+    postponed: Vec<PostponedPath>,
+}
+
+/// A path that a direct command wrote, and that has changed since. The command is journaled when it
+/// ends, so the change that followed its write may come before it in the journal.
+struct PostponedPath {
+    path: RelPath,
+    before: Node,
+    after: Node,
+    /// Stands unless undoing the other changes brings `after` back.
+    conflict: ToolError,
 }
 
 /// What becomes of one recorded path.
@@ -37,7 +48,7 @@ enum PathUndo {
 
 impl<'a> UndoPlan<'a> {
     pub(crate) fn new(view: &'a View) -> Self {
-        let (renames, not_restored) = Default::default();
+        let (renames, not_restored, postponed) = Default::default();
         Self {
             view,
             draft: Draft::unlimited(view),
@@ -45,6 +56,7 @@ impl<'a> UndoPlan<'a> {
             renames,
             git: None,
             not_restored,
+            postponed,
         }
     }
 
@@ -56,7 +68,7 @@ impl<'a> UndoPlan<'a> {
         displaced: Vec<Content>,
     ) -> Result<Change> {
         let mut plan = Self { displaced: Some(displaced), ..Self::new(view) };
-        plan.take_back_files(data)?;
+        plan.take_back_files(data, false)?;
         let change_ids = vec![data.change_id.to_owned()];
         Ok(plan
             .draft
@@ -84,9 +96,11 @@ impl<'a> UndoPlan<'a> {
         Ok(true)
     }
 
-    /// Takes back a change that came before those so far.
-    pub(crate) fn add(&mut self, data: &UndoData) -> Result<()> {
-        self.take_back_files(data)?;
+    /// Takes back a change that came before those so far. It `may_overlap` those that follow if it
+    /// is a direct command's.
+    pub(crate) fn add(&mut self, data: &UndoData, may_overlap: bool) -> Result<()> {
+        self.take_back_files(data, may_overlap)?;
+        self.take_back_postponed()?;
         self.renames.extend(data.renames().iter().rev().map(Rename::reversed));
         if let Some(back) = data.git().map(GitChange::reversed) {
             self.git = Some(match &self.git {
@@ -103,6 +117,9 @@ impl<'a> UndoPlan<'a> {
     }
 
     pub(crate) fn finish(mut self, kind: ReversalKind, change_ids: Vec<String>) -> Result<Change> {
+        if let Some(postponed) = self.postponed.pop() {
+            return Err(postponed.conflict);
+        }
         let mut parts = self.draft.into_parts(ChangeOrigin::Reversal { kind, change_ids });
         let most = most_kept_bytes(&self.view.settings.retention).max(KEPT_FOR_REDO_BYTES);
         drop_largest_old_contents(&mut parts.entries, most);
@@ -116,7 +133,40 @@ impl<'a> UndoPlan<'a> {
         Ok(change)
     }
 
-    fn take_back_files(&mut self, data: &UndoData) -> Result<()> {
+    fn take_back_postponed(&mut self) -> Result<()> {
+        for one in std::mem::take(&mut self.postponed) {
+            let found = self.draft.get(&one.path);
+            if !found.is_ok_and(|found| one.after.is_still(&found, Content::eq)) {
+                self.postponed.push(one);
+            } else if let PathUndo::Restore(node) = self.restore_if_kept(&one.path, one.before) {
+                self.draft.set(&one.path, Node::Absent, None)?;
+                if !node.is_absent() {
+                    let node = self.draft.within_memory_limit(&one.path, node)?;
+                    self.draft.put(&one.path, node, None)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn postpone(&mut self, data: &UndoData, entry: &RecordedEntry) -> Result<()> {
+        let Err(conflict) = self.refuse(data, &entry.path) else { return Ok(()) };
+        let after = data.after(entry)?;
+        match data.before(entry, after.content()) {
+            Ok(before) if !before.is_folder() && !after.is_folder() => {
+                self.postponed.push(PostponedPath {
+                    path: entry.path.clone(),
+                    before,
+                    after,
+                    conflict,
+                });
+                Ok(())
+            }
+            _ => Err(conflict),
+        }
+    }
+
+    fn take_back_files(&mut self, data: &UndoData, may_overlap: bool) -> Result<()> {
         let entries = data.entries();
         let (mut restored, mut edited_after_move) = (Vec::new(), HashMap::new());
         // Children go before their folders, and come back after them.
@@ -135,6 +185,7 @@ impl<'a> UndoPlan<'a> {
                         .push((&entry.path, self.draft.within_memory_limit(&entry.path, node)?));
                 }
                 PathUndo::Leave => {}
+                PathUndo::Conflict if may_overlap => self.postpone(data, entry)?,
                 PathUndo::Conflict => self.refuse(data, &entry.path)?,
             }
         }

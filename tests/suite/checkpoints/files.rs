@@ -162,3 +162,23 @@ fn a_damaged_checkpoint_is_taken_again() {
     undo(&scratch);
     assert_eq!(scratch.read("notes.md"), "mine\n");
 }
+
+#[test]
+fn a_rewind_takes_back_what_a_command_wrote_and_an_edit_changed_while_it_ran() {
+    let scratch = Scratch::allowing_everything();
+    scratch.write("rewritten", "old\n");
+    let (before, mut server) = (scratch.tree(), scratch.serve());
+    let script =
+        "echo made | tee made rewritten; echo > ../up; until [ -e ../go ]; do sleep 0.02; done";
+    let call = server.begin_call("shell_run", json!({"program": "sh", "args": ["-c", script]}));
+    wait_until("the command", || scratch.exists("../up"));
+    for path in ["made", "rewritten"] {
+        server.call("filesystem_write_file", json!({"path": path, "content": "edited\n"})).ok();
+    }
+    scratch.write("../go", "");
+    let ran = server.reply(call).outcome("SUCCEEDED");
+    let own_change = ran["changes"]["change_id"].as_str().unwrap();
+    scratch.admin(&["rewind", own_change, "--yes"]).exits(1).says("has changed since");
+    scratch.admin(&["rewind", "--since", "1d", "--yes"]).ok();
+    assert_eq!(scratch.tree(), before);
+}
