@@ -55,11 +55,14 @@ static NEW: LazyLock<Project> = LazyLock::new(|| {
 });
 
 fn recover(scratch: &Scratch) {
-    scratch.serve().finish();
+    assert_eq!(scratch.serve().finish().stderr, "");
 }
 
-fn staging_folders(scratch: &Scratch) -> usize {
-    std::fs::read_dir(scratch.state.join("store/held")).map_or(0, Iterator::count)
+#[track_caller]
+fn assert_staging_folders(scratch: &Scratch, expected: usize) {
+    let held = scratch.state.join("store/held");
+    let found = std::fs::read_dir(&held).map_or(0, Iterator::count);
+    assert_eq!(found, expected, "{:#?}", tree(&held).keys());
 }
 
 #[test]
@@ -73,7 +76,7 @@ fn staging_and_landing_a_commit() {
             assert_eq!(&state(scratch), if stands { &*NEW } else { &*OLD }, "{ran:#?}");
             assert!(outcome(ran).is_none_or(|it| stands == (it == "SUCCEEDED")), "{ran:#?}");
         }
-        assert_eq!(staging_folders(scratch), 0);
+        assert_staging_folders(scratch, 0);
         if stands {
             scratch.admin(&["undo", "--yes"]).ok();
             assert_eq!(state(scratch), *OLD);
@@ -91,7 +94,8 @@ fn staging_changes_for_a_person() {
     at_many_points("staging for a person", prepare, |scratch, (), _, ran| {
         recover(scratch);
         let requests = scratch.requests();
-        assert_eq!((staging_folders(scratch), &*scratch.read("a")), (requests.len(), "old\n"));
+        assert_staging_folders(scratch, requests.len());
+        assert_eq!(scratch.read("a"), "old\n");
         assert!(outcome(ran).as_deref() != Some("CHANGES_PENDING") || requests.len() == 1);
         if let Some(id) = requests.first().and_then(|request| request["request_id"].as_str()) {
             scratch.approve(id);

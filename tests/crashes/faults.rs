@@ -1,6 +1,7 @@
 //! Finds the calls by which a program changes files, and runs it again with a fault at each.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::intercept::{Call, Response, intercepting};
 use crate::support::stress::size;
@@ -118,54 +119,59 @@ pub fn at_every_point<T>(
     prepare: impl Fn() -> (Scratch, Victim, T),
     check: impl Fn(&Scratch, &T, Fault, &Ran),
 ) {
-    at_points(1, scenario, prepare, check);
+    let faults = |_| vec![Fault::Kill, Fault::DiskFull, Fault::DiskStaysFull];
+    at_points(1, faults, scenario, prepare, check);
 }
 
-/// The same for a costly scenario: every tenth point, or at the long size all of them.
+/// The same for a costly scenario: every tenth point, or at the long size all of them, and the
+/// faults in turn.
 pub fn at_many_points<T>(
     scenario: &str,
     prepare: impl Fn() -> (Scratch, Victim, T),
     check: impl Fn(&Scratch, &T, Fault, &Ran),
 ) {
-    at_points(size(10, 1), scenario, prepare, check);
+    let turns = [Fault::Kill, Fault::DiskFull, Fault::Kill, Fault::DiskStaysFull, Fault::Kill];
+    at_points(size(10, 1), |number| vec![turns[number % turns.len()]], scenario, prepare, check);
 }
 
 fn at_points<T>(
     stride: usize,
+    faults_at: impl Fn(usize) -> Vec<Fault>,
     scenario: &str,
     prepare: impl Fn() -> (Scratch, Victim, T),
     check: impl Fn(&Scratch, &T, Fault, &Ran),
 ) {
-    /// Says where a failure happened.
-    struct Place<'a>(&'a Point, Fault);
-    impl Drop for Place<'_> {
-        fn drop(&mut self) {
-            if std::thread::panicking() {
-                eprintln!("with {:?} at {:?}", self.1, self.0);
-            }
-        }
-    }
     let (scratch, victim, _) = prepare();
     let points: Vec<_> = victim.points(&scratch).into_iter().step_by(stride).collect();
     assert!(!points.is_empty());
-    let (mut runs, mut missed) = (0, 0);
-    for point in &points {
+    let (mut runs, mut missed, mut failed) = (0, 0, 0);
+    for (number, point) in points.iter().enumerate() {
+        let mut faults = faults_at(number);
         // A full disk does not stop a file from being opened for reading.
-        let lasting = (point.call.name != "create").then_some(Fault::DiskStaysFull);
-        for fault in [Fault::Kill, Fault::DiskFull].into_iter().chain(lasting) {
-            let _place = Place(point, fault);
+        for fault in faults.iter_mut().filter(|_| point.call.name == "create") {
+            *fault = if *fault == Fault::Kill { Fault::Kill } else { Fault::DiskFull };
+        }
+        faults.dedup();
+        for fault in faults {
             let (scratch, victim, known) = prepare();
             let Some(ran) = victim.suffer(&scratch, point, fault) else {
                 missed += 1;
                 continue;
             };
-            check(&scratch, &known, fault, &ran);
-            scratch.serve().call("filesystem_list_directory", json!({})).ok();
-            scratch.requests();
-            scratch.admin(&["audit", "verify"]).ok();
+            // The other points are still tried, so that one run shows every failure.
+            let checked = catch_unwind(AssertUnwindSafe(|| {
+                check(&scratch, &known, fault, &ran);
+                scratch.serve().call("filesystem_list_directory", json!({})).ok();
+                scratch.requests();
+                scratch.admin(&["audit", "verify"]).ok();
+            }));
+            if checked.is_err() {
+                eprintln!("with {fault:?} at {point:?}");
+                failed += 1;
+            }
             runs += 1;
         }
     }
     println!("{scenario}: {} points, {runs} faults, {missed} missed", points.len());
-    assert!(missed * 5 < runs);
+    assert!(failed == 0 && missed * 5 < runs, "{failed} failed");
 }
