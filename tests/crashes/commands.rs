@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use crate::changes::recorded;
 use crate::faults::{Victim, at_many_points, outcome};
 use crate::state::{AUTHOR, files, person};
-use crate::support::{Node, Scratch, Value, json, tree};
+use crate::support::{Node, Scratch, Value, json, run, tree};
 
 pub const AUTO: &str = "execution: {default-action: allow}\nfilesystem: {default-action: allow}\n\
     git: {changes: allow}\n";
@@ -70,6 +70,11 @@ fn staging_and_landing_a_commit() {
     let prepare = || (project(AUTO), Victim::call("shell_run", sh(SCRIPT)), ());
     at_many_points("staging and landing a commit", prepare, |scratch, (), _, ran| {
         recover(scratch);
+        // If the repository could not be recorded, what git wrote is for a person to decide.
+        if outcome(ran).as_deref() == Some("CHANGES_PENDING") {
+            scratch.admin(&["reject", scratch.requests()[0]["request_id"].as_str().unwrap()]).ok();
+            recover(scratch);
+        }
         let stands = recorded(scratch) == 1;
         // A fault in trying out the overlay makes it a direct command, which cannot commit.
         if !ran.stdout.contains(".git is read-only") {
@@ -94,13 +99,15 @@ fn staging_changes_for_a_person() {
     at_many_points("staging for a person", prepare, |scratch, (), _, ran| {
         recover(scratch);
         let requests = scratch.requests();
-        assert_staging_folders(scratch, requests.len());
+        // A request whose flush failed may be listed, though its changes were dropped.
+        let is_dropped = outcome(ran).as_deref() == Some("CHANGES_REFUSED");
+        assert_staging_folders(scratch, if is_dropped { 0 } else { requests.len() });
         assert_eq!(scratch.read("a"), "old\n");
         assert!(outcome(ran).as_deref() != Some("CHANGES_PENDING") || requests.len() == 1);
         if let Some(id) = requests.first().and_then(|request| request["request_id"].as_str()) {
-            scratch.approve(id);
-            scratch.serve().resume(id).outcome("SUCCEEDED");
-            assert_eq!(scratch.read("a"), "new\n");
+            run(&mut scratch.admin_command(&["approve", id]), "APPROVE\n");
+            assert_eq!(scratch.serve().resume(id).is_error, is_dropped);
+            assert_eq!(scratch.read("a"), if is_dropped { "old\n" } else { "new\n" });
         }
     });
 }
