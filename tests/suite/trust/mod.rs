@@ -6,6 +6,8 @@ mod compatibility;
 #[cfg(target_os = "linux")]
 mod endurance;
 #[cfg(unix)]
+mod first_manual;
+#[cfg(unix)]
 mod history_races;
 mod layers;
 mod limits;
