@@ -17,7 +17,7 @@ use crate::store::{Hold, Store};
 use crate::sys::replace;
 use crate::workspace::View;
 
-/// Like the folders themselves, it is not flushed.
+/// The renames of one landing. Like the folders themselves, it is not flushed.
 #[derive(Serialize, Deserialize)]
 struct LandingPlan {
     /// The journal's record of the other files, if there are any.

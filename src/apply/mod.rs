@@ -9,20 +9,20 @@ mod commit;
 mod disposable;
 mod recovery;
 mod renames;
+mod set_aside;
 mod temporary;
-
-use std::path::PathBuf;
+mod times;
 
 use disposable::DisposableLanding;
 pub(crate) use recovery::recover;
-use temporary::LandingTimes;
+pub(crate) use set_aside::{SetAside, set_aside};
 pub(crate) use temporary::is_temporary;
 
 use crate::base::{Answer, Code, Result, ToolError, new_id};
-use crate::change::{Change, Disk, Node, Staging};
+use crate::change::Change;
 use crate::gate::Permit;
 use crate::git;
-use crate::journal::{ChangeSummary, Journal, JournalRecord, SET_ASIDE_TOOL};
+use crate::journal::{ChangeSummary, Journal, JournalRecord};
 use crate::workspace::View;
 
 const MADE: &str = "The change was made.";
@@ -87,26 +87,13 @@ pub(crate) fn land(permit: Permit<Change>, view: &View, journal: &mut Journal) -
         Err(_) => !journal.is_interrupted() && landing.take_back().is_ok(),
     };
     if landed.is_ok() {
-        set_times(&change, staging, view);
+        times::set_times(&change, staging, view);
     }
     if is_decided {
         // If this fails, the next recovery finds nothing left to do and tries again.
         let _ = landing.end();
     }
     landed.map(|()| Applied { answer: Answer::default(), change_id, message: MADE.to_owned() })
-}
-
-/// A file that somebody has saved since keeps that time. A time is not worth failing a change for.
-fn set_times(change: &Change, staging: &Staging, view: &View) {
-    let (mut disk, times) = (Disk::new(view), LandingTimes::of(change));
-    let started_at = staging.hold.created_at();
-    for (path, time) in &staging.touched {
-        if let Ok(Node::File(open, _)) = disk.open(path.as_str())
-            && open.file.metadata().and_then(|found| found.modified()).ok() <= started_at
-        {
-            let _ = open.file.set_modified(times.adjust(*time));
-        }
-    }
 }
 
 /// Journals what a direct command has done already. Returns its id, unless that was nothing.
@@ -202,36 +189,4 @@ fn make_recorded(
 
 fn land_git(change: &Change, view: &View) -> Result<()> {
     change.git().map_or(Ok(()), |change| git::land_change(change, view))
-}
-
-pub(crate) struct SetAside {
-    pub change_id: String,
-    /// Each path as it was, and as it is now.
-    pub moved: Vec<(String, String)>,
-}
-
-/// Renames what the sandboxed run `execution_id` had no right to make, as one change that can be
-/// undone. It takes the journal's lock itself, and renames even if the journal cannot be written.
-pub(crate) fn set_aside(
-    paths: &[PathBuf],
-    execution_id: &str,
-    view: &View,
-    journal: &mut Journal,
-) -> Result<SetAside> {
-    let change = Change::set_aside(paths, execution_id);
-    let record = journal.prepare(&change, &new_id("chg"), SET_ASIDE_TOOL)?;
-    let begun = journal.lock().and_then(|lock| {
-        recover(view, journal)?;
-        Ok((journal.begin(&record, &view.settings.retention)?, lock))
-    });
-    let renamed = renames::rename_remaining(change.renames(), view);
-    let recorded = begun.and_then(|(mut pending, _lock)| pending.keep());
-    renamed?;
-    recorded.map_err(|error| ToolError {
-        message: format!("Done, but undo will not know of it ({}). {error}", record.listed.summary),
-        ..error
-    })?;
-    let moved =
-        change.renames().iter().map(|rename| (rename.from.to_string(), rename.to.to_string()));
-    Ok(SetAside { change_id: record.listed.change_id, moved: moved.collect() })
 }

@@ -4,10 +4,10 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
-use std::time::{Duration, SystemTime};
 
 use cap_std::fs::Dir;
 
+use super::times::LandingTimes;
 use crate::base::{Code, Result, ToolError};
 use crate::change::{Change, Disk, Node, PathChange, split};
 use crate::store::Content;
@@ -79,35 +79,6 @@ pub(super) fn write_new_files<'a>(
     }
     unflushed.finish().map_err(|error| ToolError::io("Cannot write the new files", &error))?;
     Ok(all)
-}
-
-/// The mtimes with which a command's files land.
-///
-/// They are the command's own, or build tools would take its outputs for stale. But a build that ran
-/// while the change waited would be newer than the sources that land after it, and be trusted. So
-/// the times of a change that waited, and brings no build of its own, are all moved up by the wait.
-pub(super) struct LandingTimes {
-    started_at: SystemTime,
-    waited: Duration,
-}
-
-impl LandingTimes {
-    pub(super) fn of(change: &Change) -> Self {
-        let late =
-            change.staging().filter(|staging| staging.has_waited && staging.disposable.is_empty());
-        // File times come from a coarser clock than `ended_at`, and the hold's is one of them.
-        let started_at = late.and_then(|staging| staging.hold.created_at());
-        let waited = late.and_then(|staging| staging.ended_at.elapsed().ok());
-        Self {
-            started_at: started_at.unwrap_or_else(SystemTime::now),
-            waited: waited.unwrap_or_default(),
-        }
-    }
-
-    /// A time from before the run, such as one out of an archive, stays as it is.
-    pub(super) fn adjust(&self, time: SystemTime) -> SystemTime {
-        if time < self.started_at { time } else { time.checked_add(self.waited).unwrap_or(time) }
-    }
 }
 
 /// The path that a file moves from, if it moves as it is and leaves no name behind.

@@ -93,14 +93,10 @@ impl JobOutput {
 
     /// Ends both streams and the log. Returns a sentence on what the log lacks, if it lacks anything.
     pub(super) fn finish(&mut self) -> Option<String> {
-        self.release_held_back();
-        self.log.finish()
-    }
-
-    fn release_held_back(&mut self) {
         let [stdout, stderr] = std::mem::take(&mut self.held_back);
         self.deliver(&stdout, false);
         self.deliver(&stderr, true);
+        self.log.finish()
     }
 
     /// Stdout and stderr, each with half of the limit and whatever the other leaves.
@@ -119,7 +115,6 @@ impl JobOutput {
         self.log.push(bytes);
         if is_stderr { &mut self.stderr } else { &mut self.stdout }.push(bytes);
         if let Some(feed) = &mut self.feed {
-            feed.use_secrets(&self.secrets);
             feed.push(bytes);
         }
     }
@@ -190,8 +185,8 @@ mod tests {
             let workspace = Arc::new(Workspace::for_test(&folder.path().join("ws")));
             let mut output = JobOutput::new(OutputLog::create(workspace.state(), "id").unwrap(), 0);
             let known = [0, 1].map(|at| SecretValue { text: SECRETS[at].into(), is_credential: true });
-            output.use_secrets(Secrets::default().with_values(&known));
             output.feed = Some(Feed::new());
+            output.use_secrets(Secrets::default().with_values(&known));
 
             let (shape, mut live) = (ExcerptLimits { max_bytes: 1 << 20, ..ExcerptLimits::default() }, String::new());
             let mut take = |output: &mut JobOutput| {

@@ -45,7 +45,7 @@ impl Job {
         }
         let (safeguards, view) = (mem::take(&mut self.safeguards), view.clone());
         let (failed, stopped) = (self.has_failed(), self.was_stopped());
-        let output = if failed { self.output_tail() } else { String::new() };
+        let output = if failed { self.output_ends() } else { String::new() };
         let tool = self.permitted.authorization.tool.clone();
         move |cancel| {
             let ending = CommandEnding { failed, stopped, keep_changes, output: &output };
@@ -181,7 +181,7 @@ impl Job {
         // The sandbox has hints of its own for a failure.
         if self.has_failed() && !self.is_sandboxed() && !self.permitted.run.target.is_remote() {
             hints.extend(hints::withheld_variable(
-                &self.output_tail(),
+                &self.output_ends(),
                 &self.permitted.run.environment(&view.settings),
             ));
         }
@@ -189,7 +189,7 @@ impl Job {
     }
 
     /// The start and the end of what it printed, where a program says why it failed.
-    fn output_tail(&self) -> String {
+    fn output_ends(&self) -> String {
         let [stdout, stderr] =
             self.output.excerpts(ExcerptLimits { max_bytes: 16 << 10, ..ExcerptLimits::default() });
         stdout.text + "\n" + &stderr.text
