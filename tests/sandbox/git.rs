@@ -129,6 +129,14 @@ fn a_commit_is_one_request_in_gits_terms_and_its_hook_is_confined() {
 }
 
 #[test]
+fn a_conflict_asks_nothing_where_resolutions_are_recorded() {
+    let scratch = busy(AUTO);
+    person(&scratch, "git config rerere.enabled true; git reset -q --hard");
+    staged(&mut scratch.serve(), "! git merge side").outcome("SUCCEEDED");
+    assert!(scratch.exists(".git/MERGE_HEAD") && !scratch.exists(".git/rr-cache"));
+}
+
+#[test]
 fn looking_is_no_change() {
     let scratch = busy(ALLOW);
     person(&scratch, "touch a.txt");

@@ -45,7 +45,7 @@ pub(super) enum GitFile {
     RefStorage,
     Index,
     SharedIndex,
-    /// Temporary files, and caches that git makes again. They are dropped.
+    /// Temporary files, and caches that git can do without. They are dropped.
     Derived,
     Record,
 }
@@ -72,6 +72,8 @@ impl GitFile {
             }
             ["lfs", "objects", _, _, _] => Self::LfsObject,
             ["objects" | "lfs", ..] | ["info", "refs"] | ["gc.log" | "gc.pid"] => Self::Derived,
+            // A recorded resolution would be applied to the person's own merges.
+            ["rr-cache", ..] | ["MERGE_RR"] => Self::Derived,
             ["refs" | "reftable" | "logs", ..] | ["packed-refs"] => Self::RefStorage,
             [last] if is_own && (last == "HEAD" || ROOT_REFS.contains(&last)) => Self::RefStorage,
             ["index"] if is_own => Self::Index,
