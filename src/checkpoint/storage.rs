@@ -147,7 +147,6 @@ impl<'a> Storage<'a> {
 
     fn write_file(&self, bytes: &[u8], content: Vec<Digest>) -> Result<String> {
         let id = format!("{}-{}", new_id("checkpoint"), checksum(bytes));
-        // The file comes first, so that no pin is left with nothing to say that it can go.
         let mut file = self.state.create(&name_of(&id))?;
         Store::new(self.state).pin(&id, &content)?;
         file.write_all(bytes).map_err(failed("write", MANIFESTS))?;
@@ -155,11 +154,13 @@ impl<'a> Storage<'a> {
     }
 
     fn remove_all_but(&self, in_use: &HashSet<String>) -> Result<()> {
-        let mut unused = self.state.list(MANIFESTS)?;
-        unused.retain(|id| !in_use.contains(id));
-        for id in &unused {
+        let store = Store::new(self.state);
+        for id in self.state.list(MANIFESTS)?.iter().filter(|id| !in_use.contains(*id)) {
             self.state.remove(&name_of(id))?;
-            Store::new(self.state).unpin(id)?;
+        }
+        // They are listed by themselves, since a kill just here leaves pins with no manifest.
+        for id in store.pin_names()?.iter().filter(|id| !in_use.contains(*id)) {
+            store.unpin(id)?;
         }
         Ok(())
     }

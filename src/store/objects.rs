@@ -107,6 +107,10 @@ impl Store {
         self.state.replace(&format!("{PINS}/{name}"), lines.as_bytes())
     }
 
+    pub(crate) fn pin_names(&self) -> Result<Vec<String>> {
+        self.state.list(PINS)
+    }
+
     pub(crate) fn unpin(&self, name: &str) -> Result<()> {
         self.state.remove(&format!("{PINS}/{name}"))
     }
