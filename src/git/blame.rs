@@ -38,8 +38,8 @@ pub(super) fn answer(scope: &QueryScope, blame: &Blame) -> Result<Answer> {
     let index;
     if id.is_none() {
         // A file that is staged but not committed is known only to the index.
-        index = scope.repository.index(scope.cancel)?;
-        command = index.attach(command);
+        index = scope.repository.index(scope.cancel)?.copy()?;
+        command = command.env("GIT_INDEX_FILE", index.path());
     }
     let mut lines = BlameReader {
         scope,

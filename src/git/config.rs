@@ -13,18 +13,14 @@ use crate::workspace::View;
 /// Settings that name no program. A `*` stands for any subsection.
 const HARMLESS: &[&str] = &[
     "core.abbrev",
-    "core.attributesfile",
     "core.autocrlf",
     "core.bigfilethreshold",
     "core.checkroundtripencoding",
     "core.checkstat",
     "core.eol",
-    "core.excludesfile",
     "core.filemode",
     "core.fscache",
-    "core.ignorecase",
     "core.longpaths",
-    "core.precomposeunicode",
     "core.sparsecheckout",
     "core.sparsecheckoutcone",
     "core.symlinks",
@@ -77,6 +73,10 @@ pub(super) struct SafeGitConfig {
     pub is_partial_clone: bool,
     /// The branches that have an upstream.
     pub tracking: BTreeSet<String>,
+    /// The ignore and attribute files that are named, as they are written.
+    pub rule_files: Vec<String>,
+    /// Whether git may take two spellings for the same name.
+    pub folds_names: bool,
 }
 
 impl SafeGitConfig {
@@ -113,6 +113,14 @@ impl SafeGitConfig {
                 ("remote", Some(_), "promisor") | ("extensions", None, "partialclone") => {
                     safe.is_partial_clone = true;
                     false
+                }
+                ("core", None, "excludesfile" | "attributesfile") => {
+                    safe.rule_files.push(value.to_owned());
+                    true
+                }
+                ("core", None, "ignorecase" | "precomposeunicode") => {
+                    safe.folds_names |= value != "false";
+                    true
                 }
                 ("filter", Some(filter), "clean" | "process") => {
                     let may_run = is_users() || (has_lfs() && LFS_COMMANDS.contains(&value));

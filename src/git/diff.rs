@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::index::Index;
+use super::incremental;
+use super::index::IndexPart;
 use super::patch::{self, PatchFilter, PatchResult};
 use super::process::GitInvocation;
 use super::revision;
@@ -26,14 +27,15 @@ struct DiffResult {
 pub(super) fn answer(scope: &QueryScope, diff: &Diff) -> Result<Answer> {
     let ids = revision::span(scope, diff.span.as_ref())?;
     let cached = if diff.staged { Some("--cached") } else { None };
-    let compare = command(scope, diff).args(cached).args(ids).arg("--").args(&scope.place.pathspec);
+    let compare = command(scope, diff).args(cached).args(&ids);
     let is_range = matches!(diff.span, Some(Span::Range { .. }));
     let patch = if is_range {
         patch::filtered(scope, diff.start, diff.stat, &[], |filter| {
-            compare.clone().run(filter, scope.cancel)
+            compare.clone().arg("--").args(&scope.place.pathspec).run(filter, scope.cancel)
         })?
     } else {
-        with_index(scope, diff, compare)?
+        let is_within_status = ids.is_none() || ids == scope.repository.location.head;
+        with_index(scope, diff, compare, is_within_status)?
     };
     let mut message = if patch.files == 0 { scope.missing_path_message() } else { None };
     if !is_range && !diff.staged {
@@ -47,15 +49,24 @@ fn command(scope: &QueryScope, diff: &Diff) -> GitInvocation {
     scope.repository.git(["diff"]).args(patch::OPTIONS).args(context)
 }
 
-fn with_index(scope: &QueryScope, diff: &Diff, compare: GitInvocation) -> Result<PatchResult> {
+/// `is_within_status` says that only paths which the status lists can differ.
+fn with_index(
+    scope: &QueryScope,
+    diff: &Diff,
+    compare: GitInvocation,
+    is_within_status: bool,
+) -> Result<PatchResult> {
     let index = scope.repository.index(scope.cancel)?;
     let dirty =
         if diff.staged { Vec::new() } else { submodules::dirty(scope, &index, Counting::Tracked)? };
+    let known = if is_within_status { incremental::status(scope, &index)? } else { None };
+    let paths = known.map(|known| known.paths().map(<[u8]>::to_vec).collect());
+    let part = index.part(paths, scope.place.pathspec.as_deref())?;
     patch::filtered(scope, diff.start, diff.stat, &dirty, |filter| {
-        index.attach(compare.clone()).run(filter, scope.cancel)?;
+        part.attach(compare.clone()).map_or(Ok(()), |git| git.run(filter, scope.cancel))?;
         if diff.untracked {
             filter.flush();
-            add_untracked(scope, diff, &index, filter)?;
+            add_untracked(scope, diff, &part, filter)?;
         }
         Ok(())
     })
@@ -66,12 +77,12 @@ fn with_index(scope: &QueryScope, diff: &Diff, compare: GitInvocation) -> Result
 fn add_untracked(
     scope: &QueryScope,
     diff: &Diff,
-    index: &Index,
+    part: &IndexPart,
     filter: &mut PatchFilter,
 ) -> Result<()> {
-    let list = scope.git_on_path(["ls-files", "--others", "--exclude-standard", "-z"]);
+    let list = scope.repository.git(["ls-files", "--others", "--exclude-standard", "-z"]);
     let mut names = Whole::default();
-    index.attach(list).run(&mut names, scope.cancel)?;
+    part.attach(list).map_or(Ok(()), |list| list.run(&mut names, scope.cancel))?;
     let names = names.into_bytes()?;
     let empty =
         if scope.repository.location.is_sha256 { EMPTY_TREE_SHA256 } else { EMPTY_TREE_SHA1 };

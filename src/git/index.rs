@@ -1,5 +1,6 @@
-//! A private copy of a repository's index, which `git status` may refresh and keep its list of
-//! untracked files in. That is what makes a repeated status faster than git's own.
+//! A repository's index, as the git tools use it. git never gets the real file: for a few paths it
+//! gets a part, and otherwise a private copy, which `git status` may refresh and keep its list of
+//! untracked files in.
 //!
 //! The copy may only skip work. It is made anew when the real index changes, and a refreshed one is
 //! kept only if every time recorded in it is too old to be given to a later change.
@@ -7,112 +8,249 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use memchr::memmem;
 
+use super::index_entries::{IndexEntries, damaged, read_index_file};
+use super::location::GitLocation;
+use super::partial_index::PartialIndex;
 use super::private_dir::{COPY_MTIME_SECONDS, PrivateGitDir};
 use super::process::GitInvocation;
+use super::status_record::StatusRecord;
 use super::temporary::{self, TemporaryPath};
-use crate::base::{Cancel, Result};
+use crate::base::{Cancel, Result, ToolError};
 use crate::sys::files::FileStamp;
 use crate::sys::tree::StampCheck;
 
-#[derive(Default)]
-pub(super) struct IndexCache(Mutex<Option<IndexCopy>>);
-
-#[derive(Clone)]
-struct IndexCopy {
-    /// Never changed in place, so that any number of processes can share it.
-    file: Arc<TemporaryPath>,
-    gitlinks: Arc<[Vec<u8>]>,
-    /// The stamp of the real index.
-    source: Option<FileStamp>,
+pub(super) struct IndexCache {
+    /// Then only git can tell which entries a path has.
+    folds_names: bool,
+    latest: Mutex<Option<CachedIndex>>,
 }
 
-/// The copy that one call uses.
+#[derive(Clone)]
+struct CachedIndex {
+    content: Arc<IndexContent>,
+    stamp: Option<FileStamp>,
+    is_stamp_trusted: bool,
+}
+
+/// What one version of the real index holds.
+struct IndexContent {
+    bytes: Arc<Vec<u8>>,
+    /// `None` if only git can read them.
+    entries: Option<Arc<IndexEntries>>,
+    gitlinks: Vec<Vec<u8>>,
+    /// Written when it is first needed. It is never changed in place, so that any number of
+    /// processes can share it.
+    copy: Mutex<Option<Arc<TemporaryPath>>>,
+}
+
+/// The index as one call sees it.
 pub(super) struct Index<'a> {
-    copy: IndexCopy,
-    /// Where a refreshed copy goes, unless the real index is too new for its stamp to be relied on.
-    cache: Option<&'a IndexCache>,
+    content: Arc<IndexContent>,
+    modified: SystemTime,
     private: &'a PrivateGitDir,
 }
 
+/// The paths that git is to look at, with an index that serves for them. A command that it is
+/// attached to must have ended before it is dropped.
+pub(super) enum IndexPart<'a> {
+    /// No path at all, so git need not run.
+    Nothing,
+    Few(&'a Index<'a>, PartialIndex),
+    Whole(&'a Index<'a>, Arc<TemporaryPath>, Option<&'a str>),
+}
+
 impl IndexCache {
+    pub(super) fn new(folds_names: bool) -> Self {
+        Self { folds_names, latest: Mutex::default() }
+    }
+
     pub(super) fn current<'a>(
-        &'a self,
-        git_dir: &Path,
+        &self,
+        location: &GitLocation,
         private: &'a PrivateGitDir,
         cancel: &Cancel,
     ) -> Result<Index<'a>> {
-        let (real, check) = (git_dir.join("index"), StampCheck::begin());
-        let source = FileStamp::at(&real);
-        let cached = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        if let Some(copy) = cached.filter(|copy| copy.source == source) {
-            return Ok(Index { copy, cache: Some(self), private });
+        let (real, check) = (location.git_dir.join("index"), StampCheck::begin());
+        let stamp = FileStamp::at(&real);
+        let modified = UNIX_EPOCH + stamp.map(|stamp| stamp.modified()).unwrap_or_default();
+        let cached = lock(&self.latest).clone().filter(|cached| {
+            cached.is_stamp_trusted && cached.stamp == stamp
+                || stamp.is_some_and(|stamp| stamp.size == cached.content.bytes.len() as u64)
+                    && starts_with(&real, &cached.content.bytes).unwrap_or(false)
+        });
+        let content = match cached {
+            Some(cached) => cached.content,
+            None => self.read(location, modified, private, cancel)?.into(),
+        };
+        let is_stamp_trusted = stamp.is_none_or(|stamp| check.trusted(stamp).is_some());
+        *lock(&self.latest) =
+            Some(CachedIndex { content: content.clone(), stamp, is_stamp_trusted });
+        Ok(Index { content, modified, private })
+    }
+
+    fn read(
+        &self,
+        location: &GitLocation,
+        modified: SystemTime,
+        private: &PrivateGitDir,
+        cancel: &Cancel,
+    ) -> Result<IndexContent> {
+        let real = location.git_dir.join("index");
+        let bytes = read_index_file(&real)
+            .map_err(|error| ToolError::io("Cannot read git's index", &error))?;
+        if bytes.is_empty() && real.metadata().is_ok_and(|found| found.len() == 0) {
+            return Err(damaged());
         }
-        let file = private.folder.reserve("index");
-        // The copy keeps the mtime, by which git knows which entries are too recent to trust.
-        temporary::copy(&real, file.path(), None)
-            .and_then(|()| temporary::copy_shared_indexes(git_dir, private.folder.path()))
+        let entries = IndexEntries::parse(&bytes, location.is_sha256).ok().flatten();
+        let mut content =
+            IndexContent { bytes, entries: None, gitlinks: Vec::new(), copy: Mutex::default() };
+        if let Some(entries) = entries {
+            content.gitlinks.clone_from(&entries.gitlinks);
+            content.entries = Some(entries.into()).filter(|_| !self.folds_names);
+            return Ok(content);
+        }
+        temporary::copy_shared_indexes(&location.git_dir, private.folder.path())
             .map_err(temporary::unwritable)?;
-        let mut gitlinks = Vec::new();
-        let list = private.git(["ls-files", "--stage", "-z"]).env("GIT_INDEX_FILE", file.path());
+        let copy = content.copy(modified, private)?;
+        let list = private.git(["ls-files", "--stage", "-z"]).env("GIT_INDEX_FILE", copy.path());
         list.records(cancel, |record| {
-            gitlinks.extend(gitlink_path(record));
+            content.gitlinks.extend(gitlink_path(record));
             true
         })?;
-        let copy = IndexCopy { file: file.into(), gitlinks: gitlinks.into(), source };
-        let cache =
-            Some(self).filter(|_| source.is_none_or(|stamp| check.trusted(stamp).is_some()));
-        let index = Index { copy, cache, private };
-        index.keep(index.copy.clone());
-        Ok(index)
+        Ok(content)
     }
 }
 
-impl Index<'_> {
+impl IndexContent {
+    fn copy(&self, modified: SystemTime, private: &PrivateGitDir) -> Result<Arc<TemporaryPath>> {
+        let mut copy = lock(&self.copy);
+        if let Some(copy) = &*copy {
+            return Ok(copy.clone());
+        }
+        let file = private.folder.reserve("index");
+        if !self.bytes.is_empty() {
+            temporary::write(file.path(), &self.bytes, modified).map_err(temporary::unwritable)?;
+        }
+        Ok(copy.insert(file.into()).clone())
+    }
+}
+
+impl<'a> Index<'a> {
     /// The paths of the submodules, in order.
     pub(super) fn gitlinks(&self) -> &[Vec<u8>] {
-        &self.copy.gitlinks
+        &self.content.gitlinks
     }
 
-    /// Lets a command read this index. It must have ended before the index is dropped.
-    pub(super) fn attach(&self, command: GitInvocation) -> GitInvocation {
-        command.env("GIT_INDEX_FILE", self.copy.file.path())
+    /// The pointer stays the same for as long as the bytes of the index do.
+    pub(super) fn entries(&self) -> Option<&Arc<IndexEntries>> {
+        self.content.entries.as_ref()
     }
 
-    /// Gives `each` the records of `git status --porcelain`, for as long as it returns true. git may
-    /// refresh the index meanwhile, which it does by replacing the file.
-    pub(super) fn status(
+    /// The private copy of all of it.
+    pub(super) fn copy(&self) -> Result<Arc<TemporaryPath>> {
+        self.content.copy(self.modified, self.private)
+    }
+
+    /// The part for a question about `pathspec`, or else about everything. If it is known that only
+    /// some `paths` in there can matter, git may be spared the rest.
+    pub(super) fn part(
+        &'a self,
+        paths: Option<Vec<Vec<u8>>>,
+        pathspec: Option<&'a str>,
+    ) -> Result<IndexPart<'a>> {
+        let paths = paths.or_else(|| Some(vec![pathspec?.into()]));
+        if let Some((entries, paths)) = self.entries().zip(paths) {
+            if paths.is_empty() {
+                return Ok(IndexPart::Nothing);
+            }
+            if let Some(partial) = PartialIndex::write(entries, self.modified, paths, self.private)?
+            {
+                return Ok(IndexPart::Few(self, partial));
+            }
+        }
+        Ok(IndexPart::Whole(self, self.copy()?, pathspec))
+    }
+
+    /// git may refresh the copy meanwhile, which it does by replacing the file.
+    fn refreshing_status(
         &self,
+        current: &Path,
         pathspec: Option<&str>,
         cancel: &Cancel,
-        each: impl FnMut(&[u8]) -> bool,
+        each: impl FnMut(StatusRecord) -> bool,
     ) -> Result<()> {
-        let (current, next) = (self.copy.file.path(), self.private.folder.reserve("index"));
+        let next = self.private.folder.reserve("index");
         fs::hard_link(current, next.path())
             .or_else(|_| temporary::copy(current, next.path(), None))
             .map_err(temporary::unwritable)?;
         let mtime = || fs::metadata(next.path()).and_then(|found| found.modified()).ok();
         let (began, before) = (SystemTime::now(), mtime());
-        (self.private.git(["status", "--porcelain=v1", "-z", "--ignore-submodules=dirty", "--"]))
-            .args(pathspec)
+        let command = (StatusRecord::command(self.private).arg("--").args(pathspec))
             .env("GIT_INDEX_FILE", next.path())
-            .env("GIT_OPTIONAL_LOCKS", "1")
-            .records(cancel, each)?;
+            .env("GIT_OPTIONAL_LOCKS", "1");
+        StatusRecord::read_all(command, cancel, each)?;
         if mtime() != before && has_recent_time(next.path(), began).is_ok_and(|has| !has) {
-            self.keep(IndexCopy { file: next.into(), ..self.copy.clone() });
+            *lock(&self.content.copy) = Some(next.into());
         }
         Ok(())
     }
+}
 
-    fn keep(&self, copy: IndexCopy) {
-        if let Some(IndexCache(cache)) = self.cache {
-            *cache.lock().unwrap_or_else(PoisonError::into_inner) = Some(copy);
+impl IndexPart<'_> {
+    /// Ends a command with the paths, and lets it read the index. `None` if it need not run.
+    pub(super) fn attach(&self, command: GitInvocation) -> Option<GitInvocation> {
+        match self {
+            Self::Nothing => None,
+            Self::Few(_, partial) => Some(partial.attach(command)),
+            Self::Whole(_, copy, pathspec) => {
+                Some(command.env("GIT_INDEX_FILE", copy.path()).arg("--").args(pathspec))
+            }
         }
     }
+
+    /// Gives `each` the records of `git status --porcelain`, for as long as it returns true.
+    pub(super) fn status(
+        &self,
+        cancel: &Cancel,
+        each: impl FnMut(StatusRecord) -> bool,
+    ) -> Result<()> {
+        match self {
+            Self::Nothing => Ok(()),
+            Self::Few(index, partial) => StatusRecord::read_all(
+                partial.attach(StatusRecord::command(index.private)),
+                cancel,
+                each,
+            ),
+            Self::Whole(index, copy, pathspec) => {
+                index.refreshing_status(copy.path(), *pathspec, cancel, each)
+            }
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reading in small pieces takes a fraction of the time that filling new memory would.
+fn starts_with(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    if !path.is_file() {
+        return Ok(false);
+    }
+    let (mut file, mut buffer) = (File::open(path)?, vec![0; 1 << 16]);
+    for expected in bytes.chunks(buffer.len()) {
+        let found = &mut buffer[..expected.len()];
+        file.read_exact(found)?;
+        if found != expected {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Whether the index may hold a time from a second that had not ended when git `began`.

@@ -1,5 +1,23 @@
 //! Translates between git's names, which start at the top of a repository, and the workspace's.
 
+/// The files that say how git treats the others in their folder and beneath it.
+pub(super) const RULE_FILES: [&[u8]; 2] = [b".gitattributes", b".gitignore"];
+
+/// The folders above `path` from the top down, without the top itself.
+pub(super) fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'/', path).map(|slash| &path[..slash])
+}
+
+/// A path's folder, which is empty for the top, and its last name.
+pub(super) fn split_last(path: &[u8]) -> (&[u8], &[u8]) {
+    memchr::memrchr(b'/', path).map_or((b"", path), |slash| (&path[..slash], &path[slash + 1..]))
+}
+
+/// Whether `path` is `folder` or lies beneath it.
+pub(super) fn is_within(path: &[u8], folder: &[u8]) -> bool {
+    folder.is_empty() || matches!(path.strip_prefix(folder), Some([] | [b'/', ..]))
+}
+
 /// How a repository lies to the workspace. A folder here ends in a slash.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Placement {
@@ -14,6 +32,17 @@ impl Placement {
         match self {
             Self::Around(_) => None,
             Self::Within(folder) => folder.strip_suffix('/'),
+        }
+    }
+
+    /// git's name for a workspace path, unless that is no part of the repository. It is empty for
+    /// the top and for a folder above it.
+    pub(super) fn in_repository(&self, path: &[u8]) -> Option<Vec<u8>> {
+        match self {
+            Self::Around(folder) if path.is_empty() => Some(folder.trim_end_matches('/').into()),
+            Self::Around(folder) => Some([folder.as_bytes(), path].concat()),
+            Self::Within(folder) if is_within(folder.as_bytes(), path) => Some(Vec::new()),
+            Self::Within(folder) => path.strip_prefix(folder.as_bytes()).map(<[u8]>::to_vec),
         }
     }
 

@@ -43,6 +43,11 @@ impl QueryPlace {
         Ok(Self { path, top, placement, pathspec })
     }
 
+    /// Whether it is all of the repository that lies in the workspace.
+    pub(super) fn is_whole(&self) -> bool {
+        self.path.is_root() || self.pathspec.is_none()
+    }
+
     /// What is at the path now, unless it lies behind a link, where git would not see it.
     pub(super) fn found(&self, workspace: &Path) -> Option<Metadata> {
         let path = self.path.as_str();

@@ -2,6 +2,7 @@
 //! the configuration that we wrote.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -10,6 +11,7 @@ use super::location::GitLocation;
 use super::process::GitInvocation;
 use super::program::Program;
 use super::temporary::{self, TemporaryPath};
+use crate::base::Digest;
 use crate::sys::files;
 
 /// The mtime of the copied files, which never change. It tells their records in an index from
@@ -18,6 +20,8 @@ pub(super) const COPY_MTIME_SECONDS: u32 = 0x2b5e_91c6;
 
 pub(super) struct PrivateGitDir {
     pub folder: TemporaryPath,
+    /// Of its configuration, and its ignore, attribute and sparse-checkout files.
+    pub rules: Digest,
     command: GitInvocation,
 }
 
@@ -39,10 +43,14 @@ impl PrivateGitDir {
         for (source, name) in copied_files(location) {
             temporary::copy(&source.join(name), &path.join(name), Some(mtime))?;
         }
+        let rule_files = copied_files(location).filter(|(_, name)| name.starts_with("info/"));
+        let digest_of = |(_, name)| Digest::of(fs::read(path.join(name)).unwrap_or_default());
+        let digests: Vec<_> = rule_files.map(digest_of).collect();
+        let rules = Digest::of(format!("{digests:?}{config}"));
         let command = program
             .isolated_git(path, &location.top)
             .env("GIT_OBJECT_DIRECTORY", location.common_dir.join("objects"));
-        Ok(Self { folder, command })
+        Ok(Self { folder, rules, command })
     }
 
     /// git in this directory, with no index.

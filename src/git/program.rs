@@ -71,6 +71,22 @@ impl Program {
             .env("GIT_CONFIG_NOSYSTEM", "1")
     }
 
+    pub(super) fn home(&self) -> PathBuf {
+        self.variable("HOME").or_else(dirs::home_dir).unwrap_or_default()
+    }
+
+    /// Holds the user's `config`, `ignore` and `attributes`.
+    pub(super) fn user_folder(&self) -> PathBuf {
+        let named = self.variable("XDG_CONFIG_HOME").filter(|folder| folder != Path::new(""));
+        named.unwrap_or_else(|| self.home().join(".config")).join("git")
+    }
+
+    /// Where the system's attributes are, as distributions build git and as it builds by itself.
+    pub(super) fn system_attributes(&self) -> [PathBuf; 2] {
+        let prefix = self.path.ancestors().nth(2).unwrap_or(&self.path);
+        [Path::new("/"), prefix].map(|prefix| prefix.join("etc/gitattributes"))
+    }
+
     pub(super) fn variable(&self, wanted: &str) -> Option<PathBuf> {
         self.env.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.into())
     }

@@ -44,16 +44,22 @@ impl Repositories {
         notice::check(&self.state, workspace, top)?;
         let by_top = || self.by_top.lock().unwrap_or_else(PoisonError::into_inner);
         let cached = by_top().get(top).cloned();
-        if let Some(cached) = cached.filter(|cached| cached.is_current()) {
-            return Ok(cached);
+        if let Some(cached) = cached.as_ref().filter(|cached| cached.is_current()) {
+            return Ok(cached.clone());
         }
         if !self.is_version_checked.load(Ordering::Relaxed) {
             self.program.version(top, cancel)?;
             self.is_version_checked.store(true, Ordering::Relaxed);
         }
         let private = self.folder.reserve("repository");
-        let repository =
-            Arc::new(Repository::read(&self.program, top, &self.view, private, cancel)?);
+        let repository = Arc::new(Repository::read(
+            &self.program,
+            top,
+            &self.view,
+            private,
+            cached.as_deref(),
+            cancel,
+        )?);
         let mut by_top = by_top();
         if by_top.len() < MOST_CACHED || by_top.contains_key(top) {
             by_top.insert(top.to_owned(), repository.clone());

@@ -3,18 +3,21 @@
 //! Asking takes several processes, so the result records the stamp of every file that it came from.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use super::config::SafeGitConfig;
 use super::index::{Index, IndexCache};
 use super::key_files::KeyFileCache;
+use super::known_status::StatusCache;
 use super::location::GitLocation;
+use super::names::RULE_FILES;
 use super::private_dir::{self, PrivateGitDir};
 use super::process::GitInvocation;
 use super::program::Program;
+use super::stamps::FileStamps;
 use super::temporary::{self, TemporaryPath};
 use crate::base::{Cancel, Result};
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{self, StampCheck};
 use crate::workspace::View;
 
 pub(super) struct Repository {
@@ -26,9 +29,14 @@ pub(super) struct Repository {
     pub is_partial_clone: bool,
     pub private: PrivateGitDir,
     pub key_files: KeyFileCache,
+    /// The ignore and attribute files that are neither watched nor copied into `private`, whether
+    /// or not they exist. `None` if only git can tell which they are.
+    pub rule_files: Option<Vec<PathBuf>>,
+    /// It passes from one reading of the repository to the next.
+    pub status: Arc<Mutex<StatusCache>>,
     index: IndexCache,
-    /// `None` if one of the files changed too recently for its stamp to be relied on.
-    stamps: Option<Vec<(PathBuf, Option<FileStamp>)>>,
+    stamps: FileStamps,
+    are_stamps_reliable: bool,
 }
 
 pub(super) struct UpstreamBranch {
@@ -45,8 +53,12 @@ impl Repository {
         top: &Path,
         view: &View,
         private: TemporaryPath,
+        earlier: Option<&Self>,
         cancel: &Cancel,
     ) -> Result<Self> {
+        // Every use of git changes its directory, so an editor's would keep that ever too recent
+        // to vouch for the files that it lacks.
+        let absent = earlier.map(|earlier| earlier.stamps.absent_now()).unwrap_or_default();
         let check = StampCheck::begin();
         let location = GitLocation::of(program, top, cancel)?;
         let list = program.git(top, ["config", "--list", "-z", "--show-scope", "--show-origin"]);
@@ -68,12 +80,16 @@ impl Repository {
         sources.extend(fixed_sources(program, &location));
         sources.extend(branch.iter().map(|_| location.common_dir.join(head)));
         sources.extend(upstream.iter().map(|up| location.common_dir.join(&up.reference)));
+        let stamps = FileStamps::of(sources);
         Ok(Self {
-            stamps: sources.into_iter().map(|path| reliable_stamp(path, check)).collect(),
+            are_stamps_reliable: stamps.are_reliable_apart_from(&absent, check),
+            stamps,
+            rule_files: rule_files(program, top, view, &config.rule_files),
+            status: earlier.map(|earlier| earlier.status.clone()).unwrap_or_default(),
             skipped_filters: config.skipped_filters,
             is_partial_clone: config.is_partial_clone,
             key_files: KeyFileCache::default(),
-            index: IndexCache::default(),
+            index: IndexCache::new(config.folds_names),
             location,
             branch,
             upstream,
@@ -83,9 +99,9 @@ impl Repository {
 
     /// Whether reading it again would certainly give the same.
     pub(super) fn is_current(&self) -> bool {
-        let Some(stamps) = &self.stamps else { return false };
-        self.private.folder.path().exists()
-            && stamps.iter().all(|(path, stamp)| FileStamp::at(path) == *stamp)
+        self.are_stamps_reliable
+            && self.private.folder.path().exists()
+            && self.stamps.are_unchanged()
     }
 
     /// git in the private directory, with the real objects and working tree and with no index.
@@ -93,9 +109,9 @@ impl Repository {
         self.private.git(args)
     }
 
-    /// A private copy of the index as it is now.
+    /// The index as it is now.
     pub(super) fn index(&self, cancel: &Cancel) -> Result<Index<'_>> {
-        self.index.current(&self.location.git_dir, &self.private, cancel)
+        self.index.current(&self.location, &self.private, cancel)
     }
 }
 
@@ -117,13 +133,26 @@ impl UpstreamBranch {
     }
 }
 
-fn reliable_stamp(path: PathBuf, check: StampCheck) -> Option<(PathBuf, Option<FileStamp>)> {
-    let stamp = FileStamp::at(&path);
-    // That a file is absent is as old as the last change to the folder that lacks it.
-    match stamp.or_else(|| path.ancestors().find_map(FileStamp::at)) {
-        Some(nearest) if check.trusted(nearest).is_none() => None,
-        _ => Some((path, stamp)),
+fn rule_files(
+    program: &Program,
+    top: &Path,
+    view: &View,
+    named: &[String],
+) -> Option<Vec<PathBuf>> {
+    let mut files = ["ignore", "attributes"].map(|name| program.user_folder().join(name)).to_vec();
+    files.extend(program.system_attributes());
+    for name in named {
+        files.push(match name.strip_prefix("~/") {
+            Some(rest) => program.home().join(rest),
+            None if name.starts_with(['~', '%']) => return None,
+            None => top.join(name),
+        });
     }
+    let above = view.workspace.root().ancestors().skip(1);
+    for folder in above.take_while(|folder| folder.starts_with(top)) {
+        files.extend(RULE_FILES.map(|name| folder.join(tree::to_path(name))));
+    }
+    Some(files)
 }
 
 /// The files that could change any repository's findings, whether or not they exist.
@@ -131,13 +160,10 @@ fn fixed_sources(program: &Program, location: &GitLocation) -> Vec<PathBuf> {
     let own = ["HEAD", "commondir", "config.worktree", "reftable/tables.list"];
     let shared = ["config", "packed-refs", "reftable/tables.list"];
     let variable = |name| program.variable(name);
-    let home = variable("HOME").or_else(dirs::home_dir).unwrap_or_default();
     let elsewhere = [
         Some(location.top.join(".git")).filter(|pointer| !pointer.is_dir()),
-        Some(variable("GIT_CONFIG_GLOBAL").unwrap_or_else(|| home.join(".gitconfig"))),
-        Some(
-            variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git/config"),
-        ),
+        Some(variable("GIT_CONFIG_GLOBAL").unwrap_or_else(|| program.home().join(".gitconfig"))),
+        Some(program.user_folder().join("config")),
         Some(variable("GIT_CONFIG_SYSTEM").unwrap_or_else(|| "/etc/gitconfig".into())),
     ];
     (own.map(|name| location.git_dir.join(name)).into_iter())

@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::incremental;
 use super::names::Placement;
 use super::operation::OperationInProgress;
 use super::repository::{Repository, UpstreamBranch};
 use super::scope::QueryScope;
+use super::status_record::StatusRecord;
 use super::submodules::{self, Counting, Gitlink};
 use crate::base::{Answer, Result, json_size};
 use crate::workspace::page::{Items, Window, as_json};
@@ -54,11 +56,18 @@ pub(super) fn answer(scope: &QueryScope, skip: usize) -> Result<Answer> {
     let mut status = StatusPage {
         placement: scope.place.placement.clone(),
         dirty: submodules::dirty(scope, &index, Counting::UntrackedToo)?.into(),
-        renamed: None,
         count: 0,
         page: Items::new(Window { skip, most: usize::MAX, bytes }),
     };
-    index.status(scope.place.pathspec.as_deref(), scope.cancel, |record| status.record(record))?;
+    match incremental::status(scope, &index)? {
+        Some(known) => known.records.iter().for_each(|record| status.record(record)),
+        None => {
+            index.part(None, scope.place.pathspec.as_deref())?.status(scope.cancel, |record| {
+                status.record(&record);
+                true
+            })?
+        }
+    }
     status.add_dirty_submodules(None);
 
     let StatusPage { count, page, .. } = status;
@@ -104,30 +113,17 @@ fn heading(Repository { branch, location, upstream, .. }: &Repository) -> String
 struct StatusPage {
     placement: Placement,
     dirty: VecDeque<Gitlink>,
-    /// The code and new name of a rename, whose old name is the next record.
-    renamed: Option<([u8; 2], Vec<u8>)>,
     count: usize,
     /// Each entry, and its line of `raw`.
     page: Items<(StatusEntry, String)>,
 }
 
 impl StatusPage {
-    fn record(&mut self, record: &[u8]) -> bool {
-        if let Some((code, path)) = self.renamed.take() {
-            self.add(code, &path, Some(record));
-        } else if let &[staged, mut unstaged, b' ', ref path @ ..] = record {
-            self.add_dirty_submodules(Some(path).filter(|_| staged != b'?'));
-            if self.dirty.pop_front_if(|link| link.path == path).is_some() {
-                unstaged = b'M';
-            }
-            match [staged, unstaged] {
-                code @ ([b'R' | b'C', _] | [_, b'R' | b'C']) => {
-                    self.renamed = Some((code, path.into()))
-                }
-                code => self.add(code, path, None),
-            }
-        }
-        true
+    fn record(&mut self, record: &StatusRecord) {
+        let StatusRecord { code: [staged, unstaged], path, from } = record;
+        self.add_dirty_submodules(Some(&path[..]).filter(|_| !record.is_untracked()));
+        let is_dirty = self.dirty.pop_front_if(|link| link.path == *path).is_some();
+        self.add([*staged, if is_dirty { b'M' } else { *unstaged }], path, from.as_deref());
     }
 
     /// Adds the dirty submodules that sort before `next`.

@@ -2,7 +2,7 @@
 //! when its last user does, and what a killed server left is swept by the next.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -71,6 +71,13 @@ impl Drop for TemporaryPath {
 
 pub(super) fn create(path: &Path) -> io::Result<File> {
     files::private_file().write(true).create(true).truncate(true).open(path)
+}
+
+/// By an index's time of modification, git knows which of its entries are too recent to trust.
+pub(super) fn write(path: &Path, bytes: &[u8], modified: SystemTime) -> io::Result<()> {
+    let mut file = create(path)?;
+    file.write_all(bytes)?;
+    file.set_modified(modified)
 }
 
 /// Copies `from`, if there is such a regular file, giving the copy its time or else `modified`.

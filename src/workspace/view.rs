@@ -54,6 +54,17 @@ impl View {
         self.workspace.tree.scan_if_watched(&self.guards, cancel)
     }
 
+    /// Stays the same only while nothing changes but at [`Snapshot::unwatched`] paths and in
+    /// disposable folders. `None` if the tree is not watched.
+    pub(crate) fn notification_count(&self, cancel: &Cancel) -> Result<Option<u64>> {
+        self.workspace.tree.notification_count(cancel)
+    }
+
+    /// For a look at this many `entries` that is likely to be repeated.
+    pub(crate) fn watch_if_large(&self, entries: usize) {
+        self.workspace.tree.watch_if_large(&self.guards, entries);
+    }
+
     /// `path` as results give it: relative in the workspace, and absolute in a readable folder.
     pub(crate) fn shown(&self, path: &RelPath) -> String {
         match self.guards.outside() {

@@ -9,11 +9,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::context::{GitContext, label};
-use super::entries::IndexEntries;
 use super::scratch::ScratchGitDir;
 use super::state::{ROOT_REFS, RefState};
 use super::{compare, objects, records};
 use crate::base::{Cancel, Code, Digest, Result};
+use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git_change::{GitChange, Move, Record, RepositoryChange};
 use crate::state::damaged;
@@ -230,7 +230,8 @@ impl RepositoryBaseline {
     }
 
     pub(super) fn entries(&self, hold: &Hold) -> Result<IndexEntries> {
-        IndexEntries::of_whole(&claim(self.index, hold)?.read()?, self.location.is_sha256)
+        let bytes = claim(self.index, hold)?.read()?.into_owned();
+        IndexEntries::of_whole(&bytes.into(), self.location.is_sha256)
     }
 
     fn change_to(

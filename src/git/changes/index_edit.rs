@@ -8,9 +8,10 @@ use std::path::Path;
 use cap_std::fs::Dir;
 
 use super::context::{GitContext, failed};
-use super::entries::{IndexEntries, IndexMoves};
+use super::entries::IndexMoves;
 use super::scratch::ScratchGitDir;
 use crate::base::{Cancel, Result};
+use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git::place::QueryPlace;
 use crate::git::temporary;
@@ -96,10 +97,10 @@ pub(crate) fn index_of_workspace_alone(view: &View, cancel: &Cancel) -> Result<V
     let (entries, _) = IndexEntries::read(&context, &copy, location.is_sha256, || Ok(&scratch))?;
     let place = QueryPlace::of(view.workspace.root(), RelPath::root())?;
     let inside = place.pathspec.map(|folder| folder + "/").unwrap_or_default();
-    let outside = entries.0.iter().filter(|row| !row.path.starts_with(inside.as_bytes()));
-    let outside = outside.filter(|row| row.entry().stage == 0).map(|row| &*row.path);
+    let outside = entries.rows().filter(|row| !row.path.starts_with(inside.as_bytes()));
+    let outside = outside.filter(|row| row.entry().stage == 0).map(|row| row.path);
     mark(&context, &scratch, &copy, "--skip-worktree", outside)?;
-    Ok(IndexEntries::read(&context, &copy, location.is_sha256, || Ok(&scratch))?.1)
+    Ok(IndexEntries::read(&context, &copy, location.is_sha256, || Ok(&scratch))?.1.to_vec())
 }
 
 /// The copy keeps the mtime, by which git knows which entries are too recent to trust.

@@ -4,12 +4,13 @@
 use std::fs::{self, File};
 
 use super::context::{GitContext, failed, label};
-use super::entries::{IndexEntries, IndexMoves};
+use super::entries::IndexMoves;
 use super::lock::{GitLock, remove_if_stale};
 use super::scratch::ScratchGitDir;
 use super::state::{RefState, STASH};
 use super::{index_edit, objects, records};
 use crate::base::{Cancel, Code, Result};
+use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git::process::GitInvocation;
 use crate::git_change::{GitChange, Head, Move, RepositoryChange, StashEntry, is_incidental};
@@ -108,7 +109,8 @@ impl<'a> Landing<'a> {
         let now = RefState::read(&git, context.cancel)?;
         let remaining = remaining(change, &now, &entries, &location).map_err(|what| {
             Code::Conflict.error(format!(
-                "In {}, {what} has changed since, so nothing was changed.",
+                "In {}, {what} has changed since, so nothing was changed. Put it back as it was \
+                 first, or make the change with git itself, as `git revert` does.",
                 label(folder)
             ))
         })?;
@@ -119,9 +121,17 @@ impl<'a> Landing<'a> {
         objects::add_to_repository(self.context, &self.location, &self.remaining)?;
         let next_index = self.location.git_dir.join("index.toolhub");
         let landed = self.write_index(&next_index).and_then(|()| {
+            // Were the branch deleted while HEAD is on it, HEAD's reflog would get an entry for nothing.
+            let RepositoryChange { head, refs, .. } = &self.remaining;
+            let move_of = |head: &Head| head.branch.as_ref().and_then(|name| refs.get(name));
+            let (early, late): (Vec<_>, Vec<_>) = head.iter().partition(|head| {
+                move_of(&head.before).is_some_and(|branch| branch.after.is_none())
+                    && move_of(&head.after).is_none()
+            });
+            early.into_iter().try_for_each(|head| self.move_head(head))?;
             self.move_refs()?;
             self.remaining.stash.iter().try_for_each(|stash| self.move_stash(stash))?;
-            self.remaining.head.iter().try_for_each(|head| self.move_head(head))?;
+            late.into_iter().try_for_each(|head| self.move_head(head))?;
             for (name, record) in &self.remaining.records {
                 records::write(&self.location.common_dir, name, record.after.as_ref())
                     .map_err(failed("write"))?;

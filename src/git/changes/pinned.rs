@@ -2,19 +2,23 @@
 //! git's objects rather than copy files, whatever `git gc` or `rm -rf .git` does afterwards.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, panic, thread};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
 
 use super::baseline::{GitBaseline, RepositoryBaseline};
 use super::context::{GitContext, lines};
-use super::entries::IndexRow;
 use super::records;
 use super::scratch::ScratchGitDir;
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Code, Result};
 use crate::git::blobs::read_blobs;
+use crate::git::index_entries::IndexRow;
 use crate::git::sink::Records;
 use crate::git::temporary;
 use crate::git_change::GitChange;
@@ -24,6 +28,10 @@ use crate::workspace::View;
 
 /// Where links cannot be made, as on another file system, this much is copied instead.
 const MOST_COPIED_BYTES: u64 = 256 * MIB as u64;
+
+/// With fewer, another thread does not pay. There are up to 257 folders of objects.
+const FOLDERS_FOR_A_THREAD: usize = 32;
+const BLOBS_FOR_A_THREAD: usize = 2000;
 
 pub(crate) struct PinnedObjects(pub PathBuf);
 
@@ -43,38 +51,40 @@ impl PinnedObjects {
     /// Adds the object files that are new. It says whether some that are here have left their
     /// repository, so that they now take room of their own.
     pub(crate) fn update(&self, baseline: &GitBaseline, cancel: &Cancel) -> Result<bool> {
-        let mut sources = BTreeMap::new();
+        let pinned =
+            [false, true].map(|is_sha256| object_folders(&self.folder(is_sha256))).concat();
+        let mut sources: BTreeMap<_, Vec<_>> =
+            pinned.iter().map(|pins| (pins.clone(), Vec::new())).collect();
         for RepositoryBaseline { location, .. } in baseline.repositories.values() {
-            let (objects, folder) =
-                (location.common_dir.join("objects"), self.folder(location.is_sha256));
-            for path in object_files(&objects) {
-                sources.insert(folder.join(path.strip_prefix(&objects).unwrap_or(&path)), path);
+            for source in object_folders(&location.common_dir.join("objects")) {
+                let pins =
+                    self.folder(location.is_sha256).join(source.file_name().unwrap_or_default());
+                sources.entry(pins).or_default().push(source);
             }
         }
-        let (mut is_outdated, mut present) = (false, Vec::new());
-        for path in
-            [false, true].into_iter().flat_map(|is_sha256| object_files(&self.folder(is_sha256)))
-        {
-            is_outdated |= sources.remove(&path).is_none();
-            present.push(path);
-        }
-        let size_of = |path: &PathBuf| path.metadata().map_or(0, |found| found.len());
+        let sources: Vec<_> = sources.into_iter().collect();
+        let shares = in_shares(&sources, FOLDERS_FOR_A_THREAD, |share| {
+            let mut linking = Linking::default();
+            for (pins, sources) in share {
+                linking.link_folder(sources, pins, cancel)?;
+            }
+            Ok(linking)
+        })?;
+        let size_of = |path: &Path| path.metadata().map_or(0, |found| found.len());
+        let size_in = |pins: &PathBuf| {
+            object_names(pins).iter().map(|name| size_of(&pins.join(name))).sum::<u64>()
+        };
         let mut copied = None;
-        for (pin, source) in sources {
+        for (source, pin) in shares.iter().flat_map(|linking| &linking.unlinked) {
             cancel.check()?;
-            let link = || fs::hard_link(&source, &pin);
-            let parent = pin.parent().unwrap_or(&pin);
-            if link().or_else(|_| files::create_private_dir(parent).and_then(|()| link())).is_ok() {
-                continue;
-            }
-            let copied = copied.get_or_insert_with(|| present.iter().map(size_of).sum::<u64>());
-            if *copied + size_of(&source) <= MOST_COPIED_BYTES {
-                *copied += size_of(&source);
+            let copied = copied.get_or_insert_with(|| pinned.iter().map(size_in).sum::<u64>());
+            if *copied + size_of(source) <= MOST_COPIED_BYTES {
+                *copied += size_of(source);
                 // An object that cannot be kept is never referred to.
-                let _ = copy_whole(&source, &pin);
+                let _ = copy_whole(source, pin);
             }
         }
-        Ok(is_outdated)
+        Ok(shares.iter().any(|linking| linking.is_outdated))
     }
 
     /// Those of `files`, which are workspace paths, that are the same as a pinned blob.
@@ -114,8 +124,7 @@ impl PinnedObjects {
         for (position, (path, stamp)) in files.iter().enumerate() {
             let Some(rest) = path.strip_prefix(top_in_workspace.as_bytes()) else { continue };
             let name = [workspace_in_top.as_bytes(), rest].concat();
-            let found = entries.0.binary_search_by(|row| (*row.path).cmp(&name));
-            if let Some(row) = found.ok().map(|at| &entries.0[at])
+            if let Some(row) = entries.positions_at(&name).next().map(|at| entries.row(at))
                 && is_as_indexed(row, stamp, repository.index_time)
             {
                 candidates.push((position, row));
@@ -133,26 +142,32 @@ impl PinnedObjects {
             converted.insert(name.to_vec());
             true
         })?;
-        candidates.retain(|(_, row)| !converted.contains(&*row.path));
+        candidates.retain(|(_, row)| !converted.contains(row.path));
 
         let scratch =
             ScratchGitDir::new(context, location.is_sha256, &[self.folder(location.is_sha256)])?;
-        let ids = lines(candidates.iter().map(|(_, row)| row.entry().id));
-        let (mut candidates, mut clean) = (candidates.into_iter(), Vec::new());
-        let compare_size = |size: &[u8]| {
-            let Some((position, row)) = candidates.next() else { return false };
-            if size == files[position].1.size.to_string().as_bytes() {
-                clean.push(CleanFile {
-                    position,
-                    blob: row.entry().id,
-                    owner: (row.stat[7], row.stat[8]),
-                });
-            }
-            true
-        };
-        let sizes = scratch.git(["cat-file", "--buffer", "--batch-check=%(objectsize)"]).input(ids);
-        sizes.run(&mut Records::new(b'\n', compare_size), context.cancel)?;
-        Ok(clean)
+        let cancel = context.cancel;
+        let shares = in_shares(&candidates, BLOBS_FOR_A_THREAD, |share| {
+            let ids = lines(share.iter().map(|(_, row)| hex::encode(row.id())));
+            let (mut share, mut clean) = (share.iter(), Vec::new());
+            let compare_size = |size: &[u8]| {
+                let Some(&(position, row)) = share.next() else { return false };
+                if size == files[position].1.size.to_string().as_bytes() {
+                    let [.., user, group, _] = row.stat();
+                    clean.push(CleanFile {
+                        position,
+                        blob: hex::encode(row.id()),
+                        owner: (user, group),
+                    });
+                }
+                true
+            };
+            let sizes =
+                scratch.git(["cat-file", "--buffer", "--batch-check=%(objectsize)"]).input(ids);
+            sizes.run(&mut Records::new(b'\n', compare_size), cancel)?;
+            Ok(clean)
+        })?;
+        Ok(shares.into_iter().flatten().collect())
     }
 
     /// Gives `each` the position in `ids` and the content of every blob among them that is pinned.
@@ -197,10 +212,10 @@ impl PinnedObjects {
 
 /// Whether the file is the very one that git read for this entry. One that was changed as late as
 /// the index was written may have changed again unseen.
-fn is_as_indexed(row: &IndexRow, stamp: &FileStamp, index_time: Duration) -> bool {
-    let [changed, changed_nanos, modified, modified_nanos, _, inode, mode, _, _, size] = row.stat;
+fn is_as_indexed(row: IndexRow, stamp: &FileStamp, index_time: Duration) -> bool {
+    let [changed, changed_nanos, modified, modified_nanos, _, inode, mode, _, _, size] = row.stat();
     let time = |seconds: u32, nanos| Duration::new(seconds.into(), nanos);
-    row.flags == 0
+    row.flags() == 0
         && mode & 0o170_000 == 0o100_000
         && stamp.size == u64::from(size)
         && stamp.identity.1 as u32 == inode
@@ -209,21 +224,76 @@ fn is_as_indexed(row: &IndexRow, stamp: &FileStamp, index_time: Duration) -> boo
         && stamp.changed() < index_time
 }
 
-/// Loose objects, and packs with their indexes.
-fn object_files(objects: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for folder in fs::read_dir(objects).into_iter().flatten().flatten() {
-        if folder.file_name().len() == 2 || folder.file_name() == "pack" {
-            records::list_files(folder.path(), &mut found);
+#[derive(Default)]
+struct Linking {
+    is_outdated: bool,
+    /// Each object file that could not be linked, and the name that it should have got.
+    unlinked: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Linking {
+    /// Gives each object file in the folders `sources` a name in the folder `pins`.
+    fn link_folder(&mut self, sources: &[PathBuf], pins: &Path, cancel: &Cancel) -> Result<()> {
+        let (pinned, mut wanted) = (object_names(pins), HashSet::new());
+        let open = |folder: &Path| Dir::open_ambient_dir(folder, ambient_authority());
+        let Ok(to) = files::create_private_dir(pins).and_then(|()| open(pins)) else {
+            return Ok(());
+        };
+        for source in sources {
+            cancel.check()?;
+            let Ok(from) = open(source) else { continue };
+            for name in object_names(source) {
+                let is_new = !pinned.contains(&name) && !wanted.contains(&name);
+                if is_new && from.hard_link(&name, &to, &name).is_err() {
+                    self.unlinked.push((source.join(&name), pins.join(&name)));
+                }
+                wanted.insert(name);
+            }
         }
+        self.is_outdated |= !pinned.is_subset(&wanted);
+        Ok(())
     }
-    found.retain(|path| {
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+}
+
+fn object_folders(objects: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(objects).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let folders =
+        folders.filter(|entry| entry.file_name().len() == 2 || entry.file_name() == "pack");
+    folders.map(|entry| entry.path()).collect()
+}
+
+/// Loose objects, and packs with their indexes.
+fn object_names(folder: &Path) -> HashSet<OsString> {
+    let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let names = names.filter(|name| {
+        let name = name.as_encoded_bytes();
         let is_pack = name.ends_with(b".pack") || name.ends_with(b".idx");
         name.iter().all(u8::is_ascii_hexdigit)
             || is_pack && !name.starts_with(b"tmp_") && name[0] != b'.'
     });
-    found
+    names.collect()
+}
+
+/// Does `work` on one share of `items` for each core, each share having at least `fewest`.
+fn in_shares<T: Sync, R: Send>(
+    items: &[T],
+    fewest: usize,
+    work: impl Fn(&[T]) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let shares = items.chunks(items.len().div_ceil(cores).max(fewest));
+    thread::scope(|scope| {
+        let work = &work;
+        let start =
+            |share| (share, thread::Builder::new().spawn_scoped(scope, move || work(share)));
+        let started: Vec<_> = shares.map(start).collect();
+        let results = started.into_iter().map(|(share, thread)| match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
+            Err(_) => work(share),
+        });
+        results.collect()
+    })
 }
 
 fn copy_whole(source: &Path, pin: &Path) -> io::Result<()> {

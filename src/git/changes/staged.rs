@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::baseline::{GitBaseline, RepositoryBaseline};
 use super::context::{GitContext, failed, label};
-use super::entries::{IndexEntries, IndexMoves};
+use super::entries::IndexMoves;
 use super::incoming::{self, unsound};
 use super::scratch::ScratchGitDir;
 use super::state::{self, ROOT_REFS, RefState};
 use super::written::{GitFile, Written};
 use super::{compare, objects, records};
 use crate::base::{Cancel, Code, Result, ToolError};
+use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git::temporary;
 use crate::git_change::{GitChange, IndexEntry, Move, Record, RepositoryChange};

@@ -18,6 +18,7 @@ mod model;
 mod scan;
 mod snapshot;
 mod targets;
+mod unwatched;
 mod walk;
 mod watch;
 

@@ -60,6 +60,19 @@ impl Tree {
         self.is_watched.load(Ordering::Acquire)
     }
 
+    /// A number that stays the same only while nothing that is watched changes. There is none
+    /// until the tree is watched, nor once the marks have run out.
+    pub(in crate::workspace) fn notification_count(&self, cancel: &Cancel) -> Result<Option<u64>> {
+        if !self.is_watched() {
+            return Ok(None);
+        }
+        let mut model = lock_unless_cancelled(&self.model, cancel)?;
+        Ok(model.watch.as_mut().filter(|watch| watch.watcher.has_room()).map(|watch| {
+            watch.begin_scan();
+            watch.notification_count
+        }))
+    }
+
     /// The tree as it is now.
     pub(in crate::workspace) fn scan(
         self: &Arc<Self>,

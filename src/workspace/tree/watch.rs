@@ -18,12 +18,21 @@ pub(super) struct TreeWatch {
     /// What no finished scan has dealt with yet.
     pub events: WatchEvents,
     changed_folders: BTreeSet<Arc<[u8]>>,
+    /// Rises whenever events are taken in.
+    pub notification_count: u64,
 }
 
 impl TreeWatch {
     pub(super) fn new(watcher: Watcher, most_file_marks: usize) -> Self {
         let (folders, events, changed_folders) = Default::default();
-        Self { watcher, file_marks_left: most_file_marks.into(), folders, events, changed_folders }
+        Self {
+            watcher,
+            file_marks_left: most_file_marks.into(),
+            folders,
+            events,
+            changed_folders,
+            notification_count: 0,
+        }
     }
 
     pub(super) fn note(&self, key: WatchKey, folder: &Arc<[u8]>) {
@@ -32,7 +41,11 @@ impl TreeWatch {
 
     /// Takes in everything that has happened until now.
     pub(super) fn begin_scan(&mut self) {
-        self.watcher.take_events(&mut self.events);
+        let mut new = WatchEvents::default();
+        self.watcher.take_events(&mut new);
+        self.notification_count += u64::from(new.is_incomplete || !new.changed.is_empty());
+        self.events.is_incomplete |= new.is_incomplete;
+        self.events.changed.extend(new.changed);
         let folders = lock(&self.folders);
         for &key in &self.events.changed {
             self.changed_folders.extend(folders.named_by(key).cloned());

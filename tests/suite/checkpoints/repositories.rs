@@ -83,6 +83,7 @@ fn a_rewind_takes_back_the_agents_part_and_only_that() {
     scratch.admin(&["rewind", &first, "--yes"]).ok();
     std::fs::remove_file(scratch.path("later.txt")).unwrap();
     assert_eq!(everything(&scratch), before);
+    assert!(!scratch.read(".git/logs/HEAD").contains(&format!(" {} ", "0".repeat(40))));
 }
 
 #[test]
@@ -129,4 +130,14 @@ fn a_large_tree_is_left_to_gits_objects_unless_a_file_differs_from_its_blob() {
     undo(&scratch);
     assert_eq!(files(&scratch), before);
     assert_eq!(scratch.bytes("large.bin").len(), 33 << 20);
+}
+
+#[test]
+fn a_pin_that_has_lost_its_checkpoint_is_removed() {
+    let scratch = scratch();
+    let mut server = scratch.serve();
+    direct(&mut server, "echo 1 > a.txt");
+    let left = scratch.write(scratch.state.join("store/pins/checkpoint-left"), "");
+    direct(&mut server, "echo 2 > a.txt");
+    assert!(!left.exists());
 }
