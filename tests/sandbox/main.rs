@@ -10,6 +10,7 @@ mod availability;
 mod control_files;
 mod dev_servers;
 mod files;
+mod freshness;
 mod git;
 mod hosts;
 mod lines;

@@ -6,6 +6,7 @@ mod support;
 mod changing;
 mod checkpoints;
 mod commands;
+mod freshness;
 mod gate;
 mod git;
 mod guards;

@@ -1,12 +1,17 @@
 //! Whatever happens to the tree, a workspace that has been kept open answers as one with no cache
-//! and no index does, and reports every path that has changed.
+//! and no index does, and reports every path that has changed. The suite's `freshness` test does the
+//! same to a whole server; this one also sees the guards, and a tree that is indexed but not watched.
+
+#[path = "../../../tests/suite/freshness/outside_changes.rs"]
+mod outside_changes;
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
+use outside_changes::{OutsideChange, every_kind, fill, map};
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::strategy::Union;
 use proptest::test_runner::RngSeed;
 
 use super::*;
@@ -15,64 +20,21 @@ use crate::workspace::{Find, Snapshot};
 
 #[derive(Clone, Debug)]
 enum Step {
-    Write(String, &'static str),
-    Overwrite(String, &'static str),
-    WriteThroughLaterLink(String, &'static str),
-    WriteThroughMap(String, &'static str),
-    Rename(String, String),
-    Delete(String),
-    Chmod(String),
-    HardLink(String, String),
-    FillNewFolder,
-    SwapFolders,
-    SwapForLink,
-    Ignore(&'static str, &'static str),
+    Change(OutsideChange),
     Git(&'static str),
     Index,
-    /// The next changes are made while no server runs.
-    Restart,
 }
 
-/// All of one length, so that an overwrite keeps the size.
-const WORDS: [&str; 5] = [
-    "alpha             \n",
-    "omega             \n",
-    "DELTA             \n",
-    "bin\0a             \n",
-    "AGE-SECRET-KEY-1 a\n",
-];
-const FOLDERS: [&str; 5] = ["", "a/", "b/", "a/c/", "b/dist/"];
-const NAMES: [&str; 4] = ["x.rs", "y.txt", ".env", ".mcp.json"];
-
 fn steps() -> impl Strategy<Value = Step> {
-    let path =
-        || (select(&FOLDERS), select(&NAMES)).prop_map(|(folder, name)| format!("{folder}{name}"));
-    let write = |step: fn(_, _) -> _| {
-        (path(), select(&WORDS)).prop_map(move |(path, word)| step(path, word))
-    };
-    let ignore_files = select(&[".gitignore", "a/.gitignore", "a/.ignore", ".git/info/exclude"]);
-    let rules = select(&["*.rs \n", "c/   \n", "!x.rs\n", "*.txt\n", "dist \n", "dist \n"]);
-    let git = [
+    let git = &[
         "checkout-index --all --force",
         "add --force .",
         "rm -r --cached --force --ignore-unmatch b",
     ];
     prop_oneof![
-        2 => write(Step::Write),
-        3 => write(Step::Overwrite),
-        2 => write(Step::WriteThroughLaterLink),
-        2 => write(Step::WriteThroughMap),
-        2 => (path(), path()).prop_map(|(from, to)| Step::Rename(from, to)),
-        2 => path().prop_map(Step::Delete),
-        1 => path().prop_map(Step::Chmod),
-        1 => (path(), path()).prop_map(|(from, to)| Step::HardLink(from, to)),
-        1 => Just(Step::FillNewFolder),
-        1 => Just(Step::SwapFolders),
-        1 => Just(Step::SwapForLink),
-        4 => (ignore_files, rules).prop_map(|(file, rule)| Step::Ignore(file, rule)),
-        3 => select(git.to_vec()).prop_map(Step::Git),
+        20 => Union::new(every_kind()).prop_map(Step::Change),
+        3 => select(git).prop_map(Step::Git),
         4 => Just(Step::Index),
-        1 => Just(Step::Restart),
     ]
 }
 
@@ -80,54 +42,6 @@ fn git(root: &Path, args: &str) {
     let mut git = Command::new("git");
     git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(root).args(args.split(' '));
     assert!(git.output().unwrap().status.success(), "git {args}");
-}
-
-#[allow(unsafe_code)]
-fn map(path: &Path) -> io::Result<memmap2::MmapMut> {
-    // SAFETY: only this test uses the file, and it does not shorten it.
-    unsafe { memmap2::MmapMut::map_mut(&File::options().read(true).write(true).open(path)?) }
-}
-
-/// A step that the tree's state rules out fails, and is then simply no change.
-fn take(step: &Step, view: &View) -> io::Result<()> {
-    let root = view.workspace.root();
-    let at = |path: &str| root.join(path);
-    let write = |path: &str, word| {
-        fs::create_dir_all(at(path).parent().unwrap()).and_then(|()| fs::write(at(path), word))
-    };
-    match step {
-        Step::Write(path, word) => write(path, *word)?,
-        Step::Overwrite(path, word) => overwrite_keeping_mtime(&at(path), word)?,
-        Step::WriteThroughLaterLink(path, word) => {
-            fs::hard_link(at(path), at("../link"))?;
-            overwrite_keeping_mtime(&at("../link"), word)?;
-            fs::remove_file(at("../link"))?;
-        }
-        Step::WriteThroughMap(path, word) => map(&at(path))?.copy_from_slice(word.as_bytes()),
-        Step::Rename(from, to) => fs::rename(at(from), at(to))?,
-        Step::Delete(path) => fs::remove_file(at(path))?,
-        Step::Chmod(path) => fs::set_permissions(at(path), fs::Permissions::from_mode(0o755))?,
-        Step::HardLink(from, to) => {
-            fs::remove_file(at(to)).and_then(|()| fs::hard_link(at(from), at(to)))?
-        }
-        Step::FillNewFolder => {
-            let _ = fs::remove_dir_all(at("new"));
-            write("new/deep/x.rs", WORDS[0])?;
-        }
-        Step::SwapFolders => [("a", "t"), ("b", "a"), ("t", "b")]
-            .iter()
-            .try_for_each(|(from, to)| fs::rename(at(from), at(to)))?,
-        Step::SwapForLink => {
-            fs::rename(at("a/c"), at("moved")).and_then(|()| symlink("../moved", at("a/c")))?
-        }
-        Step::Ignore(file, rule) => {
-            overwrite_keeping_mtime(&at(file), rule).or_else(|_| fs::write(at(file), rule))?
-        }
-        Step::Git(args) => git(root, args),
-        Step::Index => build_index(view),
-        Step::Restart => {}
-    }
-    Ok(())
 }
 
 fn answers(view: &View) -> impl PartialEq + std::fmt::Debug + use<> {
@@ -197,22 +111,18 @@ proptest! {
     })]
 
     #[test]
-    fn no_answer_is_ever_stale(steps in prop::collection::vec(steps(), 24)) {
+    fn a_kept_workspace_answers_as_a_new_one(steps in prop::collection::vec(steps(), 24)) {
         let (_outer, root) = scratch();
-        let mut kept = [open(&root), watched(&root)];
-        for (at, folder) in FOLDERS.iter().enumerate() {
-            for (name, word) in NAMES.iter().zip(WORDS.iter().cycle().skip(at)) {
-                take(&Step::Write(format!("{folder}{name}"), word), &kept[0]).unwrap();
-            }
-        }
+        let kept = [open(&root), watched(&root)];
+        fill(&root);
         git(&root, "init");
         git(&root, "add a");
         let mut earlier = kept.each_ref().map(checkpoint);
         for step in [Step::Index].iter().chain(&steps) {
-            let _ = take(step, &kept[0]);
-            if matches!(step, Step::Restart) {
-                let _ = overwrite_keeping_mtime(&root.join("x.rs"), WORDS[1]);
-                kept = [open(&root), watched(&root)];
+            match step {
+                Step::Change(change) => change.make(&root),
+                Step::Git(args) => git(&root, args),
+                Step::Index => build_index(&kept[0]),
             }
             let fresh = answers(&uncached(&root));
             for (view, earlier) in kept.iter().zip(&mut earlier) {

@@ -1,60 +1,10 @@
-//! What is remembered between calls never changes an answer.
+//! The private copy of the index never changes an answer. `crate::freshness` has the random changes.
 
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use proptest::prelude::*;
-
 use super::*;
-use crate::support::{seeded, wait_until};
-
-const FILES: [&str; 6] =
-    ["a.txt", "dir/b.txt", "dir/c.log", "dir/deep/d.txt", "other/e.txt", "f.log"];
-
-/// Commands that must succeed in any state.
-const COMMANDS: [&str; 11] = [
-    "add -A",
-    "commit -q --allow-empty -m More",
-    "checkout -qf main",
-    "checkout -qf side",
-    "checkout -qf --detach",
-    "reset -q",
-    "update-ref refs/heads/side HEAD",
-    "pack-refs --all",
-    "config status.renames false",
-    "config --global core.excludesFile .gitignore-more",
-    "update-index -q --untracked-cache",
-];
-
-#[derive(Clone, Debug)]
-enum Step {
-    Write(&'static str, u8),
-    /// The same size, in place, with the modification time put back.
-    Disguise(&'static str, u8),
-    Rename(&'static str, &'static str),
-    Delete(&'static str),
-    SwapFolders,
-    Ignore(&'static str, &'static str),
-    Git(&'static str),
-    /// Calls until what the server has learnt is old enough to be kept.
-    Settle,
-}
-
-fn step() -> impl Strategy<Value = Step> {
-    use prop::sample::select;
-    let file = || select(&FILES);
-    let lists = select(&[".gitignore", "dir/.gitignore", ".git/info/exclude", ".gitignore-more"]);
-    prop_oneof![
-        3 => (file(), 0..3_u8).prop_map(|(path, version)| Step::Write(path, version)),
-        3 => (file(), 0..3_u8).prop_map(|(path, version)| Step::Disguise(path, version)),
-        2 => (file(), file()).prop_map(|(from, to)| Step::Rename(from, to)),
-        2 => file().prop_map(Step::Delete),
-        1 => Just(Step::SwapFolders),
-        3 => (lists, select(&["*.log", "*.txt", "deep/"])).prop_map(|(list, rule)| Step::Ignore(list, rule)),
-        5 => select(&COMMANDS).prop_map(Step::Git),
-        1 => Just(Step::Settle),
-    ]
-}
+use crate::support::wait_until;
 
 fn long_ago() -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(1_000_000_000)
@@ -71,54 +21,6 @@ fn settle(server: &mut Client) {
     let then = Duration::from_secs(now().as_secs() + 1) + Duration::from_millis(100);
     wait_until("the next second", || now() > then);
     server.call("git_status", json!({})).ok();
-}
-
-fn take(step: &Step, scratch: &Scratch, server: &mut Client) {
-    let rename = |from: &str, to: &str| fs::rename(scratch.path(from), scratch.path(to)).unwrap();
-    match *step {
-        Step::Write(path, version) => drop(scratch.write(path, format!("{path} {version}\n"))),
-        Step::Disguise(path, version) if scratch.exists(path) => {
-            let time = scratch.path(path).metadata().unwrap().modified().unwrap();
-            let name = scratch.read(path).split(' ').next().unwrap().to_owned();
-            write_as_of(scratch, path, &format!("{name} {version}\n"), time);
-        }
-        Step::Rename(from, to) if scratch.exists(from) => {
-            scratch.mkdir(scratch.path(to).parent().unwrap());
-            rename(from, to);
-        }
-        Step::Delete(path) if scratch.exists(path) => fs::remove_file(scratch.path(path)).unwrap(),
-        Step::SwapFolders => {
-            scratch.mkdir("dir");
-            scratch.mkdir("other");
-            rename("dir", "swap");
-            rename("other", "dir");
-            rename("swap", "other");
-        }
-        Step::Ignore(list, rule) => drop(scratch.write(list, rule)),
-        Step::Git(line) => drop(git(scratch, line)),
-        Step::Settle => settle(server),
-        Step::Disguise(..) | Step::Rename(..) | Step::Delete(_) => {}
-    }
-}
-
-proptest! {
-    #![proptest_config(seeded(4))]
-
-    #[test]
-    fn status_and_diff_equal_gits_after_any_outside_change(steps in prop::collection::vec(step(), 40)) {
-        let scratch = Scratch::new();
-        for path in &FILES[..4] {
-            write_as_of(&scratch, path, &format!("{path} 0\n"), long_ago());
-        }
-        scratch.commit("First");
-        git(&scratch, "branch --track side main");
-        let mut server = scratch.serve();
-        settle(&mut server);
-        for step in &steps {
-            take(step, &scratch, &mut server);
-            assert_agrees_with_git(&scratch, &mut server);
-        }
-    }
 }
 
 #[test]
@@ -167,5 +69,17 @@ fn the_private_files_can_be_deleted_between_calls() {
     settle(&mut server);
     fs::remove_dir_all(scratch.state.join("git")).unwrap();
     append(&scratch, "a.txt", "more\n");
+    assert_agrees_with_git(&scratch, &mut server);
+}
+
+#[test]
+fn an_index_that_was_cut_short_is_an_error() {
+    let scratch = repository();
+    let (mut server, index) = (scratch.serve(), scratch.bytes(".git/index"));
+    for length in [0, 20] {
+        scratch.write(".git/index", &index[..length]);
+        server.call("git_status", json!({})).fails("GIT_FAILED");
+    }
+    scratch.write(".git/index", index);
     assert_agrees_with_git(&scratch, &mut server);
 }
