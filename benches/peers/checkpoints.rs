@@ -46,7 +46,9 @@ fn snapshot(tree: &Path, shadow: &Path) -> Duration {
     git(&["add", "-A"]) + git(&["write-tree"])
 }
 
-fn megabytes(folder: &Path) -> String {
-    let usage = whole(program_in(folder, "du", &["-s", "--block-size=MB", "."])).1;
-    usage.chars().take_while(char::is_ascii_digit).collect()
+/// A hard link to one of git's own files takes no room.
+fn megabytes(folder: &Path) -> u64 {
+    let own = [".", "(", "-type", "d", "-o", "-links", "1", ")", "-printf", "%k\n"];
+    let sizes = whole(program_in(folder, "find", &own)).1;
+    sizes.lines().map(|kib| kib.parse::<u64>().unwrap()).sum::<u64>() * 1024 / 1_000_000
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::bench::{Bench, program_in, whole, whole_saying};
+use crate::bench::{Bench, program_in, wait_until_idle, whole, whole_saying};
 use crate::client::Client;
 use crate::table::{Case, Goal};
 
@@ -55,6 +55,11 @@ pub fn statuses(bench: &Bench, name: &str, root: &Path) {
     git(&["status"], "clean");
     let mut ours = bench.hub(root, "").start();
     let case = |what, times| Case::new(format!("{what}, {name} tree"), 7, Goal::Faster(times));
+    // The second call starts watching the tree.
+    for _ in 0..2 {
+        ours.call("git_status", json!({}));
+    }
+    wait_until_idle(ours.pid());
     let mut status = |expected| ours.call("git_status", json!({})).saying(expected);
     const CLEAN: &str = r#""clean":true"#;
 
@@ -66,6 +71,14 @@ pub fn statuses(bench: &Bench, name: &str, root: &Path) {
     case("`git_status` after the person's own", 50.0)
         .ours(|_| {
             git(&["status"], "clean");
+            status(CLEAN)
+        })
+        .peer("git", |_| git(&["status"], "clean"))
+        .measure()
+        .print();
+    case("`git_status` after the person's git has rewritten the index", 50.0)
+        .ours(|_| {
+            git(&["update-index", "--force-write-index"], "");
             status(CLEAN)
         })
         .peer("git", |_| git(&["status"], "clean"))
@@ -90,6 +103,11 @@ pub fn statuses(bench: &Bench, name: &str, root: &Path) {
             .print();
     }
     let (path, mut diff) = (&*edits.files[0], |arguments| ours.call("git_diff", arguments));
+    case("`git_diff` after five edits", 4.0)
+        .ours(|round| after(round, false, &mut || diff(json!({})).saying("+// edit")))
+        .peer("git", |round| after(round, false, &mut || git(&["diff"], "+// edit")))
+        .measure()
+        .print();
     case("A staged diff of one path just after `git add`", 1.0)
         .ours(|round| {
             after(round, true, &mut || {

@@ -37,6 +37,7 @@ const GROUPS: &[Group] = &[
     ("commands", commands::run),
     ("responsiveness", responsiveness::run),
     ("staging", staging::run),
+    ("commit", staging::commit),
     ("checkpoints", checkpoints::run),
     ("network", network::run),
     ("ssh", ssh::run),

@@ -2,6 +2,7 @@
 //! beside the same command in a terminal.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -27,10 +28,9 @@ pub fn run(bench: &Bench) {
     formatter(bench);
     cargo_build(bench);
     npm_ci(bench);
-    commit(bench);
 }
 
-fn commit(bench: &Bench) {
+pub fn commit(bench: &Bench) {
     let linux = bench.supplies.linux();
     let root = bench.folder();
     // A linked worktree would share the corpus's branches, so this is a clone.
@@ -38,12 +38,29 @@ fn commit(bench: &Bench) {
     let mut ours = bench.hub(&root, &format!("{STAGED}git: {{changes: allow}}")).start();
     let line = "echo >>README && git -c user.name=a -c user.email=a@example.invalid \
                 -c maintenance.auto=false commit -qam edit";
-    Case::new("`git commit -a` of one edit, Linux tree", 5, Goal::WithinFloor(1.5))
+    Case::new("`git commit -a` of one edit, Linux tree", 5, Goal::Faster(0.67))
         .ours(|_| run_line(&mut ours, line, "staged"))
-        .floor("native", |_| natively(&root, line))
+        .peer("native", |_| natively(&root, line))
+        .floor("bwrap on an overlay", |_| on_an_overlay(&root, &bench.folder(), line))
         .measure()
         .print();
     natively(&root, "test $(git rev-list --count HEAD) = 13");
+}
+
+/// Runs a shell line in bare bubblewrap, on an overlay that is then dropped. bubblewrap's own
+/// overlay cannot be `volatile`, and so would flush the whole file system.
+fn on_an_overlay(tree: &Path, layers: &Path, line: &str) -> Duration {
+    let script = r#"mkdir "$0/upper" "$0/work"
+        mount -t overlay -o "lowerdir=$PWD,upperdir=$0/upper,workdir=$0/work,userxattr,volatile" none "$PWD"
+        exec bwrap --ro-bind / / --dev /dev --proc /proc --bind "$PWD" "$PWD" --chdir "$PWD" \
+            --unshare-all --unshare-user --uid $1 --gid $2 bash -c "$3""#;
+    let owner = tree.metadata().unwrap();
+    let mut command = program_in(tree, "unshare", &["-rm", "sh", "-ec", script]);
+    command.arg(layers).args([owner.uid().to_string(), owner.gid().to_string()]).arg(line);
+    let took = whole(command).0;
+    assert!(layers.join("upper/.git/COMMIT_EDITMSG").exists());
+    natively(layers, "chmod -R u+rwx work");
+    took
 }
 
 /// Runs a shell line, which must succeed in this mode.
