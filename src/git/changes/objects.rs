@@ -2,7 +2,7 @@
 //! and puts them back.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use super::compare::{new_tips, range};
@@ -12,6 +12,7 @@ use super::state::{RefState, is_object_id};
 use crate::base::limits::MIB;
 use crate::base::{Code, Digest, Result, new_id};
 use crate::git::location::GitLocation;
+use crate::git::process::{GitProcess, read_failed};
 use crate::git_change::{RepositoryChange, is_incidental};
 use crate::store::{Content, Hold, Store};
 use crate::sys::replace;
@@ -38,26 +39,38 @@ pub(super) fn wanted(change: &RepositoryChange) -> Vec<&str> {
     wanted
 }
 
-/// Every object that the `after` side needs and the refs of `before` do not reach. It fails if
-/// one is missing.
-pub(super) fn needed(
+/// Starts to print a pack of every object that the `after` side needs and the refs of `before` do
+/// not reach, unless there can be none. Reading it fails if one is missing.
+fn pack_needed<'a>(
+    context: &GitContext<'a>,
+    scratch: &ScratchGitDir,
+    change: &RepositoryChange,
+    before: &RefState,
+) -> Result<Option<GitProcess<'a>>> {
+    let mut wanted = wanted(change);
+    wanted.retain(|id| before.tips().all(|known| known != *id));
+    if wanted.is_empty() {
+        return Ok(None);
+    }
+    let missing =
+        if scratch.is_partial_clone { "--missing=allow-promisor" } else { "--missing=error" };
+    // Unlike `rev-list`, with `--sparse` it reads only the trees that differ.
+    let pack = scratch.git(["pack-objects", "-q", "--stdout", "--revs", "--sparse", missing]);
+    pack.input(range(&wanted, before.tips())).start(context.cancel).map(Some)
+}
+
+/// Fails if an object that the `after` side needs is missing.
+pub(super) fn check_needed(
     context: &GitContext,
     scratch: &ScratchGitDir,
     change: &RepositoryChange,
     before: &RefState,
-) -> Result<String> {
-    let mut wanted = wanted(change);
-    wanted.retain(|id| before.tips().all(|known| known != *id));
-    if wanted.is_empty() {
-        return Ok(String::new());
-    }
-    let missing =
-        if scratch.is_partial_clone { "--missing=allow-promisor" } else { "--missing=error" };
-    let list = scratch.git(["rev-list", "--objects", "--no-object-names", missing, "--stdin"]);
-    list.input(range(&wanted, before.tips())).text(context.cancel)
+) -> Result<()> {
+    let Some(mut pack) = pack_needed(context, scratch, change, before)? else { return Ok(()) };
+    io::copy(&mut pack, &mut io::sink()).map(drop).map_err(read_failed)
 }
 
-/// Stores a pack of what [`needed`] lists, if that is anything.
+/// Stores what [`pack_needed`] prints, if that is anything.
 pub(super) fn keep_needed(
     context: &GitContext,
     scratch: &ScratchGitDir,
@@ -65,13 +78,18 @@ pub(super) fn keep_needed(
     before: &RefState,
     hold: &Hold,
 ) -> Result<Option<(Digest, u64)>> {
-    let ids = needed(context, scratch, change, before)?;
-    if ids.is_empty() {
+    let Some(mut pack) = pack_needed(context, scratch, change, before)? else { return Ok(None) };
+    let mut header = [0; 12];
+    pack.read_exact(&mut header).map_err(read_failed)?;
+    if object_count(&header) == Some(0) {
         return Ok(None);
     }
-    let pack = scratch.git(["pack-objects", "-q", "--stdout"]).input(ids).start(context.cancel)?;
-    let content = hold.add(pack, context.cancel)?;
+    let content = hold.add(header.chain(pack), context.cancel)?;
     Ok(Some((content.digest(), content.size())))
+}
+
+fn object_count(pack: &[u8]) -> Option<u32> {
+    Some(u32::from_be_bytes(*pack.get(8..)?.first_chunk()?))
 }
 
 /// Adds a change's objects to the repository. None that is there is replaced.
@@ -109,7 +127,7 @@ fn add_pack(context: &GitContext, location: &GitLocation, pack: &Content) -> Res
     let git = context.real_git(location)?;
     if pack.size() <= UNPACK_BYTES {
         let bytes = pack.read()?;
-        if bytes.get(8..12).is_some_and(|count| count < &UNPACK_OBJECTS.to_be_bytes()[..]) {
+        if object_count(&bytes).is_some_and(|count| count < UNPACK_OBJECTS) {
             return git.args(["unpack-objects", "-q"]).input(bytes).text(context.cancel).map(drop);
         }
     }

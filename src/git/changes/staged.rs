@@ -307,6 +307,6 @@ impl StagedRepository<'_> {
                 return refuse(format!("{id} should be a {kind}, and is {found}."));
             }
         }
-        objects::needed(self.context, scratch, change, before).map(drop)
+        objects::check_needed(self.context, scratch, change, before)
     }
 }
