@@ -59,8 +59,8 @@ fn with_index(
     let index = scope.repository.index(scope.cancel)?;
     let dirty =
         if diff.staged { Vec::new() } else { submodules::dirty(scope, &index, Counting::Tracked)? };
-    let known = if is_within_status { incremental::status(scope, &index)? } else { None };
-    let paths = known.map(|known| known.paths().map(<[u8]>::to_vec).collect());
+    let paths =
+        if is_within_status { incremental::paths_that_may_differ(scope, &index)? } else { None };
     let part = index.part(paths, scope.place.pathspec.as_deref())?;
     patch::filtered(scope, diff.start, diff.stat, &dirty, |filter| {
         part.attach(compare.clone()).map_or(Ok(()), |git| git.run(filter, scope.cancel))?;

@@ -5,15 +5,15 @@
 //! the listed paths and the changed ones, and what it prints is the whole status. On any doubt it
 //! is asked about everything.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, MutexGuard, PoisonError};
 
 use super::index::Index;
 use super::index_entries::IndexEntries;
-use super::known_status::{KnownStatus, StatusInputs};
+use super::known_status::{KnownStatus, StatusCache, StatusInputs};
 use super::names::{RULE_FILES, folders_above, is_within, split_last};
+use super::partial_index::are_few;
 use super::scope::QueryScope;
 use super::stamps::FileStamps;
-use super::status_record::StatusRecord;
 use crate::base::Result;
 use crate::sys::tree::StampCheck;
 use crate::workspace::Snapshot;
@@ -21,24 +21,60 @@ use crate::workspace::Snapshot;
 /// A longer status is not held in memory.
 const MOST_RECORDS: usize = 100_000;
 
+/// How much of the last status still holds.
+enum Finding {
+    Unchanged(Arc<KnownStatus>),
+    Changed(Box<Changes>),
+}
+
+struct Changes {
+    inputs: StatusInputs,
+    /// From before any of the inputs was looked at.
+    check: StampCheck,
+    /// `None` for everything.
+    paths_in_doubt: Option<Vec<Vec<u8>>>,
+}
+
 /// The status now. `None` if the query is about only a part, or the tree is not watched.
 pub(super) fn status(scope: &QueryScope, index: &Index) -> Result<Option<Arc<KnownStatus>>> {
+    examine(scope, index)?.map_or(Ok(None), |finding| bring_up_to_date(finding, scope, index))
+}
+
+/// The paths outside which HEAD, the index and the working tree agree. `None` as for [`status`].
+pub(super) fn paths_that_may_differ(
+    scope: &QueryScope,
+    index: &Index,
+) -> Result<Option<Vec<Vec<u8>>>> {
+    let Some(mut finding) = examine(scope, index)? else { return Ok(None) };
+    if let Finding::Changed(changes) = &mut finding
+        && let Some(paths) = changes.paths_in_doubt.take_if(|paths| are_few(paths, paths.len()))
+    {
+        return Ok(Some(paths));
+    }
+    let status = bring_up_to_date(finding, scope, index)?;
+    Ok(status.map(|status| status.paths().map(<[u8]>::to_vec).collect()))
+}
+
+fn cache<'a>(scope: &'a QueryScope) -> MutexGuard<'a, StatusCache> {
+    scope.repository.status.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn examine(scope: &QueryScope, index: &Index) -> Result<Option<Finding>> {
     let QueryScope { repository, view, cancel, .. } = scope;
     let (Some(entries), Some(rule_files), true) =
         (index.entries(), &repository.rule_files, scope.place.is_whole())
     else {
         return Ok(None);
     };
-    let cache = || repository.status.lock().unwrap_or_else(PoisonError::into_inner);
     let Some(notification_count) = view.notification_count(cancel)? else {
-        if std::mem::replace(&mut cache().has_been_asked, true) {
+        if std::mem::replace(&mut cache(scope).has_been_asked, true) {
             view.watch_if_large(entries.count());
         }
         return Ok(None);
     };
     let (check, outside_rules) = (StampCheck::begin(), FileStamps::of(rule_files.clone()));
     let (private_rules, head) = (repository.private.rules, repository.location.head.clone());
-    let earlier = cache().known.clone().filter(|known| {
+    let earlier = cache(scope).known.clone().filter(|known| {
         known.inputs.private_rules == private_rules && known.inputs.outside_rules == outside_rules
     });
     let snapshot = match earlier.as_deref() {
@@ -47,7 +83,7 @@ pub(super) fn status(scope: &QueryScope, index: &Index) -> Result<Option<Arc<Kno
                 && inputs.head == head
                 && inputs.unwatched.is_empty()
             {
-                return Ok(earlier);
+                return Ok(earlier.map(Finding::Unchanged));
             }
             inputs.snapshot.clone()
         }
@@ -65,14 +101,39 @@ pub(super) fn status(scope: &QueryScope, index: &Index) -> Result<Option<Arc<Kno
         notification_count,
         snapshot,
     };
-    let doubtful = earlier.and_then(|earlier| paths_in_doubt(&earlier, &inputs, scope));
-    let Some(records) = ask_git(scope, index, doubtful)? else { return Ok(None) };
+    let paths_in_doubt = earlier.and_then(|earlier| paths_in_doubt(&earlier, &inputs, scope));
+    Ok(Some(Finding::Changed(Changes { inputs, check, paths_in_doubt }.into())))
+}
+
+/// `None` if there are too many records.
+fn bring_up_to_date(
+    finding: Finding,
+    scope: &QueryScope,
+    index: &Index,
+) -> Result<Option<Arc<KnownStatus>>> {
+    let Changes { inputs, check, paths_in_doubt } = match finding {
+        Finding::Unchanged(status) => return Ok(Some(status)),
+        Finding::Changed(changes) => *changes,
+    };
+    let mut records = Vec::new();
+    let keep = |record| {
+        records.push(record);
+        records.len() <= MOST_RECORDS
+    };
+    match paths_in_doubt.filter(|paths| are_few(paths, inputs.entries.count())) {
+        Some(paths) if paths.is_empty() => {}
+        Some(paths) => index.status_of_few(&paths, scope.cancel, keep)?,
+        None => index.status(scope.place.pathspec.as_deref(), scope.cancel, keep)?,
+    }
+    if records.len() > MOST_RECORDS {
+        return Ok(None);
+    }
     let status = Arc::new(KnownStatus { records, inputs });
     // A file that came and went while git ran is in neither this snapshot nor the next.
     if status.inputs.outside_rules.are_reliable(check)
-        && view.notification_count(cancel)? == Some(notification_count)
+        && scope.view.notification_count(scope.cancel)? == Some(status.inputs.notification_count)
     {
-        cache().known = Some(status.clone());
+        cache(scope).known = Some(status.clone());
     }
     Ok(Some(status))
 }
@@ -156,18 +217,4 @@ fn paths_between_commits(
         listed.ok()?;
     }
     Some(paths)
-}
-
-/// The records for `paths`, or else for everything. `None` if there are too many.
-fn ask_git(
-    scope: &QueryScope,
-    index: &Index,
-    paths: Option<Vec<Vec<u8>>>,
-) -> Result<Option<Vec<StatusRecord>>> {
-    let mut records = Vec::new();
-    index.part(paths, scope.place.pathspec.as_deref())?.status(scope.cancel, |record| {
-        records.push(record);
-        records.len() <= MOST_RECORDS
-    })?;
-    Ok(Some(records).filter(|records| records.len() <= MOST_RECORDS))
 }

@@ -1,12 +1,12 @@
-//! A repository's index, as the git tools use it. git never gets the real file: for a few paths it
-//! gets a part, and otherwise a private copy, which `git status` may refresh and keep its list of
+//! A repository's index, as the git tools use it. git never gets the real file: for a diff of a few
+//! paths it gets a part, and otherwise a private copy, which `git status` may refresh and keep its list of
 //! untracked files in.
 //!
 //! The copy may only skip work. It is made anew when the real index changes, and a refreshed one is
 //! kept only if every time recorded in it is too old to be given to a later change.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -60,8 +60,8 @@ pub(super) struct Index<'a> {
 pub(super) enum IndexPart<'a> {
     /// No path at all, so git need not run.
     Nothing,
-    Few(&'a Index<'a>, PartialIndex),
-    Whole(&'a Index<'a>, Arc<TemporaryPath>, Option<&'a str>),
+    Few(PartialIndex),
+    Whole(Arc<TemporaryPath>, Option<&'a str>),
 }
 
 impl IndexCache {
@@ -140,7 +140,7 @@ impl IndexContent {
     }
 }
 
-impl<'a> Index<'a> {
+impl Index<'_> {
     /// The paths of the submodules, in order.
     pub(super) fn gitlinks(&self) -> &[Vec<u8>] {
         &self.content.gitlinks
@@ -158,8 +158,8 @@ impl<'a> Index<'a> {
 
     /// The part for a question about `pathspec`, or else about everything. If it is known that only
     /// some `paths` in there can matter, git may be spared the rest.
-    pub(super) fn part(
-        &'a self,
+    pub(super) fn part<'a>(
+        &self,
         paths: Option<Vec<Vec<u8>>>,
         pathspec: Option<&'a str>,
     ) -> Result<IndexPart<'a>> {
@@ -170,23 +170,23 @@ impl<'a> Index<'a> {
             }
             if let Some(partial) = PartialIndex::write(entries, self.modified, paths, self.private)?
             {
-                return Ok(IndexPart::Few(self, partial));
+                return Ok(IndexPart::Few(partial));
             }
         }
-        Ok(IndexPart::Whole(self, self.copy()?, pathspec))
+        Ok(IndexPart::Whole(self.copy()?, pathspec))
     }
 
-    /// git may refresh the copy meanwhile, which it does by replacing the file.
-    fn refreshing_status(
+    /// Gives `each` the records of `git status --porcelain`, for as long as it returns true. git may
+    /// refresh the copy meanwhile, which it does by replacing the file.
+    pub(super) fn status(
         &self,
-        current: &Path,
         pathspec: Option<&str>,
         cancel: &Cancel,
         each: impl FnMut(StatusRecord) -> bool,
     ) -> Result<()> {
-        let next = self.private.folder.reserve("index");
-        fs::hard_link(current, next.path())
-            .or_else(|_| temporary::copy(current, next.path(), None))
+        let (current, next) = (self.copy()?, self.private.folder.reserve("index"));
+        fs::hard_link(current.path(), next.path())
+            .or_else(|_| temporary::copy(current.path(), next.path(), None))
             .map_err(temporary::unwritable)?;
         let mtime = || fs::metadata(next.path()).and_then(|found| found.modified()).ok();
         let (began, before) = (SystemTime::now(), mtime());
@@ -199,6 +199,19 @@ impl<'a> Index<'a> {
         }
         Ok(())
     }
+
+    /// The same for one or more `paths`, too few to be worth writing a refreshed index for. A part
+    /// of the index would not do: without the trees cached in the whole, git reads all of HEAD's.
+    pub(super) fn status_of_few(
+        &self,
+        paths: &[Vec<u8>],
+        cancel: &Cancel,
+        each: impl FnMut(StatusRecord) -> bool,
+    ) -> Result<()> {
+        let copy = self.copy()?;
+        let command = StatusRecord::command(self.private).env("GIT_INDEX_FILE", copy.path());
+        StatusRecord::read_all(command.paths(paths), cancel, each)
+    }
 }
 
 impl IndexPart<'_> {
@@ -206,28 +219,9 @@ impl IndexPart<'_> {
     pub(super) fn attach(&self, command: GitInvocation) -> Option<GitInvocation> {
         match self {
             Self::Nothing => None,
-            Self::Few(_, partial) => Some(partial.attach(command)),
-            Self::Whole(_, copy, pathspec) => {
+            Self::Few(partial) => Some(partial.attach(command)),
+            Self::Whole(copy, pathspec) => {
                 Some(command.env("GIT_INDEX_FILE", copy.path()).arg("--").args(pathspec))
-            }
-        }
-    }
-
-    /// Gives `each` the records of `git status --porcelain`, for as long as it returns true.
-    pub(super) fn status(
-        &self,
-        cancel: &Cancel,
-        each: impl FnMut(StatusRecord) -> bool,
-    ) -> Result<()> {
-        match self {
-            Self::Nothing => Ok(()),
-            Self::Few(index, partial) => StatusRecord::read_all(
-                partial.attach(StatusRecord::command(index.private)),
-                cancel,
-                each,
-            ),
-            Self::Whole(index, copy, pathspec) => {
-                index.refreshing_status(copy.path(), *pathspec, cancel, each)
             }
         }
     }
@@ -239,12 +233,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Reading in small pieces takes a fraction of the time that filling new memory would.
 fn starts_with(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    const PIECE_BYTES: usize = 1 << 16;
     if !path.is_file() {
         return Ok(false);
     }
-    let (mut file, mut buffer) = (File::open(path)?, vec![0; 1 << 16]);
-    for expected in bytes.chunks(buffer.len()) {
+    let (mut file, mut buffer) = (File::open(path)?, vec![0; PIECE_BYTES]);
+    // From the end, where the checksum shows most changes at once.
+    for (number, expected) in bytes.chunks(PIECE_BYTES).enumerate().rev() {
         let found = &mut buffer[..expected.len()];
+        file.seek(SeekFrom::Start((number * PIECE_BYTES) as u64))?;
         file.read_exact(found)?;
         if found != expected {
             return Ok(false);

@@ -10,7 +10,6 @@ use super::private_dir::PrivateGitDir;
 use super::process::GitInvocation;
 use super::temporary::{self, TemporaryPath};
 use crate::base::Result;
-use crate::sys::tree;
 
 /// A command line has room for these on Linux, and only there is git given more than one.
 const MOST_PATH_BYTES: usize = 128 << 10;
@@ -33,11 +32,11 @@ impl PartialIndex {
         paths: Vec<Vec<u8>>,
         private: &PrivateGitDir,
     ) -> Result<Option<Self>> {
-        if paths.iter().map(Vec::len).sum::<usize>() > MOST_PATH_BYTES {
+        if !are_few(&paths, paths.len()) {
             return Ok(None);
         }
         let positions = needed_positions(entries, &paths);
-        if positions.len() > MOST_ENTRIES || positions.len() * paths.len() > MOST_COMPARISONS {
+        if positions.len() > MOST_ENTRIES || !are_few(&paths, positions.len()) {
             return Ok(None);
         }
         let file = private.folder.reserve("index");
@@ -48,14 +47,18 @@ impl PartialIndex {
 
     /// Makes a command read this index, and gives it the paths as its last arguments.
     pub(super) fn attach(&self, command: GitInvocation) -> GitInvocation {
-        let paths = self.paths.iter().map(|path| tree::to_path(path).into_owned());
         // To make an index sparse, git would store a tree for each of its folders.
         (command.env("GIT_CONFIG_COUNT", "1").env("GIT_CONFIG_KEY_0", "index.sparse"))
             .env("GIT_CONFIG_VALUE_0", "false")
             .env("GIT_INDEX_FILE", self.file.path())
-            .arg("--")
-            .args(paths)
+            .paths(&self.paths)
     }
+}
+
+/// Whether git can be given `paths`, and is quicker for it, with an index of this many `entries`.
+pub(super) fn are_few(paths: &[Vec<u8>], entries: usize) -> bool {
+    paths.iter().map(Vec::len).sum::<usize>() <= MOST_PATH_BYTES
+        && entries.saturating_mul(paths.len()) <= MOST_COMPARISONS
 }
 
 /// What the paths hold, and for each folder above them: whether it is tracked as a file, whether

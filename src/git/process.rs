@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::sink::{Records, Sink, Whole};
 use super::temporary::TemporaryPath;
 use crate::base::{Cancel, Code, Result, ToolError};
-use crate::sys::{Exit, Flow, Input, Launch, Process, WaitSet};
+use crate::sys::{Exit, Flow, Input, Launch, Process, WaitSet, tree};
 
 /// How long git may work without printing: just under the minute after which clients give up.
 const SILENCE_LIMIT: Duration = Duration::from_secs(50);
@@ -50,6 +50,11 @@ impl GitInvocation {
     pub(super) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
+    }
+
+    /// Ends the arguments with these paths, as git spells them.
+    pub(super) fn paths(self, paths: &[Vec<u8>]) -> Self {
+        self.arg("--").args(paths.iter().map(|path| tree::to_path(path).into_owned()))
     }
 
     pub(super) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {

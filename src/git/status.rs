@@ -61,12 +61,10 @@ pub(super) fn answer(scope: &QueryScope, skip: usize) -> Result<Answer> {
     };
     match incremental::status(scope, &index)? {
         Some(known) => known.records.iter().for_each(|record| status.record(record)),
-        None => {
-            index.part(None, scope.place.pathspec.as_deref())?.status(scope.cancel, |record| {
-                status.record(&record);
-                true
-            })?
-        }
+        None => index.status(scope.place.pathspec.as_deref(), scope.cancel, |record| {
+            status.record(&record);
+            true
+        })?,
     }
     status.add_dirty_submodules(None);
 

@@ -58,7 +58,7 @@ fn is_dirty(scope: &QueryScope, repository: &Repository, counting: Counting) -> 
     let (index, top) = (repository.index(scope.cancel)?, &repository.location.top);
     let mut found = false;
     // Untracked entries come last, so the first one decides.
-    index.part(None, None)?.status(scope.cancel, |first| {
+    index.status(None, scope.cancel, |first| {
         found = counting == Counting::UntrackedToo || !first.is_untracked();
         false
     })?;

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read, Seek};
 
 const STAT_BYTES: usize = 40;
 const HAS_MORE_FLAGS: u16 = 0x4000;
+const NAME_LENGTH: u16 = 0xfff;
 const MAX_NAME_BYTES: usize = 64 << 10;
 
 pub(crate) struct IndexRecord<'a> {
@@ -36,6 +37,11 @@ pub(crate) fn read_index(
         };
         let dropped = if version == 4 { read_varint(&mut input)? } else { path.len() };
         path.truncate(path.len().checked_sub(dropped).ok_or_else(damaged)?);
+        if version < 4 {
+            // The flags give the length of a name, or a lower bound on that of a very long one.
+            path.resize((flags & NAME_LENGTH).into(), 0);
+            input.read_exact(&mut path)?;
+        }
         (&mut input).take((MAX_NAME_BYTES - path.len()) as u64).read_until(0, &mut path)?;
         if path.pop() != Some(0) {
             return Err(damaged());
