@@ -9,7 +9,7 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 
 use super::index::Index;
 use super::index_entries::IndexEntries;
-use super::known_status::{KnownStatus, StatusCache, StatusInputs};
+use super::known_status::{KnownStatus, StatusInputs};
 use super::names::{RULE_FILES, folders_above, is_within, split_last};
 use super::partial_index::are_few;
 use super::scope::QueryScope;
@@ -55,7 +55,7 @@ pub(super) fn paths_that_may_differ(
     Ok(status.map(|status| status.paths().map(<[u8]>::to_vec).collect()))
 }
 
-fn cache<'a>(scope: &'a QueryScope) -> MutexGuard<'a, StatusCache> {
+fn cache<'a>(scope: &'a QueryScope) -> MutexGuard<'a, Option<Arc<KnownStatus>>> {
     scope.repository.status.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -67,14 +67,12 @@ fn examine(scope: &QueryScope, index: &Index) -> Result<Option<Finding>> {
         return Ok(None);
     };
     let Some(notification_count) = view.notification_count(cancel)? else {
-        if std::mem::replace(&mut cache(scope).has_been_asked, true) {
-            view.watch_if_large(entries.count());
-        }
+        view.note_walk(entries.count());
         return Ok(None);
     };
     let (check, outside_rules) = (StampCheck::begin(), FileStamps::of(rule_files.clone()));
     let (private_rules, head) = (repository.private.rules, repository.location.head.clone());
-    let earlier = cache(scope).known.clone().filter(|known| {
+    let earlier = cache(scope).clone().filter(|known| {
         known.inputs.private_rules == private_rules && known.inputs.outside_rules == outside_rules
     });
     let snapshot = match earlier.as_deref() {
@@ -133,7 +131,7 @@ fn bring_up_to_date(
     if status.inputs.outside_rules.are_reliable(check)
         && scope.view.notification_count(scope.cancel)? == Some(status.inputs.notification_count)
     {
-        cache(scope).known = Some(status.clone());
+        *cache(scope) = Some(status.clone());
     }
     Ok(Some(status))
 }

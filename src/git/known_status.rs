@@ -8,12 +8,6 @@ use super::status_record::StatusRecord;
 use crate::base::Digest;
 use crate::workspace::Snapshot;
 
-#[derive(Default)]
-pub(super) struct StatusCache {
-    pub has_been_asked: bool,
-    pub known: Option<Arc<KnownStatus>>,
-}
-
 /// The status of all of a repository that is in the workspace.
 pub(super) struct KnownStatus {
     pub records: Vec<StatusRecord>,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::config::SafeGitConfig;
 use super::index::{Index, IndexCache};
 use super::key_files::KeyFileCache;
-use super::known_status::StatusCache;
+use super::known_status::KnownStatus;
 use super::location::GitLocation;
 use super::names::RULE_FILES;
 use super::private_dir::{self, PrivateGitDir};
@@ -33,7 +33,7 @@ pub(super) struct Repository {
     /// or not they exist. `None` if only git can tell which they are.
     pub rule_files: Option<Vec<PathBuf>>,
     /// It passes from one reading of the repository to the next.
-    pub status: Arc<Mutex<StatusCache>>,
+    pub status: Arc<Mutex<Option<Arc<KnownStatus>>>>,
     index: IndexCache,
     stamps: FileStamps,
     are_stamps_reliable: bool,

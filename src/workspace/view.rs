@@ -60,9 +60,9 @@ impl View {
         self.workspace.tree.notification_count(cancel)
     }
 
-    /// For a look at this many `entries` that is likely to be repeated.
-    pub(crate) fn watch_if_large(&self, entries: usize) {
-        self.workspace.tree.watch_if_large(&self.guards, entries);
+    /// Notes that git is to look at this many `entries`, which may make the tree worth watching.
+    pub(crate) fn note_walk(&self, entries: usize) {
+        self.workspace.tree.note_walk(&self.guards, entries);
     }
 
     /// `path` as results give it: relative in the workspace, and absolute in a readable folder.

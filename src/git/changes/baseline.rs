@@ -79,10 +79,9 @@ impl GitBaseline {
             nested.iter().filter_map(|git| records::name_in(Path::new(""), git.parent()?));
         for folder in folders.filter(|folder| !folder.is_empty()).chain([String::new()]) {
             let Some(top) = context.top_of(&folder) else { continue };
-            match RepositoryBaseline::capture(&context, &folder, &top, hold) {
-                Ok(baseline) => drop(all.repositories.insert(folder, baseline)),
-                Err(error) if error.code == Code::Cancelled => return Err(error),
-                Err(_) => {
+            match RepositoryBaseline::capture(&context, &folder, &top, hold)? {
+                Some(baseline) => drop(all.repositories.insert(folder, baseline)),
+                None => {
                     let paths = ["", "index", "logs/HEAD", "refs/heads"];
                     let stamps = paths.map(|name| FileStamp::at(&top.join(".git").join(name)));
                     all.unreadable.insert(folder, Digest::of(format!("{stamps:?}")));
@@ -175,7 +174,14 @@ impl GitBaseline {
 }
 
 impl RepositoryBaseline {
-    fn capture(context: &GitContext, folder: &str, top: &Path, hold: &Hold) -> Result<Self> {
+    /// `None` if git cannot read it. Failing to keep what was read is an error.
+    fn capture(
+        context: &GitContext,
+        folder: &str,
+        top: &Path,
+        hold: &Hold,
+    ) -> Result<Option<Self>> {
+        let unreadable = || context.cancel.check().map(|()| None);
         let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
         let is_kept = |(digest, size)| hold.claim(digest, size).is_ok_and(|found| found.is_some());
         let cached = cache().get(top).cloned();
@@ -191,9 +197,10 @@ impl RepositoryBaseline {
                 (baseline.location.clone(), baseline.state, Some(stamps.clone()))
             }
             _ => {
-                let location = context.locate(folder)?;
+                let Ok(location) = context.locate(folder) else { return unreadable() };
                 let stamps = trusted(state_stamps(&location));
-                let state = serde_json::to_vec(&SavedState::read(context, &location)?);
+                let Ok(state) = SavedState::read(context, &location) else { return unreadable() };
+                let state = serde_json::to_vec(&state);
                 let state = keep(&state.expect("a state is JSON"), hold, context.cancel)?;
                 (location, state, stamps)
             }
@@ -212,7 +219,11 @@ impl RepositoryBaseline {
             }
             _ => {
                 let scratch = || ScratchGitDir::over(context, &location, None);
-                let (_, bytes) = IndexEntries::read(context, &path, location.is_sha256, scratch)?;
+                let Ok((_, bytes)) =
+                    IndexEntries::read(context, &path, location.is_sha256, scratch)
+                else {
+                    return unreadable();
+                };
                 keep(&bytes, hold, context.cancel)?
             }
         };
@@ -221,7 +232,7 @@ impl RepositoryBaseline {
             top.to_owned(),
             CachedBaseline { baseline: baseline.clone(), state_stamps, index_stamps },
         );
-        Ok(baseline)
+        Ok(Some(baseline))
     }
 
     pub(super) fn state(&self, hold: &Hold) -> Result<SavedState> {

@@ -1,6 +1,6 @@
 //! Whatever happens to the tree, a workspace that has been kept open answers as one with no cache
 //! and no index does, and reports every path that has changed. The suite's `freshness` test does the
-//! same to a whole server; this one also sees the guards, and a tree that is indexed but not watched.
+//! same to a whole server; this one also sees the guards, and trees that are not wholly watched.
 
 #[path = "../../../tests/suite/freshness/outside_changes.rs"]
 mod outside_changes;
@@ -113,8 +113,9 @@ proptest! {
     #[test]
     fn a_kept_workspace_answers_as_a_new_one(steps in prop::collection::vec(steps(), 24)) {
         let (_outer, root) = scratch();
-        let kept = [open(&root), watched(&root)];
         fill(&root);
+        let kept = [open(&root), watched(&root), open(&root)];
+        kept[2].workspace.tree.watch_at_most(&kept[2].guards, 10);
         git(&root, "init");
         git(&root, "add a");
         let mut earlier = kept.each_ref().map(checkpoint);
