@@ -38,12 +38,14 @@ pub fn run(bench: &Bench) {
 }
 
 pub fn run_on(bench: &Bench, name: &'static str, root: PathBuf) {
-    Tree::new(bench, name, root, "c", true).all_cases(bench, "static");
+    Tree { is_huge: true, ..Tree::new(bench, name, root, "c", true) }.all_cases(bench, "static");
 }
 
 struct Tree {
     name: &'static str,
     has_goals: bool,
+    /// Whether ripgrep takes too long to be run for each later search.
+    is_huge: bool,
     hub: Hub,
     rg: PathBuf,
     fd: PathBuf,
@@ -82,6 +84,7 @@ impl Tree {
         Self {
             name,
             has_goals,
+            is_huge: false,
             words: shuffled(sample().filter_map(word_in).collect()),
             stems: shuffled(sample().filter_map(stem).filter(is_plain).collect()),
             hub: bench.hub(&root, CONFIG),
@@ -221,14 +224,19 @@ impl Tree {
         for (kind, make, ignore_case) in kinds {
             let patterns = self.patterns(make);
             let mut found_by_xgrep = Vec::new();
-            Case::new(
+            if self.is_huge {
+                self.ripgrep_together(&patterns, ignore_case);
+            }
+            let mut case = Case::new(
                 format!("Later searches, {kind}, {} tree", self.name),
                 ROUNDS,
                 self.goal(3.0),
             )
-            .ours(|round| self.search(ours, &patterns[round], ignore_case))
-            .peer("rg", |round| self.ripgrep(&patterns[round], ignore_case))
-            .peer("xgrep", |round| {
+            .ours(|round| self.search(ours, &patterns[round], ignore_case));
+            if !self.is_huge {
+                case = case.peer("rg", |round| self.ripgrep(&patterns[round], ignore_case));
+            }
+            case.peer("xgrep", |round| {
                 let (took, files) = xgrep.search(&patterns[round], ignore_case, 10_000);
                 found_by_xgrep.push(files);
                 took
@@ -294,6 +302,21 @@ impl Tree {
             whole(program_in(&self.hub.workspace, &self.rg, &[&RG[..], &flags].concat()));
         self.agree(pattern, output.lines().map(place), false);
         took
+    }
+
+    /// Learns the right answers to all of `patterns` in one pass.
+    fn ripgrep_together(&self, patterns: &[String], ignore_case: bool) {
+        let mut command = program_in(&self.hub.workspace, &self.rg, &RG);
+        command.args(ignore_case.then_some("--ignore-case"));
+        command.args(patterns.iter().flat_map(|pattern| ["-e", pattern]));
+        let output = whole(command).1;
+        for pattern in patterns {
+            let regex =
+                regex::RegexBuilder::new(pattern).case_insensitive(ignore_case).build().unwrap();
+            let lines =
+                output.lines().filter(|line| regex.is_match(&line[place(line).len() + 1..]));
+            self.agree(pattern, lines.map(place), false);
+        }
     }
 
     fn find(&self, ours: &mut Client, glob: &str) -> Duration {
