@@ -17,7 +17,8 @@ use crate::indexed_peers::{Fff, Xgrep};
 use crate::table::{Case, Goal};
 
 const ROUNDS: usize = 7;
-const CONFIG: &str = "tools: {max-result-bytes: 1048576}";
+/// On a cold disk, the first search of the tenfold tree takes minutes.
+const CONFIG: &str = "tools: {max-result-bytes: 1048576, wait-seconds: 600}";
 /// What makes rg and fd look at the same files as ToolHub.
 const RG: [&str; 4] = ["--hidden", "--glob=!.git", "--no-config", "--line-number"];
 const FD: [&str; 4] = ["--hidden", "--exclude=.git", "--case-sensitive", "--glob"];

@@ -95,16 +95,17 @@ impl View {
             unindexed_cost,
         };
         let mut results = SearchResults::new(search.output, search.context > 0, search.window);
-        if is_folder {
-            run.in_directory(&start.path, &mut results)?;
+        let searched = if is_folder {
+            run.in_directory(&start.path, &mut results)
         } else {
-            run.in_file(&start.path, &mut results)?;
-        }
+            run.in_file(&start.path, &mut results)
+        };
+        // A tree that is too large to be searched in time needs the index most.
         if uses_index && !search.include_ignored {
             let cost = run.unindexed_cost.into_inner();
             indexing::note_unindexed_cost(self, cost, run.candidates.is_some());
         }
-        Ok(results)
+        searched.map(|()| results)
     }
 }
 

@@ -99,6 +99,27 @@ fn only_searches_that_are_costly_together_start_the_indexer() {
 }
 
 #[test]
+fn searches_that_are_all_cut_short_start_the_indexer_too() {
+    let (_outer, root) = scratch();
+    fs::write(root.join("a"), "omega\n".repeat(20_000)).unwrap();
+    fs::write(root.join("endless"), "a".repeat(3 << 20)).unwrap();
+    let mut workspace = Workspace::for_test(&root);
+    (workspace.worth_indexing, workspace.quiet) = (100_000, Duration::ZERO);
+    let view = View::new(Arc::new(workspace), Arc::default());
+    let deadline = std::time::Instant::now() + Duration::from_secs(120);
+    while may_match(&view, "a", "alpha").is_none() {
+        assert!(std::time::Instant::now() < deadline);
+        let cancel = Cancel::default();
+        std::thread::scope(|scope| {
+            let search = scope.spawn(|| view.search(&query("[ab]{2000}[cd]", false), &cancel));
+            std::thread::sleep(Duration::from_millis(200));
+            cancel.set();
+            assert!(search.join().unwrap().is_err());
+        });
+    }
+}
+
+#[test]
 fn a_file_that_may_still_be_being_written_is_not_indexed() {
     let (_outer, root) = scratch();
     fs::write(root.join("a"), "alpha\n").unwrap();

@@ -2,6 +2,7 @@
 
 mod freshness;
 mod index;
+mod patterns;
 mod snapshots;
 mod watching;
 
