@@ -2,7 +2,6 @@
 //! beside the same command in a terminal.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -54,9 +53,9 @@ fn on_an_overlay(tree: &Path, layers: &Path, line: &str) -> Duration {
         mount -t overlay -o "lowerdir=$PWD,upperdir=$0/upper,workdir=$0/work,userxattr,volatile" none "$PWD"
         exec bwrap --ro-bind / / --dev /dev --proc /proc --bind "$PWD" "$PWD" --chdir "$PWD" \
             --unshare-all --unshare-user --uid $1 --gid $2 bash -c "$3""#;
-    let owner = tree.metadata().unwrap();
+    let id = |option| whole(program_in(tree, "id", &[option])).1.trim().to_owned();
     let mut command = program_in(tree, "unshare", &["-rm", "sh", "-ec", script]);
-    command.arg(layers).args([owner.uid().to_string(), owner.gid().to_string()]).arg(line);
+    command.arg(layers).args([id("-u"), id("-g")]).arg(line);
     let took = whole(command).0;
     assert!(layers.join("upper/.git/COMMIT_EDITMSG").exists());
     natively(layers, "chmod -R u+rwx work");
