@@ -52,7 +52,7 @@ const TENFOLD: &str = "tenfold";
 fn tenfold(bench: &Bench) {
     let root = bench.supplies.tenfold();
     // One attempt by a peer takes seconds. This is the last group, so no other is affected.
-    table::MOST_ROUNDS.set(3);
+    table::MOST_ROUNDS.store(3, std::sync::atomic::Ordering::Relaxed);
     searching::run_on(bench, TENFOLD, root.clone());
     git::statuses(bench, TENFOLD, &root);
     staging::staged_true(bench, TENFOLD, &root);

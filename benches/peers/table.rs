@@ -1,12 +1,10 @@
 //! Times contenders in turn, and prints each row of the table as Markdown.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-thread_local! {
-    /// No case has more rounds than this.
-    pub static MOST_ROUNDS: Cell<usize> = const { Cell::new(usize::MAX) };
-}
+/// No case has more rounds than this.
+pub static MOST_ROUNDS: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 type Attempt<'a> = Box<dyn FnMut(usize) -> Duration + 'a>;
 
@@ -50,7 +48,7 @@ pub struct Row {
 
 impl<'a> Case<'a> {
     pub fn new(name: impl Into<String>, rounds: usize, goal: Goal) -> Self {
-        let rounds = rounds.min(MOST_ROUNDS.get());
+        let rounds = rounds.min(MOST_ROUNDS.load(Ordering::Relaxed));
         Self { name: name.into(), rounds, goal, contenders: Vec::new() }
     }
 

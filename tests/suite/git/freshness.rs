@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::*;
 use crate::support::wait_until;
 
+#[cfg(unix)]
 fn long_ago() -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(1_000_000_000)
 }
