@@ -2,6 +2,7 @@
 //! admin commands. A file in it that is damaged or too new is an error, never taken as empty.
 
 mod binding;
+mod command_line;
 mod document;
 mod lock;
 mod roots;
@@ -12,11 +13,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use command_line::parse_command_line;
 pub(crate) use document::{damaged, decode, version_of};
 pub(crate) use lock::{LOCK_TIMEOUT, Lock, LockFile, lock_is_busy};
-pub(crate) use roots::{
-    RootArgs, Roots, VARIABLES, default_state_parent, parse_command_line, real_path,
-};
+pub(crate) use roots::{RootArgs, Roots, VARIABLES, default_state_parent, real_path};
 
 use crate::base::{Code, Result, ToolError};
 use crate::sys::files::{self, FileStamp};

@@ -5,8 +5,6 @@ use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
 use std::{env, io};
 
-use clap::error::ErrorKind;
-
 use super::{StateRoot, binding};
 use crate::base::{Digest, Failure, NAME};
 use crate::config::{Config, Overrides};
@@ -216,20 +214,4 @@ fn absolute(path: PathBuf, what: &str) -> Result<PathBuf, Failure> {
         return Ok(path);
     }
     Err(Failure::Usage(format!("{what} must be an absolute path, not {}.", path.display())))
-}
-
-/// Parses this program's arguments, with a usage error cut down to its cause and the way to help.
-pub(crate) fn parse_command_line<T: clap::Parser>() -> Result<T, Failure> {
-    T::try_parse().map_err(|error| {
-        let asked_for_nothing = error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
-        if asked_for_nothing || !error.use_stderr() {
-            error.exit();
-        }
-        let text = error.render().to_string();
-        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-        let cause: Vec<&str> = lines
-            .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"))
-            .collect();
-        Failure::Usage(format!("{}\nSee --help.", cause.join(" ").trim_start_matches("error: ")))
-    })
 }

@@ -1,10 +1,10 @@
-//! `audit` and `audit verify`, which only read, and the admin program's way to write to the log.
+//! `audit` and `audit verify`, which only read.
 
 mod event;
 mod filter;
+mod writing;
 
 use std::io::{self, BufWriter, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -13,12 +13,9 @@ pub(super) use event::Columns;
 pub(super) use filter::{Filter, moment};
 
 use super::Context;
-use crate::audit::{self, Audit, AuditAction, AuditReader, Event, Position};
-use crate::base::{Cancel, Failure, escape, new_id};
-use crate::masking::Secrets;
-use crate::secrets;
+use crate::audit::{self, AuditReader, Position};
+use crate::base::{Failure, escape};
 use crate::state::RootArgs;
-use crate::workspace::{View, Workspace};
 
 const DEFAULT_LIMIT: usize = 50;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -73,31 +70,6 @@ pub(super) fn run(
     match check {
         Some(Check::Verify { trust_oldest, json }) => verify(&log, trust_oldest, json),
         None => print(&log, &query),
-    }
-}
-
-impl Context {
-    /// Durably records what the person has done. It is done either way, so a failure is a warning.
-    pub(super) fn audit(&self, action: AuditAction, mut event: Event) {
-        (event.tool, event.action) = ("admin".to_owned(), action);
-        event.audited = event::ADMIN_ARGUMENTS;
-        event.success = Some(event.error.is_none());
-        if event.trace_id.is_empty() {
-            event.trace_id = new_id("trc");
-        }
-        let mut audit = Audit::new(self.state().clone());
-        audit.use_secrets(self.known_secrets());
-        if let Err(error) = audit.append(event).and_then(|()| audit.sync()) {
-            let _ = writeln!(io::stderr(), "Warning: this was not audited. {error}");
-        }
-    }
-
-    /// A mistake in the configuration must not leave the usual secret files out.
-    fn known_secrets(&self) -> Secrets {
-        let by_default =
-            |_| Workspace::open(&self.roots).map(|found| View::new(found.into(), Arc::default()));
-        let Ok(view) = self.view().or_else(by_default) else { return Secrets::default() };
-        secrets::known_values(&view, &Cancel::default()).unwrap_or_else(|_| secrets::at_hand(&view))
     }
 }
 

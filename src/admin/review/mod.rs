@@ -8,15 +8,17 @@ mod json;
 mod render;
 mod stakes;
 mod summary;
+mod terminal;
 mod wording;
 
-use std::io::{self, BufRead, BufWriter, IsTerminal, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 pub(super) use decide::reject;
 pub(super) use diff::diff;
 pub(super) use document::{Document, LABEL_WIDTH, Tone};
 pub(super) use render::Review;
 pub(super) use summary::{origin, reversal, summary, title};
+pub(super) use terminal::{ask_yes_or_no, colour_is_allowed, print};
 pub(super) use wording::{counted, parse_span, span, to_the_second};
 
 use super::context::{Context, Listing};
@@ -25,6 +27,7 @@ use crate::base::{Failure, Timestamp, escape};
 use crate::gate::Operator;
 use crate::state::RootArgs;
 use json::RequestJson;
+use terminal::{ask, wants_colour};
 
 const CONFIRMATION: &str = "APPROVE";
 /// Every reason is kept in the one file that holds all requests.
@@ -160,31 +163,6 @@ fn show(review: &Review, as_json: bool) -> Result<(), Failure> {
     Ok(writeln!(io::stdout(), "{}", escape::text(&json))?)
 }
 
-/// Prints to stdout, in colour on a terminal.
-pub(super) fn print(document: &Document) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    document.print(&mut out, wants_colour(&io::stdout()))?;
-    out.flush()
-}
-
-/// Asks on stdout. Anything but `y` or `yes`, the end of input included, is a no.
-pub(super) fn ask_yes_or_no(question: &str) -> io::Result<bool> {
-    let answer = ask(io::stdout(), &format!("{question} [y/N] "))?;
-    Ok(matches!(&answer.trim_ascii().to_ascii_lowercase()[..], b"y" | b"yes"))
-}
-
-/// Prints a prompt, and reads one line with its ending.
-fn ask(mut out: impl Write, prompt: &str) -> io::Result<Vec<u8>> {
-    write!(out, "{prompt}")?;
-    out.flush()?;
-    let mut answer = Vec::new();
-    io::stdin().lock().take(4096).read_until(b'\n', &mut answer)?;
-    if !(io::stdin().is_terminal() && answer.ends_with(b"\n")) {
-        writeln!(out)?;
-    }
-    out.flush().map(|()| answer)
-}
-
 /// Prints the requests, and says whether the person then confirms them.
 fn confirm(out: impl Write + IsTerminal, reviews: &[Review]) -> io::Result<bool> {
     let in_colour = wants_colour(&out);
@@ -224,13 +202,4 @@ fn report(
     };
     let printed = listing.print(&decided, "Nothing was decided.", line);
     if failures.is_empty() { printed } else { Err(Failure::Refused(failures.join("\n"))) }
-}
-
-fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && colour_is_allowed()
-}
-
-pub(super) fn colour_is_allowed() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
