@@ -57,3 +57,11 @@ pub(crate) fn abridge(text: &str) -> String {
     let (head, tail) = (text.floor_char_boundary(END), text.ceil_char_boundary(text.len() - END));
     format!("{}…{}", &text[..head], &text[tail..])
 }
+
+/// `text`, with `...` in place of whatever follows its first `most` characters.
+pub(crate) fn cut_to_chars(mut text: String, most: usize) -> String {
+    if let Some((end, _)) = text.char_indices().nth(most) {
+        text.replace_range(end.., "...");
+    }
+    text
+}

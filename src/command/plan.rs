@@ -11,7 +11,7 @@ use super::lookup::{self, Location};
 use super::run::{ParsedParts, ResultLayout, Run};
 use super::split::{self, Split};
 use super::{directory, risk, shell};
-use crate::base::{Code, Deferred, Platform, Result, Risk, abridge};
+use crate::base::{Code, Deferred, Platform, Result, Risk, abridge, cut_to_chars};
 use crate::config::{Server, Settings, program_name};
 use crate::sys::PLATFORM;
 use crate::workspace::View;
@@ -174,11 +174,8 @@ fn interpret(view: &View, server: &Server, command: Command) -> Result<Interpret
 
 /// One short line, so that it cannot push the command out of the person's view.
 fn description(given: &str) -> Option<String> {
-    let mut text = given.split_whitespace().collect::<Vec<_>>().join(" ");
-    if let Some((end, _)) = text.char_indices().nth(MAX_DESCRIPTION_CHARS) {
-        text.replace_range(end.., "...");
-    }
-    Some(text).filter(|text| !text.is_empty())
+    let text = given.split_whitespace().collect::<Vec<_>>().join(" ");
+    Some(cut_to_chars(text, MAX_DESCRIPTION_CHARS)).filter(|text| !text.is_empty())
 }
 
 fn server<'a>(settings: &'a Settings, name: Option<&str>) -> Result<&'a Server> {

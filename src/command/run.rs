@@ -13,7 +13,9 @@ use super::environment::Inherited;
 use super::executable::Executable;
 use super::line::{self, Part, PartKind, Word};
 use super::{shell, split};
-use crate::base::{Code, Deferred, NAME, Platform, Result, Risk, VERSION, display_as_serialised};
+use crate::base::{
+    Code, Deferred, NAME, Platform, Result, Risk, VERSION, cut_to_chars, display_as_serialised,
+};
 use crate::config::{Settings, Target, program_name};
 use crate::workspace::View;
 
@@ -134,10 +136,7 @@ impl Run {
 
     /// The command as a person would type it, cut to one short line. Not escaped for a terminal.
     pub(crate) fn summary(&self) -> String {
-        let mut line = self.as_written();
-        if let Some((end, _)) = line.char_indices().nth(SUMMARY_CHARS) {
-            line.replace_range(end.., "...");
-        }
+        let line = cut_to_chars(self.as_written(), SUMMARY_CHARS);
         if self.target.is_remote() { format!("{}: {line}", self.target.name) } else { line }
     }
 

@@ -117,9 +117,7 @@ impl Gate {
         let verdict = match &proposal.action {
             Action::Change(change) => policy::judge_change(change, view, &grants),
             Action::Host(access) => {
-                let verdict =
-                    policy::judge_host(&access.host, access.port, &view.settings, &grants);
-                Verdict::new(verdict.ruling, verdict.rule, None)
+                policy::judge_host(&access.host, access.port, &view.settings, &grants)
             }
             Action::Run(run) => {
                 needs_check = proposal.approval.as_ref().is_some_and(|it| it.sandboxed);
@@ -193,10 +191,9 @@ fn permit_approved(
     }
 }
 
-/// Neither a grant nor an approval lets a name lead to a private address; only the configuration does.
 fn permit_host(access: HostAccess, mut authorization: Authorization, view: &View) -> GateOutcome {
     authorization.may_reach_private_address =
-        policy::judge_host(&access.host, access.port, &view.settings, &[]).may_be_private;
+        policy::host_may_be_private(&access.host, access.port, &view.settings);
     GateOutcome::Host(Permit::new(access, authorization))
 }
 

@@ -61,7 +61,7 @@ pub(crate) fn judge_command(
         }
         overlay = capabilities.overlay;
     } else if has_shell_syntax && verdict.ruling == Ruling::Allow {
-        verdict.rule = "shell-syntax".to_owned();
+        verdict.rule = Verdict::SHELL_SYNTAX_RULE.to_owned();
         verdict.ask_because("A shell line that has no sandbox always needs a person.");
     }
 
@@ -94,7 +94,10 @@ fn strictest(findings: &[Finding], run: &Run, execution: &Execution) -> Verdict 
             let mut verdict = finding.verdict.clone();
             let is_whole =
                 run.shell_line.is_none() && finding.part.words.len() == run.args.len() + 1;
-            if verdict.ruling != Ruling::Allow && !is_whole && verdict.rule != "shell-syntax" {
+            if verdict.ruling != Ruling::Allow
+                && !is_whole
+                && verdict.rule != Verdict::SHELL_SYNTAX_RULE
+            {
                 verdict
                     .explain(&format!("This is because of `{}`.", abridge(&finding.part.text())));
             }

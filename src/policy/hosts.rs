@@ -1,34 +1,19 @@
 //! Judges a host that a sandboxed command reaches for.
 
 use super::grants::{Grant, Scope};
+use super::verdict::Verdict;
 use crate::config::{HostPattern, Ruling, Settings};
 
 const RULE: &str = "sandbox.network";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct HostVerdict {
-    pub ruling: Ruling,
-    pub rule: String,
-    /// Whether the name may lead to a private or loopback address. Only the configuration can say
-    /// so, by listing that exact name.
-    pub may_be_private: bool,
-}
-
-pub(crate) fn judge_host(
-    name: &str,
-    port: u16,
-    settings: &Settings,
-    grants: &[Grant],
-) -> HostVerdict {
-    let verdict = |ruling, rule: String| HostVerdict { ruling, rule, may_be_private: false };
+pub(crate) fn judge_host(name: &str, port: u16, settings: &Settings, grants: &[Grant]) -> Verdict {
     let Some(listed) = &settings.sandbox.hosts else {
         let ruling = if settings.sandbox.network { Ruling::Allow } else { Ruling::Deny };
-        return verdict(ruling, RULE.to_owned());
+        return Verdict::new(ruling, RULE, None);
     };
     let matching = listed.iter().filter(|pattern| pattern.matches(name, port));
     if let Some(pattern) = matching.max_by_key(|pattern| pattern.is_exact()) {
-        let allowed = verdict(Ruling::Allow, format!("{RULE}[{pattern}]"));
-        return HostVerdict { may_be_private: pattern.is_exact(), ..allowed };
+        return Verdict::new(Ruling::Allow, format!("{RULE}[{pattern}]"), None);
     }
     let covers = |grant: &&Grant| match &grant.scope {
         Scope::Host { host } => {
@@ -37,7 +22,14 @@ pub(crate) fn judge_host(
         _ => false,
     };
     match grants.iter().rfind(covers) {
-        Some(grant) => verdict(Ruling::Allow, grant.name()),
-        None => verdict(Ruling::Confirm, "default".to_owned()),
+        Some(grant) => Verdict::new(Ruling::Allow, grant.name(), None),
+        None => Verdict::by_default(Ruling::Confirm),
     }
+}
+
+/// Whether the name may lead to a private or loopback address. Neither a grant nor an approval can
+/// say so: only the configuration can, by listing that exact name.
+pub(crate) fn host_may_be_private(name: &str, port: u16, settings: &Settings) -> bool {
+    let mut listed = settings.sandbox.hosts.iter().flatten();
+    listed.any(|pattern| pattern.is_exact() && pattern.matches(name, port))
 }

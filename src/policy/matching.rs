@@ -127,7 +127,7 @@ pub(super) fn judge_windows_line(commands: &[Vec<String>], execution: &Execution
     }
     Verdict::new(
         Ruling::Confirm,
-        "shell-syntax",
+        Verdict::SHELL_SYNTAX_RULE,
         Some("A Windows command with shell syntax always needs a person.".to_owned()),
     )
 }

@@ -17,7 +17,7 @@ pub(crate) use self::command::{Capabilities, judge_command};
 pub(crate) use self::covering::Breadth;
 pub(crate) use self::files::{judge_change, judge_paths};
 pub(crate) use self::grants::{Grant, Grants, Scope};
-pub(crate) use self::hosts::judge_host;
+pub(crate) use self::hosts::{host_may_be_private, judge_host};
 pub(crate) use self::unasked::commands_without_asking;
 pub(crate) use self::verdict::{ChangesPlan, PartVerdict, Verdict};
 pub(crate) use crate::config::Ruling;

@@ -115,8 +115,9 @@ impl<'a> Findings<'a> {
         };
 
         // A rule for a shell, or one that spells out what is wrapped, speaks for all that it starts.
-        let is_spoken_for = own.verdict.rule != "default" || own.verdict.ruling == Ruling::Allow;
-        let is_granted = own.rule.is_none() && own.verdict.rule != "default";
+        let is_spoken_for =
+            own.verdict.rule != Verdict::DEFAULT_RULE || own.verdict.ruling == Ruling::Allow;
+        let is_granted = own.rule.is_none() && own.verdict.rule != Verdict::DEFAULT_RULE;
         let names_arguments = is_granted || own.rule.is_some_and(|rule| !rule.prefix.is_empty());
         if is_whole && is_spoken_for && (*is_shell || names_arguments) {
             self.push(part, own);

@@ -169,7 +169,7 @@ fn a_host_is_allowed_by_the_list_or_a_grant() {
     let judge = |network: &str, name| {
         let world = World::new(&format!("sandbox:\n  network: {network}"));
         let verdict = judge_host(name, 443, &world.view.settings, &grants);
-        (verdict.ruling, verdict.may_be_private)
+        (verdict.ruling, host_may_be_private(name, 443, &world.view.settings))
     };
     let list = "[a.example, '*.a.example']";
     assert_eq!(judge(list, "a.example"), (Ruling::Allow, true));

@@ -41,6 +41,11 @@ pub(crate) struct ChangesPlan {
 }
 
 impl Verdict {
+    /// Stands for a rule when none applies.
+    pub(crate) const DEFAULT_RULE: &str = "default";
+    /// Stands for a rule when a line needs a person only because a shell would read it.
+    pub(super) const SHELL_SYNTAX_RULE: &str = "shell-syntax";
+
     pub(crate) fn new(ruling: Ruling, rule: impl Into<String>, reason: Option<String>) -> Self {
         Self {
             ruling,
@@ -53,7 +58,7 @@ impl Verdict {
     }
 
     pub(super) fn by_default(ruling: Ruling) -> Self {
-        Self::new(ruling, "default", None)
+        Self::new(ruling, Self::DEFAULT_RULE, None)
     }
 
     /// Adds a sentence to the reason.

@@ -12,6 +12,7 @@ use crate::admin::context::Context;
 use crate::approvals::{Approvals, Request, Status};
 use crate::base::Result;
 use crate::change::FileDiff;
+use crate::policy::Verdict;
 
 /// A request with its action, which is kept only while the request is live.
 pub(in crate::admin) struct Review {
@@ -98,7 +99,7 @@ impl Review {
         for (label, text) in self.stakes.iter().filter_map(|stake| stake.field.as_ref()) {
             document.ascii_field(label, text);
         }
-        if rule != "default" || why.is_some() {
+        if rule != Verdict::DEFAULT_RULE || why.is_some() {
             document.ascii_field("Rule", with_detail(rule, why.as_deref()));
         }
     }
