@@ -3,12 +3,12 @@
 //! the loop.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Mutex, PoisonError};
 use std::{io, thread};
 
-use crate::base::{BackgroundWork, Cancel, Code, Result, ToolError};
+use crate::base::{BackgroundWork, Cancel, Code, Result, ToolError, lock};
 use crate::sys;
 
 /// Each kind of work has threads of its own, so that a flood of one kind starves no other.
@@ -111,7 +111,7 @@ static IDLE_THREADS: Mutex<Vec<Sender<ThreadWork>>> = Mutex::new(Vec::new());
 const MOST_IDLE_THREADS: usize = 3;
 
 fn run_on_a_thread(work: ThreadWork) -> io::Result<()> {
-    let idle_threads = || IDLE_THREADS.lock().unwrap_or_else(PoisonError::into_inner);
+    let idle_threads = || lock(&IDLE_THREADS);
     let idle = idle_threads().pop();
     if let Some(thread) = idle {
         return thread.send(work).map_err(|_| io::ErrorKind::BrokenPipe.into());

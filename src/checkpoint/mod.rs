@@ -12,10 +12,10 @@ mod runs;
 mod storage;
 mod update;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::thread;
 
-use crate::base::{Cancel, Code, Result, Timestamp, warn};
+use crate::base::{Cancel, Code, Result, Timestamp, lock, warn};
 use crate::change::{Change, CommandChange, CommandRun};
 use crate::git::GitBaseline;
 use crate::state::Lock;
@@ -119,7 +119,7 @@ pub(crate) fn recover(view: &View, cancel: &Cancel) -> Result<()> {
     if runs::abandoned(view)?.is_empty() {
         return Ok(());
     }
-    let _latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let _latest = lock(&LATEST);
     let storage = Storage::lock(view)?;
     let hold = Store::new(view.workspace.state()).hold()?;
     let mut records = Vec::new();
@@ -165,7 +165,7 @@ fn with_latest<T>(
     if let Some(why) = limits::refuse_root(view.workspace.root()) {
         return Ok(Err(why));
     }
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut latest = lock(&LATEST);
     let storage = Storage::lock(view)?;
     let known = latest.take().filter(|known| storage.has(&known.manifest));
     let known = known.unwrap_or_else(|| {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use crate::base::{Cancel, Code, Deferred, Digest, Platform, Result, ToolError};
+use crate::base::{Cancel, Code, Deferred, Digest, Platform, Result, ToolError, lock};
 use crate::sys::PLATFORM;
 use crate::sys::files::{FileStamp, open_executable};
 use crate::sys::tree::StampCheck;
@@ -178,7 +178,7 @@ fn cached(path: &Path, stamp: FileStamp) -> Option<HashedProgram> {
 fn cache() -> MutexGuard<'static, BTreeMap<PathBuf, (FileStamp, HashedProgram)>> {
     static CACHE: Mutex<BTreeMap<PathBuf, (FileStamp, HashedProgram)>> =
         Mutex::new(BTreeMap::new());
-    CACHE.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&CACHE)
 }
 
 impl ProgramKind {

@@ -5,7 +5,7 @@
 //! the listed paths and the changed ones, and what it prints is the whole status. On any doubt it
 //! is asked about everything.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 
 use super::index::Index;
 use super::index_entries::IndexEntries;
@@ -14,7 +14,7 @@ use super::names::{RULE_FILES, folders_above, is_within, split_last};
 use super::partial_index::are_few;
 use super::scope::QueryScope;
 use super::stamps::FileStamps;
-use crate::base::Result;
+use crate::base::{Result, lock};
 use crate::sys::tree::StampCheck;
 use crate::workspace::Snapshot;
 
@@ -56,7 +56,7 @@ pub(super) fn paths_that_may_differ(
 }
 
 fn cache<'a>(scope: &'a QueryScope) -> MutexGuard<'a, Option<Arc<KnownStatus>>> {
-    scope.repository.status.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&scope.repository.status)
 }
 
 fn examine(scope: &QueryScope, index: &Index) -> Result<Option<Finding>> {

@@ -8,7 +8,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use memchr::memmem;
@@ -20,7 +20,7 @@ use super::private_dir::{COPY_MTIME_SECONDS, PrivateGitDir};
 use super::process::GitInvocation;
 use super::status_record::StatusRecord;
 use super::temporary::{self, TemporaryPath};
-use crate::base::{Cancel, Result, ToolError};
+use crate::base::{Cancel, Result, ToolError, lock};
 use crate::sys::files::FileStamp;
 use crate::sys::tree::StampCheck;
 
@@ -225,10 +225,6 @@ impl IndexPart<'_> {
             }
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Reading in small pieces takes a fraction of the time that filling new memory would.

@@ -3,11 +3,11 @@
 
 use std::collections::HashSet;
 use std::io::Read;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::blobs::read_blobs;
 use super::process::{GitInvocation, read_failed};
-use crate::base::{Cancel, Result};
+use crate::base::{Cancel, Result, lock};
 use crate::sys::tree::{self, Kind};
 use crate::workspace::{SECRET_HEAD_BYTES, View};
 
@@ -36,7 +36,7 @@ impl KeyFileCache {
         view: &View,
         cancel: &Cancel,
     ) -> Result<Vec<FileVersion>> {
-        let plain = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let plain = || lock(&self.0);
         versions.retain(|version| !plain().contains(version));
         let ids: Vec<&str> = versions.iter().map(|version| version.id.as_str()).collect();
         let mut keys = Vec::new();

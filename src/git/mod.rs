@@ -40,10 +40,10 @@ mod submodules;
 mod survey;
 mod temporary;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::action::git::{GitQuery, GitQuestion};
-use crate::base::{Answer, Cancel, Result};
+use crate::base::{Answer, Cancel, Result, lock};
 use crate::state::StateRoot;
 use crate::workspace::View;
 pub(crate) use changes::{
@@ -82,7 +82,7 @@ impl Git {
 
     /// The cache for the settings of `view`. Other settings start a new one.
     fn repositories(&self, view: &View) -> Result<Arc<Repositories>> {
-        let mut cached = self.repositories.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = lock(&self.repositories);
         match &*cached {
             Some(known) if Arc::ptr_eq(&known.view.settings, &view.settings) => Ok(known.clone()),
             _ => Ok(cached.insert(Repositories::new(&self.state, view)?.into()).clone()),

@@ -4,13 +4,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::notice;
 use super::program::Program;
 use super::repository::Repository;
 use super::temporary::CacheFolder;
-use crate::base::{Cancel, Result};
+use crate::base::{Cancel, Result, lock};
 use crate::state::StateRoot;
 use crate::workspace::View;
 
@@ -42,7 +42,7 @@ impl Repositories {
     pub(super) fn at(&self, top: &Path, cancel: &Cancel) -> Result<Arc<Repository>> {
         let workspace = self.view.workspace.root();
         notice::check(&self.state, workspace, top)?;
-        let by_top = || self.by_top.lock().unwrap_or_else(PoisonError::into_inner);
+        let by_top = || lock(&self.by_top);
         let cached = by_top().get(top).cloned();
         if let Some(cached) = cached.as_ref().filter(|cached| cached.is_current()) {
             return Ok(cached.clone());

@@ -1,9 +1,10 @@
 //! How the proxy's threads ask the server's loop about a host, and tell it what happened.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::address::Destination;
+use crate::base::lock;
 use crate::sys;
 
 /// How many hosts one command may ask for, and how many of its refusals are reported.
@@ -54,10 +55,6 @@ struct EventLog {
     is_closed: bool,
 }
 
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl HostRequest {
     pub(crate) fn host(&self) -> &str {
         &self.destination.host
@@ -77,7 +74,7 @@ impl HostRequest {
     }
 
     fn answer(&self, answer: HostAnswer) {
-        locked(&self.answers.known)
+        lock(&self.answers.known)
             .entry(self.destination.clone())
             .or_default()
             .get_or_insert(answer);
@@ -94,7 +91,7 @@ impl Drop for HostRequest {
 impl Decisions {
     /// Blocks until the loop has decided.
     pub(super) fn ask(&self, destination: &Destination) -> HostAnswer {
-        let mut known = locked(&self.answers.known);
+        let mut known = lock(&self.answers.known);
         if !known.contains_key(destination) {
             if known.len() >= MOST_HOSTS {
                 let cause = format!("one command may ask for {MOST_HOSTS} hosts at most");
@@ -106,7 +103,7 @@ impl Decisions {
             drop(known);
             let (destination, answers) = (destination.clone(), self.answers.clone());
             self.send(ProxyEvent::Wants(HostRequest { destination, answers }));
-            known = locked(&self.answers.known);
+            known = lock(&self.answers.known);
         }
         loop {
             if let Some(Some(answer)) = known.get(destination) {
@@ -117,14 +114,14 @@ impl Decisions {
     }
 
     pub(super) fn note_reached(&self, destination: &Destination) {
-        if locked(&self.log).reached.insert(destination.clone()) {
+        if lock(&self.log).reached.insert(destination.clone()) {
             let Destination { host, port } = destination.clone();
             self.send(ProxyEvent::Reached { host, port });
         }
     }
 
     pub(super) fn note_blocked(&self, destination: Option<&Destination>, cause: &str) {
-        let mut log = locked(&self.log);
+        let mut log = lock(&self.log);
         if log.causes.len() < MOST_HOSTS && !log.causes.iter().any(|known| known == cause) {
             log.causes.push(cause.to_owned());
             drop(log);
@@ -134,7 +131,7 @@ impl Decisions {
     }
 
     fn send(&self, event: ProxyEvent) {
-        let mut log = locked(&self.log);
+        let mut log = lock(&self.log);
         if !log.is_closed {
             log.waiting.push_back(event);
             sys::wake();
@@ -142,19 +139,19 @@ impl Decisions {
     }
 
     pub(super) fn next_event(&self) -> Option<ProxyEvent> {
-        locked(&self.log).waiting.pop_front()
+        lock(&self.log).waiting.pop_front()
     }
 
     pub(super) fn blocked_causes(&self) -> Vec<String> {
-        locked(&self.log).causes.clone()
+        lock(&self.log).causes.clone()
     }
 
     /// Refuses every host that is undecided, now and from now on.
     pub(super) fn close(&self) {
-        let mut log = locked(&self.log);
+        let mut log = lock(&self.log);
         log.is_closed = true;
         log.waiting.clear();
-        for answer in locked(&self.answers.known).values_mut() {
+        for answer in lock(&self.answers.known).values_mut() {
             *answer = Some(Err("the command has ended".into()));
         }
         self.answers.changed.notify_all();

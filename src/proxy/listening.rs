@@ -8,8 +8,9 @@ use std::thread;
 use std::time::Duration;
 
 use super::address::Destination;
-use super::decisions::{Decisions, ProxyEvent, locked};
+use super::decisions::{Decisions, ProxyEvent};
 use super::{connection, relay, upstream};
+use crate::base::lock;
 use crate::sys::confine;
 
 /// For one command. Each takes two threads and two descriptors.
@@ -69,7 +70,7 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.0.decisions.close();
-        let mut sockets = locked(&self.0.sockets);
+        let mut sockets = lock(&self.0.sockets);
         sockets.is_closed = true;
         sockets.listeners.drain(..).for_each(|listener| confine::stop_listening(&listener));
         for stream in sockets.streams.drain(..).filter_map(|stream| stream.upgrade()) {
@@ -80,7 +81,7 @@ impl Drop for Proxy {
 
 impl SharedProxy {
     fn track(&self, stream: &Arc<TcpStream>) {
-        let mut sockets = locked(&self.sockets);
+        let mut sockets = lock(&self.sockets);
         if sockets.is_closed {
             let _ = stream.shutdown(Shutdown::Both);
         }
@@ -91,8 +92,8 @@ impl SharedProxy {
 
 fn accept(shared: &Arc<SharedProxy>, listener: TcpListener, serve: fn(&SharedProxy, TcpStream)) {
     let listener = Arc::new(listener);
-    locked(&shared.sockets).listeners.push(listener.clone());
-    while !locked(&shared.sockets).is_closed {
+    lock(&shared.sockets).listeners.push(listener.clone());
+    while !lock(&shared.sockets).is_closed {
         let Ok((client, _)) = listener.accept() else {
             // It has been closed, or descriptors have run out for now.
             thread::sleep(Duration::from_millis(10));
@@ -114,7 +115,7 @@ fn accept(shared: &Arc<SharedProxy>, listener: TcpListener, serve: fn(&SharedPro
             shared.connections.fetch_sub(1, Ordering::SeqCst);
         }
     }
-    locked(&shared.sockets).listeners.retain(|other| !Arc::ptr_eq(other, &listener));
+    lock(&shared.sockets).listeners.retain(|other| !Arc::ptr_eq(other, &listener));
 }
 
 fn serve_proxy(shared: &SharedProxy, client: TcpStream) {

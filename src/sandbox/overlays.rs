@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::{fs, io};
 
 use super::layout::Layer;
 use super::probe::Installed;
 use super::system;
+use crate::base::lock;
 use crate::state::StateRoot;
 use crate::store::remove_tree;
 use crate::sys::confine::{Overlay, folders};
@@ -22,7 +23,7 @@ pub(super) fn check(installed: &Installed, lower: &Path, state: &StateRoot) -> R
             mount.display()
         ));
     }
-    let mut tried = TRIED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut tried = lock(&TRIED);
     if let Some(known) = tried.get(lower) {
         return known.clone();
     }

@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::net::TcpStream;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use super::probe::{self, Installed};
-use crate::base::{Result, new_id};
+use crate::base::{Result, lock, new_id};
 use crate::state::{Lock, StateRoot, failed};
 use crate::store::remove_tree;
 use crate::sys::confine::{self, SharedNetwork};
@@ -38,7 +38,7 @@ struct NetworkRecord {
 impl ServerArea {
     /// This server's, which is made on first use.
     pub(super) fn own(installed: &Installed, state: &StateRoot) -> Result<Arc<Self>> {
-        let mut own = OWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut own = lock(&OWN);
         if let Some(area) = &*own {
             return Ok(area.clone());
         }
@@ -60,7 +60,7 @@ impl ServerArea {
 
 /// Removes this server's `/tmp`. What is left, the next server removes.
 pub(crate) fn shut_down(state: &StateRoot) {
-    if let Some(area) = OWN.lock().unwrap_or_else(PoisonError::into_inner).take() {
+    if let Some(area) = lock(&OWN).take() {
         let _ = remove_tree(&state.join(&area.folder));
     }
 }

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
 use super::classify::{FoundValues, Selection};
 use super::formats;
-use crate::base::{Cancel, Result};
+use crate::base::{Cancel, Result, lock};
 use crate::config::Settings;
 use crate::masking::{SecretValue, Secrets};
 use crate::sys::files::FileStamp;
@@ -136,7 +136,7 @@ fn learn(view: &View, FoundValues(mut found): FoundValues) {
 }
 
 fn with_known<T>(view: &View, action: impl FnOnce(&mut KnownValues) -> T) -> T {
-    let mut all = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut all = lock(&KNOWN);
     let known = all.entry(view.workspace.root().to_owned()).or_default();
     if !known.settings.as_ref().is_some_and(|earlier| selects_alike(earlier, &view.settings)) {
         let FoundValues(values) = in_environment(&view.settings);

@@ -4,6 +4,7 @@
 //! so that its tests run everywhere.
 
 use super::Flow;
+use crate::base::lock;
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -22,7 +23,7 @@ static BELL: Condvar = Condvar::new();
 
 /// Ends the current wait, or the next one. Callable from any thread.
 pub(crate) fn wake() {
-    HEARD.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    lock(&HEARD).clear();
     BELL.notify_all();
 }
 
@@ -30,7 +31,7 @@ pub(crate) fn wake() {
 pub(super) fn wait(deadline: Option<Instant>) {
     let me = thread::current().id();
     let left = deadline.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()));
-    let heard = HEARD.lock().unwrap_or_else(PoisonError::into_inner);
+    let heard = lock(&HEARD);
     let waited = BELL.wait_timeout_while(heard, left, |heard| heard.contains(&me));
     let (mut heard, outcome) = waited.unwrap_or_else(PoisonError::into_inner);
     if !outcome.timed_out() {

@@ -4,8 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use super::locking::lock;
-use crate::base::Digest;
+use crate::base::{Digest, lock};
 use crate::sys::files::FileStamp;
 
 const KEPT: usize = 64;

@@ -13,7 +13,6 @@ mod ignore;
 mod index;
 mod linked_secrets;
 mod list;
-mod locking;
 mod lookalike;
 mod name_filter;
 mod names;

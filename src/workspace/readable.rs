@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use super::guards::Guards;
 use super::handle::Workspace;
-use super::locking::lock;
 use super::path::RelPath;
 use super::view::View;
-use crate::base::{Code, Result, ToolError};
+use crate::base::{Code, Result, ToolError, lock};
 use crate::config::resolve_path;
 use crate::state::Roots;
 use crate::sys::PLATFORM;

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::locking::lock;
 use super::path::RelPath;
-use crate::base::Digest;
+use crate::base::{Digest, lock};
 
 /// The digest of each whole file as it was when the client last read any part of it.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use super::context::{GitContext, label};
 use super::scratch::ScratchGitDir;
 use super::state::{ROOT_REFS, RefState};
 use super::{compare, objects, records};
-use crate::base::{Cancel, Code, Digest, Result};
+use crate::base::{Cancel, Code, Digest, Result, lock};
 use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git_change::{GitChange, Move, Record, RepositoryChange};
@@ -182,7 +182,7 @@ impl RepositoryBaseline {
         hold: &Hold,
     ) -> Result<Option<Self>> {
         let unreadable = || context.cancel.check().map(|()| None);
-        let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || lock(&CACHE);
         let is_kept = |(digest, size)| hold.claim(digest, size).is_ok_and(|found| found.is_some());
         let cached = cache().get(top).cloned();
         let check = StampCheck::begin();

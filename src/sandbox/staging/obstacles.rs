@@ -1,8 +1,9 @@
 //! Finds out, before a command starts, whether an overlay would fail it.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use crate::base::lock;
 use crate::sandbox::{overlays, probe};
 use crate::sys::confine::folders;
 use crate::sys::tree;
@@ -42,7 +43,7 @@ pub(in crate::sandbox) fn look_again_for_foreign_owners() {
 }
 
 fn known_owners() -> MutexGuard<'static, ForeignOwners> {
-    FOREIGN_OWNERS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&FOREIGN_OWNERS)
 }
 
 fn foreign_owner(view: &View) -> Option<PathBuf> {

@@ -4,9 +4,10 @@
 //! again and keep its stamp. Git calls such a file racily clean.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
+use crate::base::lock;
 use crate::sys::files::FileStamp;
 
 /// The moment before some files are looked at.
@@ -58,7 +59,7 @@ impl<T: Clone> FileCache<T> {
         let check = StampCheck::begin();
         let stamp = |path: &Path| (path.to_owned(), FileStamp::at(path));
         let stamps: Stamps = paths.iter().map(|path| stamp(path.as_ref())).collect();
-        let mut cached = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = lock(&self.0);
         if let Some((known, value)) = &*cached
             && *known == stamps
         {

@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use cap_std::fs::Dir;
@@ -17,6 +17,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 use super::events::{WatchEvents, WatchKey};
+use crate::base::lock;
 
 const FILE_EVENTS: u64 =
     libc::FAN_MODIFY | libc::FAN_ATTRIB | libc::FAN_CLOSE_WRITE | libc::FAN_DELETE_SELF;
@@ -131,7 +132,7 @@ impl EventQueue {
 
     /// Reads under the lock, so that no event is ever on its way between two threads.
     fn drain(&self) -> MutexGuard<'_, WatchEvents> {
-        let mut events = self.drained.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut events = lock(&self.drained);
         let mut buffer = [0; 8 << 10];
         loop {
             match rustix::io::read(&self.group, &mut buffer) {

@@ -11,12 +11,11 @@ use super::format::{NO_PLACE, key_of};
 use super::ngrams::filter_text;
 use super::store::{IndexStore, SEGMENTS, UNFINISHED};
 use super::writer::{FileFilter, SegmentWriter};
-use crate::base::{Result, ToolError};
+use crate::base::{Result, ToolError, lock};
 use crate::state::StateRoot;
 use crate::sys::tree::{self, Kind, StampCheck};
 use crate::workspace::contents::{Contents, Utf8Check};
 use crate::workspace::guards::GuardKind;
-use crate::workspace::locking::lock;
 use crate::workspace::root::Root;
 use crate::workspace::tree::{FileState, Folder, ScannedTree, THREADS};
 

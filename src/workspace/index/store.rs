@@ -8,11 +8,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::query::IndexQuery;
 use super::segment::{IndexSegment, SegmentCandidates};
-use crate::base::Result;
+use crate::base::{Result, lock};
 use crate::config::Retention;
 use crate::state::StateRoot;
 use crate::sys::files::FileStamp;
-use crate::workspace::locking::lock;
 
 pub(super) const SEGMENTS: [&str; 2] = ["index/base", "index/recent"];
 pub(super) const UNFINISHED: &str = "index/unfinished";

@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex};
 use super::config::GitConfig;
 use super::index::read_index;
 use super::layout::RepositoryLayout;
+use crate::base::lock;
 use crate::sys::files::FileStamp;
 use crate::sys::tree::StampCheck;
-use crate::workspace::locking::lock;
 
 #[derive(Default)]
 pub(in crate::workspace) struct TrackedPaths {

@@ -7,8 +7,8 @@ use cap_std::fs::Dir;
 
 use super::listing::{CachedFolder, Listing, MemoryBudget};
 use crate::base::limits::MIB;
+use crate::base::lock;
 use crate::workspace::ignore::IgnoreRules;
-use crate::workspace::locking::lock;
 use crate::workspace::names::without_slash;
 use crate::workspace::repository::{TrackedCache, TrackedPaths};
 use crate::workspace::root::Root;

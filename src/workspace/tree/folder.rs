@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use super::context::FolderContext;
 use super::listing::Listing;
+use crate::base::lock;
 use crate::sys::tree::{Kind, Status};
 use crate::sys::watch::WatchKey;
-use crate::workspace::locking::lock;
 
 pub(in crate::workspace) struct Folder {
     /// Empty for the root; otherwise it ends with a slash.

@@ -10,11 +10,11 @@ use std::sync::{Arc, Mutex};
 use cap_std::fs::Dir;
 use memchr::memmem::Finder;
 
+use crate::base::lock;
 use crate::sys::files::FileStamp;
 use crate::sys::tree::{self, Kind, StampCheck};
 use crate::workspace::guards::{GuardKind, Guards};
 use crate::workspace::ignore::{IgnoreRules, RuleFiles, RuleSet};
-use crate::workspace::locking::lock;
 
 /// Bytes that may still be kept.
 pub(in crate::workspace) struct MemoryBudget(Arc<AtomicUsize>);

@@ -10,11 +10,10 @@ use super::folder::Folder;
 use super::scan::{Scan, ScanExtent};
 use super::walk::Walk;
 use super::watch::TreeWatch;
-use crate::base::{Cancel, Result};
+use crate::base::{Cancel, Result, lock, lock_unless_cancelled};
 use crate::sys::watch::Watcher;
 use crate::sys::{self, tree};
 use crate::workspace::guards::Guards;
-use crate::workspace::locking::{lock, lock_unless_cancelled};
 use crate::workspace::names::without_slash;
 use crate::workspace::path::RelPath;
 

@@ -15,9 +15,8 @@ use super::batch::{Batch, WalkedFolder};
 use super::disk::{THREADS, TreeReader, is_gone};
 use super::folder::Folder;
 use super::listing::{CachedFolder, Listing};
-use crate::base::{Cancel, Result, ToolError};
+use crate::base::{Cancel, Result, ToolError, lock};
 use crate::workspace::ignore::IgnoreRules;
-use crate::workspace::locking::lock;
 use crate::workspace::names::is_git;
 use crate::workspace::path::RelPath;
 

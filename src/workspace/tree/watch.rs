@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use super::folder::Folder;
 use super::keyed_folders::KeyedFolders;
+use crate::base::lock;
 use crate::sys::watch::{WatchEvents, WatchKey, Watcher};
-use crate::workspace::locking::lock;
 
 pub(super) struct TreeWatch {
     pub watcher: Watcher,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::descriptors::descriptor_path;
 use super::passing;
+use crate::base::lock;
 use crate::sys::confine::receipt::SandboxProcesses;
 
 /// The state of a listening socket in `/proc/net/tcp`.
@@ -13,7 +14,7 @@ const LISTENING: &str = "0A";
 
 /// Each process's folder, but for the first one's. There are none before the command has started.
 fn command_processes(sandbox: &SandboxProcesses) -> Vec<PathBuf> {
-    let mut proc = sandbox.proc.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let mut proc = lock(&sandbox.proc);
     if proc.is_none() {
         let channel =
             sandbox.channel.try_clone().map(|file| std::os::fd::OwnedFd::from(file).into());

@@ -4,12 +4,13 @@
 //! server is one too, and inherits them when the leader exits. A child of the server that is no
 //! leader therefore belongs to a finished command, whatever it did to hide.
 
+use crate::base::lock;
 use crate::sys::unix::{REAP_PATIENCE, await_exit};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 struct Family {
@@ -24,7 +25,7 @@ static FAMILY: Mutex<Family> =
     Mutex::new(Family { adopting: false, known: Vec::new(), spared_folder: None });
 
 fn family() -> MutexGuard<'static, Family> {
-    FAMILY.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&FAMILY)
 }
 
 pub(in crate::sys::unix) fn adopt_orphans() {

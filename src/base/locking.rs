@@ -3,14 +3,14 @@
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 
-use crate::base::{Cancel, Result};
+use super::{Cancel, Result};
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// For a lock that another worker may hold for long.
-pub(super) fn lock_unless_cancelled<'a, T>(
+pub(crate) fn lock_unless_cancelled<'a, T>(
     mutex: &'a Mutex<T>,
     cancel: &Cancel,
 ) -> Result<MutexGuard<'a, T>> {
