@@ -9,10 +9,10 @@ use cap_std::fs::Dir;
 
 use super::temporary::{self, TemporaryName, failed};
 use crate::base::{Result, ToolError};
-use crate::change::{Change, Disk, Node, PathChange, conflict, expect_in, split};
+use crate::change::{Change, Disk, Node, PathChange, conflict, expect_in};
 use crate::sys::replace::Access;
 use crate::sys::{files, replace};
-use crate::workspace::View;
+use crate::workspace::{View, split_last};
 
 struct Committing<'a> {
     change: &'a Change,
@@ -62,7 +62,7 @@ impl<'a> Committing<'a> {
 
     /// A command, or its undo, may have to work in a folder that is read-only before and after.
     fn open_up_parents(&mut self) -> Result<()> {
-        let parents = self.change.steps().map(|entry| split(entry.path.as_str()).0);
+        let parents = self.change.steps().map(|entry| split_last(entry.path.as_str()).0);
         for path in parents.collect::<BTreeSet<_>>() {
             let Some(folder) = self.disk.real_folder(path)? else {
                 continue;
@@ -79,7 +79,7 @@ impl<'a> Committing<'a> {
 
     fn remove(&mut self, entry: &'a PathChange) -> Result<()> {
         let path = entry.path.as_str();
-        let (parent, name) = split(path);
+        let (parent, name) = split_last(path);
         let folder = self.disk.existing_folder(parent)?;
         if entry.before.is_folder() {
             return folder.remove_dir(name).map_err(raced_or_failed(entry));
@@ -103,7 +103,7 @@ impl<'a> Committing<'a> {
     }
 
     fn put(&mut self, entry: &PathChange, new_file: Option<TemporaryName<'a>>) -> Result<()> {
-        let (parent, name) = split(entry.path.as_str());
+        let (parent, name) = split_last(entry.path.as_str());
         let Some(new) = new_file else {
             if let (Node::Folder(access), false) = (&entry.after, entry.keeps_folder()) {
                 let parent = self.disk.existing_folder(parent)?;
@@ -152,7 +152,8 @@ fn check_exchanged(from: &Dir, temporary: &str, to: &Dir, entry: &PathChange) ->
     let Err(error) = expect_in(from, temporary, path, &entry.before) else {
         return Ok(());
     };
-    let exchange = || replace::exchange(from, temporary, to, split(path).1).map_err(failed(entry));
+    let exchange =
+        || replace::exchange(from, temporary, to, split_last(path).1).map_err(failed(entry));
     exchange()?;
     if expect_in(from, temporary, path, &entry.after).is_err_and(|also| also == conflict(path)) {
         // It was saved once more in between, and the later save stands.
@@ -180,7 +181,7 @@ pub(super) fn sync_parents<'a>(
     paths: impl Iterator<Item = &'a str>,
     disk: &mut Disk,
 ) -> Result<()> {
-    for parent in paths.map(|path| split(path).0).collect::<BTreeSet<_>>() {
+    for parent in paths.map(|path| split_last(path).0).collect::<BTreeSet<_>>() {
         if let Some(folder) = disk.real_folder(parent)? {
             replace::sync_folder(&folder)
                 .map_err(|error| ToolError::io(format_args!("Cannot flush ./{parent}"), &error))?;

@@ -8,12 +8,12 @@ use cap_fs_ext::DirExt;
 use super::disposable::DisposableLanding;
 use super::{commit, renames, temporary};
 use crate::base::{Cancel, Code, Digest, Result, ToolError, warn};
-use crate::change::{Disk, Rename, UndoData, UndoPlan, parents, split};
+use crate::change::{Disk, Rename, UndoData, UndoPlan};
 use crate::git;
 use crate::journal::{Journal, JournalRecord, PendingChange};
 use crate::store::Content;
 use crate::sys::replace;
-use crate::workspace::View;
+use crate::workspace::{View, parent_folders, split_last};
 
 /// Finishes or takes back the change that a crash interrupted, if there is one. The caller holds
 /// the journal's lock.
@@ -113,7 +113,7 @@ fn remove_temporary_files(
     let paths = || data.paths().map(|path| path.as_str());
     let prefix = temporary::prefix(&record.listed.change_id);
     let (mut disk, mut removed, mut kept) = (Disk::new(view), Vec::new(), Vec::new());
-    for path in paths().flat_map(parents).chain([""]).collect::<BTreeSet<_>>() {
+    for path in paths().flat_map(parent_folders).chain([""]).collect::<BTreeSet<_>>() {
         let Some(folder) = disk.real_folder(path)? else {
             continue;
         };
@@ -122,7 +122,7 @@ fn remove_temporary_files(
             Err(error) if error.code == Code::PermissionDenied => continue,
             listed => listed?,
         };
-        for child in children.into_iter().filter(|child| split(child).1.starts_with(&prefix)) {
+        for child in children.into_iter().filter(|child| split_last(child).1.starts_with(&prefix)) {
             if !wanted.is_empty() && disk.open(&child)?.content().is_some() {
                 let content =
                     Content::of_file(view.workspace.root().join(&child), &Cancel::default())?;
@@ -131,8 +131,10 @@ fn remove_temporary_files(
                     continue;
                 }
             }
-            replace::with_write_access(&folder, || folder.remove_file_or_symlink(split(&child).1))
-                .map_err(|error| ToolError::io(format_args!("Cannot remove {child}"), &error))?;
+            replace::with_write_access(&folder, || {
+                folder.remove_file_or_symlink(split_last(&child).1)
+            })
+            .map_err(|error| ToolError::io(format_args!("Cannot remove {child}"), &error))?;
             removed.push(child);
         }
     }

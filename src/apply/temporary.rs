@@ -9,10 +9,11 @@ use cap_std::fs::Dir;
 
 use super::times::LandingTimes;
 use crate::base::{Code, Result, ToolError};
-use crate::change::{Change, Disk, Node, PathChange, split};
+use crate::change::{Change, Disk, Node, PathChange};
 use crate::store::Content;
 use crate::sys::replace::{self, Access, FlushBatch};
 use crate::sys::tree;
+use crate::workspace::split_last;
 
 const NAME_START: &str = ".toolhub-";
 
@@ -35,9 +36,9 @@ pub(crate) fn is_temporary(name: &str) -> bool {
 impl<'a> TemporaryName<'a> {
     /// In the nearest folder above the entry that is there before the change and after it.
     pub(super) fn near(change: &Change, entry: &'a PathChange, name: String) -> Self {
-        let mut folder = split(entry.path.as_str()).0;
+        let mut folder = split_last(entry.path.as_str()).0;
         while change.entry(folder).is_some_and(|above| !above.keeps_folder()) {
-            folder = split(folder).0;
+            folder = split_last(folder).0;
         }
         Self { folder, name }
     }
@@ -90,7 +91,7 @@ fn unchanged_source<'a>(change: &'a Change, entry: &PathChange) -> Option<&'a st
 /// Gives a file that is moving its temporary name too, so that it keeps its identity and times.
 /// Not every file system can, and then it is copied.
 fn link(disk: &mut Disk, source: &str, folder: &Dir, name: &str) -> bool {
-    let (parent, source) = split(source);
+    let (parent, source) = split_last(source);
     disk.existing_folder(parent).is_ok_and(|parent| parent.hard_link(source, folder, name).is_ok())
 }
 

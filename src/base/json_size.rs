@@ -1,6 +1,8 @@
 //! How much room text takes in a result. Clients limit a block as they receive it, which is after
 //! JSON has escaped it.
 
+use serde::Serialize;
+
 /// The longest block that every common client passes on to its model whole.
 const BLOCK_BYTES: usize = 40_000;
 
@@ -40,6 +42,19 @@ fn added_by_escaping(byte: u8) -> u8 {
     let is_named_control = (0x08..=0x0d).contains(&byte) & (byte != 0x0b);
     let is_numbered = (byte < 0x20) & !is_named_control;
     u8::from(is_named_control | (byte == b'"') | (byte == b'\\')) + 5 * u8::from(is_numbered)
+}
+
+/// The first of `items` that fit in `max_bytes` as a JSON list.
+pub(crate) fn as_many_as_fit<T: Serialize>(
+    items: impl Iterator<Item = T>,
+    max_bytes: usize,
+) -> Vec<T> {
+    let mut used = 0;
+    let fitting = items.take_while(|item| {
+        used += serde_json::to_vec(item).map_or(0, |json| json.len() + 1);
+        used <= max_bytes
+    });
+    fitting.collect()
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub(crate) use clock::Timestamp;
 pub(crate) use deferred::{BackgroundWork, Cancel, Deferred};
 pub(crate) use digest::Digest;
 pub(crate) use error::{Code, Failure, Result, ToolError, warn};
-pub(crate) use json_size::{bulk_budget, json_prefix, json_size, room_in_block};
+pub(crate) use json_size::{as_many_as_fit, bulk_budget, json_prefix, json_size, room_in_block};
 pub(crate) use locking::{lock, lock_unless_cancelled};
 pub(crate) use names::{abridge, by_prefix, cut_to_chars, is_listed_in, nearest, new_id};
 pub(crate) use outcome::Outcome;

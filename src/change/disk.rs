@@ -18,7 +18,7 @@ use crate::base::{Cancel, Code, Result, ToolError, abridge};
 use crate::store::Content;
 use crate::sys::replace::{self, Access};
 use crate::sys::tree;
-use crate::workspace::{LinkedSecrets, Lookalikes, RelPath, SECRET_HEAD_BYTES, View};
+use crate::workspace::{LinkedSecrets, Lookalikes, RelPath, SECRET_HEAD_BYTES, View, split_last};
 
 pub(crate) struct Disk<'a> {
     view: &'a View,
@@ -32,16 +32,6 @@ pub(crate) struct Disk<'a> {
 pub(crate) struct OpenFile {
     pub file: File,
     pub size: u64,
-}
-
-/// A path's folder, which is empty for the root, and its last name.
-pub(crate) fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
-}
-
-/// The folders above a path, from the top down, without the root.
-pub(crate) fn parents(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
 impl<'a> Disk<'a> {
@@ -91,7 +81,7 @@ impl<'a> Disk<'a> {
 
     /// What is at `path`, with a file open but not read.
     pub(crate) fn open(&mut self, path: &str) -> Result<Node<OpenFile>> {
-        let (parent, name) = split(path);
+        let (parent, name) = split_last(path);
         match self.folder(parent)? {
             Some(folder) => open_in(&folder, name, path),
             None => Ok(Node::Absent),
@@ -152,7 +142,7 @@ impl<'a> Disk<'a> {
 
     /// The path of an entry that looks like the missing `path`, but is spelt otherwise.
     pub(super) fn near_name(&mut self, path: &str) -> Option<String> {
-        let (parent, name) = split(path);
+        let (parent, name) = split_last(path);
         if !Lookalikes::may_exist(name) {
             return None;
         }
@@ -181,7 +171,7 @@ impl<'a> Disk<'a> {
         use ChangeOrigin::{Edit, Patch, Write};
         let is_tool = matches!(change.origin(), Write | Edit | Patch);
         let mut parents: Vec<&str> =
-            change.steps().map(|entry| split(entry.path.as_str()).0).collect();
+            change.steps().map(|entry| split_last(entry.path.as_str()).0).collect();
         parents.dedup();
         parents.retain(|parent| change.entry(parent).is_none_or(|entry| entry.before.is_folder()));
         for path in parents {
@@ -212,10 +202,10 @@ impl<'a> Disk<'a> {
             if let Ok(Some(folder)) = self.folder(path) {
                 let children = self.children(path).unwrap_or_default();
                 let probe = children.iter().find_map(|child| {
-                    let name = split(child).1;
+                    let name = split_last(child).1;
                     let cases = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
                     let other = cases.into_iter().find(|other| other != name)?;
-                    let is_listed = children.iter().any(|child| split(child).1 == other);
+                    let is_listed = children.iter().any(|child| split_last(child).1 == other);
                     Some(!is_listed && folder.symlink_metadata(other).is_ok())
                 });
                 if let Some(answer) = probe {
@@ -228,12 +218,12 @@ impl<'a> Disk<'a> {
             if path.is_empty() {
                 return false;
             }
-            path = split(path).0;
+            path = split_last(path).0;
         }
     }
 
     fn is_spelt_as(&mut self, path: &str) -> bool {
-        let parent = split(path).0;
+        let parent = split_last(path).0;
         let listed = self.children(parent).is_ok_and(|all| all.iter().any(|child| child == path));
         listed && (parent.is_empty() || self.is_spelt_as(parent))
     }

@@ -34,7 +34,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use aside::Rename;
 pub(crate) use command::{CommandChange, CommandRun, DisposableMove, Staging};
 pub(crate) use diff::FileDiff;
-pub(crate) use disk::{Disk, conflict, expect_in, parents, split};
+pub(crate) use disk::{Disk, conflict, expect_in};
 pub(crate) use edit::{Edit, Operation, Write};
 pub(crate) use entry::PathChange;
 pub(crate) use node::Node;
@@ -45,7 +45,7 @@ pub(crate) use undo::{CombinedChange, UndoData, UndoPlan};
 
 use crate::base::Result;
 use crate::git_change::GitChange;
-use crate::workspace::{RelPath, View};
+use crate::workspace::{RelPath, View, parent_folders, split_last};
 
 /// Its clones share everything.
 #[derive(Clone, Debug)]
@@ -174,7 +174,7 @@ impl Change {
     fn judged_indexes(&self) -> impl Iterator<Item = usize> {
         let entries = &self.0.entries;
         let parents: HashSet<&str> =
-            entries.iter().map(|entry| split(entry.path.as_str()).0).collect();
+            entries.iter().map(|entry| split_last(entry.path.as_str()).0).collect();
         (0..entries.len()).filter(move |&index| {
             let entry = &entries[index];
             let made = entry.before.is_absent() && entry.from.is_none();
@@ -192,7 +192,7 @@ impl Change {
             if entry.before.content().is_some() && !entry.secret && view.guards().is_secret(path) {
                 return Err(draft::withheld(&entry.path));
             }
-            let mut above = parents(path).filter_map(|parent| self.entry(parent));
+            let mut above = parent_folders(path).filter_map(|parent| self.entry(parent));
             let under_link = above.any(|parent| matches!(parent.before, Node::Link(_)));
             let respelt =
                 entry.from.as_ref().is_some_and(|from| disk.is_alias(path, from.as_str()));

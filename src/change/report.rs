@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::items::{ChangeItem, FileOperation};
 use super::{Change, ChangeOrigin, diff};
-use crate::base::{Answer, Digest, bulk_budget};
+use crate::base::{Answer, Digest, as_many_as_fit, bulk_budget};
 use crate::workspace::RelPath;
 
 /// What the fields beside `files` may need, the gate's among them.
@@ -137,14 +137,4 @@ impl<'a> OnlyFile<'a> {
         };
         Self { path: item.path, sizes, previous_hash: old.digest(), new_hash: new.digest() }
     }
-}
-
-/// The first of `items` that fit in `max_bytes` as a JSON list.
-fn as_many_as_fit<T: Serialize>(items: impl Iterator<Item = T>, max_bytes: usize) -> Vec<T> {
-    let mut used = 0;
-    let fitting = items.take_while(|item| {
-        used += serde_json::to_vec(item).map_or(0, |json| json.len() + 1);
-        used <= max_bytes
-    });
-    fitting.collect()
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::manifest::{Manifest, Totals};
 use crate::base::limits::MIB;
+use crate::state::holds_home;
 use crate::workspace::View;
 
 pub(super) const MOST_PATHS: usize = 1_000_000;
@@ -23,9 +24,7 @@ pub(super) fn has_room(totals: &Totals, size: u64, is_ignored: bool, view: &View
 
 /// A checkpoint of these would copy the person's keys and mail, and never end.
 pub(super) fn refuse_root(root: &Path) -> Option<String> {
-    let home = dirs::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    if root.parent().is_none() || home.is_some_and(|home| home.starts_with(dunce::simplified(root)))
-    {
+    if holds_home(dunce::simplified(root)) {
         return Some("everything: no checkpoint is taken of a whole home folder or disk".into());
     }
     None

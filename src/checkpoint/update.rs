@@ -15,7 +15,7 @@ use crate::git::GitBaseline;
 use crate::store::{Content, Hold};
 use crate::sys::replace::Access;
 use crate::sys::tree::{self, Kind, StampCheck};
-use crate::workspace::{PathState, Snapshot, View};
+use crate::workspace::{PathState, Snapshot, View, is_within};
 
 /// Up to these, copying is quicker than asking git which files it has.
 const SMALL_FILES: usize = 2000;
@@ -153,13 +153,7 @@ fn candidates(
         manifest.paths().into_iter().filter(|path| !is_listed(path)).map(<[u8]>::to_vec).collect();
     let left_out = [now.disposable_folders(), now.unreadable()].concat();
     for path in unlisted {
-        let is_in = |folder: &Vec<u8>| {
-            folder.is_empty()
-                || path
-                    .strip_prefix(&folder[..])
-                    .is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
-        };
-        if left_out.iter().any(is_in) {
+        if left_out.iter().any(|folder| folder.is_empty() || is_within(&path, folder)) {
             manifest.set(&path, None);
         } else {
             found.push((path, None));

@@ -28,16 +28,12 @@ impl HostPattern {
             Some(Ok(port @ 1..)) => Some(port),
             Some(_) => return Err("the port must be one number from 1 to 65535".into()),
         };
-        let name = name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase();
+        let name = normalized_host(name);
         let fixed = name.strip_prefix("*.").unwrap_or(&name);
         if fixed.contains('*') {
             return Err("the only wildcard is a leading `*.`, as in *.example.net".into());
         }
-        let is_label = |label: &str| {
-            (1..=63).contains(&label.len())
-                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        };
-        if !fixed.split('.').all(is_label) {
+        if !is_host_name(fixed) {
             return Err("write one name of ASCII letters, digits, hyphens and dots".into());
         }
         if name.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -50,7 +46,7 @@ impl HostPattern {
     }
 
     pub(crate) fn matches(&self, name: &str, port: u16) -> bool {
-        let name = name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase();
+        let name = normalized_host(name);
         let has_name = match self.name.strip_prefix('*') {
             Some(suffix) => name.len() > suffix.len() && name.ends_with(suffix),
             None => name == self.name,
@@ -75,6 +71,18 @@ impl fmt::Display for HostPattern {
             None => out.write_str(&self.name),
         }
     }
+}
+
+/// In lower case, with no final dot.
+pub(crate) fn normalized_host(name: &str) -> String {
+    name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase()
+}
+
+pub(crate) fn is_host_name(name: &str) -> bool {
+    name.split('.').all(|label| {
+        (1..=63).contains(&label.len())
+            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    })
 }
 
 #[cfg(test)]

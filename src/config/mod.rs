@@ -31,7 +31,7 @@ use std::time::Duration;
 pub(crate) use self::field::suggest;
 pub(crate) use self::file_rules::{FileRule, FileRules, glob_spellings};
 pub(crate) use self::folding::fold;
-pub(crate) use self::hosts::HostPattern;
+pub(crate) use self::hosts::{HostPattern, is_host_name, normalized_host};
 pub(crate) use self::mapping::Mappings;
 pub(crate) use self::places::resolve_path;
 pub(crate) use self::profile::Profile;

@@ -9,7 +9,7 @@ use crate::approvals::{
 use crate::base::{Code, Result, ToolError};
 use crate::command::ChangesMode;
 use crate::policy::Verdict;
-use crate::workspace::{RelPath, View};
+use crate::workspace::{RelPath, View, parent_folders};
 
 /// An action for which the gate wants a person's decision.
 pub(crate) struct Question {
@@ -136,10 +136,10 @@ fn delay_while_control_path_is_exposed(
     };
     let controls = view.control_paths();
     let is_exposed = |path: &&str| {
-        let folders = || path.match_indices('/').map(|(end, _)| &path[..end]);
         controls.include(path)
             && running.iter().any(|(trusted, reach)| {
-                reach.includes(path) && !folders().any(|folder| trusted.contains_key(folder))
+                reach.includes(path)
+                    && !parent_folders(path).any(|folder| trusted.contains_key(folder))
             })
     };
     match change.paths().into_iter().map(RelPath::as_str).find(is_exposed) {

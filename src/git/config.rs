@@ -8,6 +8,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::command::find_program;
+use crate::config::resolve_path;
 use crate::workspace::View;
 
 /// Settings that name no program. A `*` stands for any subsection.
@@ -103,7 +104,7 @@ impl SafeGitConfig {
             };
             let is_safe = match (section, subsection, name) {
                 ("include" | "includeif", _, "path") => {
-                    safe.sources.extend(included(&file, value));
+                    safe.sources.extend(file.parent().map(|folder| resolve_path(value, folder)));
                     false
                 }
                 ("branch", Some(branch), "merge") => {
@@ -141,13 +142,6 @@ impl SafeGitConfig {
         }
         safe.skipped_filters = own_filters.difference(&user_filters).map(|&f| f.into()).collect();
         safe
-    }
-}
-
-fn included(by: &Path, value: &str) -> Option<PathBuf> {
-    match value.strip_prefix("~/") {
-        Some(rest) => Some(dirs::home_dir()?.join(rest)),
-        None => Some(by.parent()?.join(value)),
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::names::Placement;
 use crate::base::{Code, Result};
-use crate::workspace::RelPath;
+use crate::workspace::{RelPath, parent_folders};
 
 pub(super) struct QueryPlace {
     /// What was asked about.
@@ -58,7 +58,7 @@ impl QueryPlace {
 
 /// Each leading part of `path` that ends before a slash, for as long as those are real folders.
 pub(super) fn real_folders<'a>(root: &'a Path, path: &'a str) -> impl Iterator<Item = &'a str> {
-    let parts = path.match_indices('/').map(|(at, _)| &path[..at]);
+    let parts = parent_folders(path);
     parts.take_while(|part| root.join(part).symlink_metadata().is_ok_and(|found| found.is_dir()))
 }
 

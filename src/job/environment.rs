@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::base::{Answer, Platform, bulk_budget};
+use crate::base::{Answer, Platform, as_many_as_fit, bulk_budget};
 use crate::policy::{Grant, commands_without_asking};
 use crate::sandbox;
 use crate::workspace::View;
@@ -51,14 +51,8 @@ pub(crate) fn environment(view: &View, grants: &[Grant]) -> Answer {
         truncated: false,
     };
     let room = bulk_budget(settings.tools.max_result_bytes, json!(environment).to_string().len());
-    let mut bytes = 0;
-    for command in unasked {
-        bytes += json!(command).to_string().len() + ",".len();
-        environment.truncated = bytes > room;
-        if environment.truncated {
-            break;
-        }
-        environment.commands_without_asking.push(command);
-    }
+    let count = unasked.len();
+    environment.commands_without_asking = as_many_as_fit(unasked.into_iter(), room);
+    environment.truncated = environment.commands_without_asking.len() < count;
     Answer::of(environment)
 }

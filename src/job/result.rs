@@ -8,7 +8,9 @@ use super::moved_aside::MovedAside;
 use super::network::{RefusedHostFields, RefusedHosts};
 use super::output::JobOutput;
 use crate::base::limits::RESULT_BYTES;
-use crate::base::{Answer, Code, Outcome, Risk, ToolError, abridge, json_size, room_in_block};
+use crate::base::{
+    Answer, Code, Outcome, Risk, ToolError, abridge, as_many_as_fit, json_size, room_in_block,
+};
 use crate::command::{ResultLayout, Run};
 use crate::masking;
 use crate::rpc::encode;
@@ -340,12 +342,7 @@ impl RunResult {
 
 impl Echo {
     fn of(run: &Run) -> Self {
-        let mut bytes = 0;
-        let fits = |arg: &&String| {
-            bytes += json_size(arg) + r#""","#.len();
-            bytes <= ECHO_BYTES
-        };
-        let mut args: Vec<String> = run.args.iter().take_while(fits).cloned().collect();
+        let mut args = as_many_as_fit(run.args.iter().cloned(), ECHO_BYTES);
         let omitted = run.args.len() - args.len();
         if omitted > 0 {
             args.push(format!("[... {omitted} more not shown ...]"));

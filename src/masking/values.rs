@@ -7,12 +7,15 @@ use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 use super::bits::{BitSet, first_pair};
 
 /// Anything shorter cannot be told from ordinary text.
 pub(crate) const SHORTEST_VALUE: usize = 6;
+const ESCAPED_IN_URL: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// A longer value is searched for in pieces, which bounds the context that a search needs.
 pub(super) const LONGEST_PIECE: usize = 256;
 /// How much of an unfinished value is compared. If all of it were, printing guesses and seeing
@@ -198,15 +201,10 @@ fn pieces(value: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// left out, since a search passes over them.
 fn spellings(value: &str) -> HashSet<Vec<u8>> {
     let json = serde_json::Value::from(value).to_string();
-    let in_url = value.bytes().map(|byte| match byte {
-        b'-' | b'_' | b'.' | b'~' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    });
     let mut all = HashSet::from([
         value.into(),
         json[1..json.len() - 1].into(),
-        in_url.collect::<String>().into_bytes(),
+        utf8_percent_encode(value, ESCAPED_IN_URL).to_string().into_bytes(),
         value.encode_utf16().flat_map(u16::to_le_bytes).filter(|&byte| byte != 0).collect(),
         value.encode_utf16().flat_map(u16::to_be_bytes).filter(|&byte| byte != 0).collect(),
     ]);

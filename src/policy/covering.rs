@@ -12,7 +12,7 @@ use crate::command::line::{Part, PartKind};
 use crate::command::{self, ExecutableSource, GitCommand, Run};
 use crate::config::{FileRule, Ruling, is_path, resolve_path};
 use crate::sys::PLATFORM;
-use crate::workspace::{Guards, RelPath, View};
+use crate::workspace::{Guards, RelPath, View, parent_folders};
 
 /// How much more than the request itself a grant covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -134,11 +134,8 @@ pub(super) fn path_scopes<'a>(
     let places: BTreeSet<(&str, &str)> =
         paths.map(|path| folder(path).map_or((path, ""), |(folder, _)| (folder, "/**"))).collect();
     let is_covered = |place: &str, rest: &str| {
-        let above = place
-            .match_indices('/')
-            .map(|(end, _)| &place[..end])
-            .chain(rest.is_empty().then_some(place));
-        above.into_iter().any(|folder| places.contains(&(folder, "/**")))
+        let mut above = parent_folders(place).chain(rest.is_empty().then_some(place));
+        above.any(|folder| places.contains(&(folder, "/**")))
     };
     let glob = |(place, rest): &(&str, &str)| {
         let anchor = if rest.is_empty() || place.starts_with(['~', '!']) { "./" } else { "" };

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use ipnet::IpNet;
 
 use crate::base::escape;
+use crate::config::{is_host_name, normalized_host};
 
 /// Link-local, where clouds hand out credentials, their other addresses for that, and what is no host.
 const FORBIDDEN: [&str; 9] = [
@@ -87,27 +88,21 @@ impl Destination {
             }
             _ => (authority, default_port),
         };
-        let host = normalized(name);
+        let host = normalized_host(name);
         // Resolvers also take 2130706433 and 0x7f.1 for addresses.
         let last = host.rsplit('.').next().unwrap_or_default();
         let is_number = last.starts_with("0x") || last.bytes().all(|byte| byte.is_ascii_digit());
         if host.starts_with('[') || is_number && !last.is_empty() {
             return Err(format!("{} is an address, and hosts are allowed only by name", shown()));
         }
-        let is_label = |label: &str| {
-            (1..=63).contains(&label.len())
-                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        };
         match port {
-            Some(port @ 1..) if host.len() <= 253 && host.split('.').all(is_label) => {
-                Ok(Self { host, port })
-            }
+            Some(port @ 1..) if host.len() <= 253 && is_host_name(&host) => Ok(Self { host, port }),
             _ => Err(format!("`{}` is not a host's name and port", shown())),
         }
     }
 
     pub(super) fn is_named(&self, name: &str) -> bool {
-        normalized(name) == self.host
+        normalized_host(name) == self.host
     }
 }
 
@@ -115,8 +110,4 @@ impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.host, self.port)
     }
-}
-
-fn normalized(name: &str) -> String {
-    name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase()
 }

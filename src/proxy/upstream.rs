@@ -5,6 +5,7 @@ use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use base64::Engine;
+use percent_encoding::percent_decode_str;
 
 use super::address::{self, AddressKind, Destination};
 use super::request;
@@ -103,7 +104,8 @@ impl OuterProxy {
         }
         let (login, authority) = rest.rsplit_once('@').map_or((None, rest), |(a, b)| (Some(a), b));
         let header_lines = login.map(|login| {
-            let encoded = base64::engine::general_purpose::STANDARD.encode(percent_decoded(login));
+            let login: Vec<u8> = percent_decode_str(login).collect();
+            let encoded = base64::engine::general_purpose::STANDARD.encode(login);
             format!("Proxy-Authorization: Basic {encoded}\r\n")
         });
         let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
@@ -144,19 +146,4 @@ fn exempts(entry: &str, destination: &Destination) -> bool {
     let suffix = entry.strip_suffix(&format!(":{}", destination.port)).unwrap_or(entry);
     let suffix = suffix.trim_start_matches(['*', '.']);
     entry == "*" || format!(".{}", destination.host).ends_with(&format!(".{suffix}"))
-}
-
-fn percent_decoded(text: &str) -> Vec<u8> {
-    let mut parts = text.split('%');
-    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
-    for part in parts {
-        match part
-            .split_at_checked(2)
-            .and_then(|(code, rest)| Some((hex::decode(code).ok()?, rest)))
-        {
-            Some((byte, rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
-            None => bytes.extend(format!("%{part}").bytes()),
-        }
-    }
-    bytes
 }

@@ -7,7 +7,7 @@ use super::credentials;
 use super::layout::{Layer, Layout};
 use crate::base::Cancel;
 use crate::git;
-use crate::state::StateRoot;
+use crate::state::{StateRoot, holds_home};
 use crate::sys::tree::FileCache;
 use crate::workspace::View;
 
@@ -50,6 +50,10 @@ fn named(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
     Some(folder.join(path.trim()))
 }
 
+fn git_dir_of(top: &Path) -> PathBuf {
+    named(top, ".git", "gitdir:").unwrap_or_else(|| top.join(".git"))
+}
+
 fn is_named_in_return(git_dir: &Path, top: &Path) -> bool {
     let is = |path: Option<PathBuf>, wanted: &Path| {
         path.and_then(|path| fs::canonicalize(path).ok()).is_some_and(|real| real == wanted)
@@ -80,10 +84,8 @@ pub(super) fn guard_enclosing(layout: &mut Layout, view: &View) {
     let mut index = None;
     if !layout.shows(top) {
         // A repository of dotfiles holds what hiding HOME is for.
-        let holds_home = dirs::home_dir()
-            .and_then(|home| fs::canonicalize(home).ok())
-            .is_none_or(|home| home.starts_with(top));
-        if holds_home || common_dir_of(top).is_none() {
+        let is_home_unknown = dirs::home_dir().is_none_or(|home| !home.exists());
+        if is_home_unknown || holds_home(top) || common_dir_of(top).is_none() {
             return;
         }
         index = index_of_workspace_alone(top, view);
@@ -105,8 +107,7 @@ pub(super) fn guard_enclosing(layout: &mut Layout, view: &View) {
 /// The path of the index, and what is to stand in for it. `None` if git will not use the repository.
 fn index_of_workspace_alone(top: &Path, view: &View) -> Option<(PathBuf, Vec<u8>)> {
     static LAST: FileCache<Option<Vec<u8>>> = FileCache::new();
-    let git_dir = named(top, ".git", "gitdir:").unwrap_or_else(|| top.join(".git"));
-    let index = fs::canonicalize(git_dir).ok()?.join("index");
+    let index = fs::canonicalize(git_dir_of(top)).ok()?.join("index");
     let bytes =
         LAST.get(&[&index], || git::index_of_workspace_alone(view, &Cancel::default()).ok())?;
     Some((index, bytes))
@@ -166,10 +167,9 @@ fn tracked(
     static LAST: FileCache<Option<Vec<String>>> = FileCache::new();
     let root = view.workspace.root();
     let tops = repositories.iter().filter_map(|git| Some(root.join(git.parent()?)));
-    let git_dir = |top: PathBuf| named(&top, ".git", "gitdir:").unwrap_or_else(|| top.join(".git"));
     let mut paths: Vec<PathBuf> = tops
         .chain(top_of(root).map(Path::to_owned))
-        .map(|top| git_dir(top).join("index"))
+        .map(|top| git_dir_of(&top).join("index"))
         .collect();
     // The names are part of the key. Their stamps only make git be asked again.
     paths.extend(names.iter().map(|name| root.join(name)));

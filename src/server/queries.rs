@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::call::Step;
 use super::state::Server;
 use crate::action::follow::ServerQuery;
-use crate::base::{Answer, Deferred, Result, bulk_budget};
+use crate::base::{Answer, Deferred, Result, as_many_as_fit, bulk_budget};
 use crate::policy::Grants;
 use crate::workspace::View;
 use crate::{audit, job};
@@ -36,13 +36,8 @@ impl Server {
 
 fn recent_audit(view: &View, limit: usize) -> Result<Answer> {
     let mut events = audit::recent(view.workspace.state(), limit)?;
-    let mut bytes = 0;
     let room = bulk_budget(view.settings.tools.max_result_bytes, OTHER_FIELDS_BYTES);
-    let fits = |event: &&Value| {
-        bytes += event.to_string().len() + ",".len();
-        bytes <= room
-    };
-    let count = events.iter().rev().take_while(fits).count();
+    let count = as_many_as_fit(events.iter().rev(), room).len();
     let truncated = events.drain(..events.len() - count).len() > 0;
     Ok(Answer::of(RecentAudit { count, truncated, events }))
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub(crate) use command_line::parse_command_line;
 pub(crate) use document::{damaged, decode, version_of};
 pub(crate) use lock::{LOCK_TIMEOUT, Lock, LockFile, lock_is_busy};
-pub(crate) use roots::{RootArgs, Roots, VARIABLES, default_state_parent, real_path};
+pub(crate) use roots::{RootArgs, Roots, VARIABLES, default_state_parent, holds_home, real_path};
 
 use crate::base::{Code, Result, ToolError};
 use crate::sys::files::{self, FileStamp};

@@ -171,7 +171,7 @@ fn default_state_name(workspace: &Path) -> String {
 }
 
 /// Whether a canonical folder is a file system's root, the home folder or one of its parents.
-fn holds_home(folder: &Path) -> bool {
+pub(crate) fn holds_home(folder: &Path) -> bool {
     let home = dirs::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
 }

@@ -31,8 +31,13 @@ pub(super) fn is_git(name: &[u8]) -> bool {
 }
 
 /// A path's folder, which is empty for the root, and its last name.
-pub(super) fn split_last(path: &str) -> (&str, &str) {
+pub(crate) fn split_last(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// The folders above a path, from the top down, without the root.
+pub(crate) fn parent_folders(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
 /// The folders above `path` from the top down, without the root, and then `path` itself.
@@ -41,12 +46,12 @@ pub(super) fn prefixes(path: &str) -> impl Iterator<Item = &str> {
     ends.filter(|&end| end > 0).map(|end| &path[..end])
 }
 
-/// Whether `path` is `folder` or lies beneath it.
-pub(super) fn is_within(path: &str, folder: &str) -> bool {
-    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
 /// A folder's path without the slash that ends it.
 pub(super) fn without_slash(path: &[u8]) -> &[u8] {
     path.strip_suffix(b"/").unwrap_or(path)
+}
+
+/// Whether `path` is `folder` or lies beneath it.
+pub(crate) fn is_within(path: impl AsRef<[u8]>, folder: impl AsRef<[u8]>) -> bool {
+    matches!(path.as_ref().strip_prefix(folder.as_ref()), Some([] | [b'/', ..]))
 }

@@ -8,6 +8,7 @@ use std::io;
 use std::path::Component;
 
 use super::lookalike;
+use super::names::split_last;
 use super::path::{PathError, RelPath};
 use super::view::View;
 use crate::base::{Code, Result, ToolError};
@@ -79,7 +80,7 @@ impl View {
         }
         let root = self.workspace.root();
         let place = |whole: &str| self.workspace.place(whole).map_err(|why| bad_link(link, why));
-        let mut whole = root.join(link.rsplit_once('/').map_or("", |(folder, _)| folder));
+        let mut whole = root.join(split_last(link).0);
         for part in dir.read_link_contents(link).map_err(failed)?.components() {
             // In a link's target, `..` leaves the folder that the way so far really leads to.
             if part == Component::ParentDir {
@@ -104,7 +105,7 @@ impl View {
 
     /// `missing` is the first part of the way to `given` that does not exist.
     fn not_found(&self, given: &RelPath, missing: &str) -> ToolError {
-        let (folder, name) = missing.rsplit_once('/').unwrap_or(("", missing));
+        let (folder, name) = split_last(missing);
         let dir = tree::open_directory(self.workspace.dir(), folder.as_bytes());
         let near = dir.ok().and_then(|dir| lookalike::in_any_case(&dir, name));
         let cause = if missing == given.as_str() {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::names::is_git;
+use super::names::{is_git, is_within};
 use crate::base::{Code, Platform, Result, ToolError};
 
 /// The longest path that Linux takes, and far more than any project needs.
@@ -115,8 +115,7 @@ impl RelPath {
 
     /// Whether this is `folder` or lies beneath it.
     pub(crate) fn starts_with(&self, folder: &Self) -> bool {
-        let rest = self.0.strip_prefix(&folder.0);
-        folder.is_root() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        folder.is_root() || is_within(&self.0, &folder.0)
     }
 }
 

@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::disk::{check_size, through_link};
 use super::items::ChangeItem;
-use super::{Change, ChangeOrigin, ChangeParts, Disk, Node, PathChange, notebook, parents};
+use super::{Change, ChangeOrigin, ChangeParts, Disk, Node, PathChange, notebook};
 use crate::base::limits::{FILE_BYTES, FILES_IN_CHANGE, MIB};
 use crate::base::{Code, Digest, Result, ToolError};
 use crate::store::{Content, Store};
 use crate::sys::replace::Access;
-use crate::workspace::{RelPath, View};
+use crate::workspace::{RelPath, View, parent_folders};
 
 /// Once this much content is in memory, further files stay on disk, where each is read and hashed
 /// several times.
@@ -127,7 +127,7 @@ impl<'a> Draft<'a> {
     /// Whether `path` is absent whatever the disk says: its parent is a link that this change
     /// replaces, or it is another spelling of a name that this change removes.
     fn is_known_absent(&mut self, path: &str) -> Result<bool> {
-        let mut above = parents(path).filter_map(|parent| self.entries.get(parent));
+        let mut above = parent_folders(path).filter_map(|parent| self.entries.get(parent));
         if above.any(|parent| parent.set && !parent.change.before.is_folder()) {
             return Ok(true);
         }

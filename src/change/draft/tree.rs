@@ -7,10 +7,10 @@ use super::{Draft, one_file, too_many};
 use crate::base::limits::FILES_IN_CHANGE;
 use crate::base::{Code, Result, ToolError};
 use crate::change::disk::through_link;
-use crate::change::{Node, PathChange, parents, split};
+use crate::change::{Node, PathChange};
 use crate::config::fold;
 use crate::sys::replace::Access;
-use crate::workspace::RelPath;
+use crate::workspace::{RelPath, parent_folders, split_last};
 
 /// One path of a tree that is being moved.
 pub(crate) struct LiftedNode {
@@ -41,7 +41,7 @@ impl Draft<'_> {
                  relative to the workspace."
             )));
         }
-        self.disk.check_name(split(path.as_str()).1)?;
+        self.disk.check_name(split_last(path.as_str()).1)?;
         self.check_no_new_alias(path)?;
         match self.near_name(path) {
             Some(near) => Err(Code::AlreadyExists.error(format!(
@@ -55,7 +55,7 @@ impl Draft<'_> {
     /// Refuses a name that the disk would take for another one that this change adds.
     fn check_no_new_alias(&mut self, path: &RelPath) -> Result<()> {
         let path = path.as_str();
-        let (folder, name) = split(path);
+        let (folder, name) = split_last(path);
         let spellings = self.new_names.entry((folder.to_owned(), fold(name))).or_default();
         for other in spellings.iter().filter(|other| *other != path) {
             let is_added =
@@ -69,11 +69,11 @@ impl Draft<'_> {
     }
 
     pub(crate) fn ensure_parent(&mut self, path: &RelPath, make: bool) -> Result<()> {
-        let nearest = self.entries.get(split(path.as_str()).0);
+        let nearest = self.entries.get(split_last(path.as_str()).0);
         if nearest.is_some_and(|parent| parent.change.after.is_folder()) {
             return Ok(());
         }
-        for parent in parents(path.as_str()) {
+        for parent in parent_folders(path.as_str()) {
             let parent = RelPath::parse_allowing_git(parent)?;
             match self.get(&parent)? {
                 Node::Folder(_) => {}
@@ -195,7 +195,7 @@ impl Draft<'_> {
         children.retain(|child| !self.entries.contains_key(child));
         let under = self.entries.range(format!("{folder}/")..format!("{folder}0"));
         let present = under.filter(|(path, entry)| {
-            split(path).0 == folder.as_str() && !entry.change.after.is_absent()
+            split_last(path).0 == folder.as_str() && !entry.change.after.is_absent()
         });
         children.extend(present.map(|(path, _)| path.clone()));
         Ok(children)
@@ -210,7 +210,7 @@ impl Draft<'_> {
 
     pub(super) fn not_found(&mut self, path: &RelPath) -> ToolError {
         let text = path.as_str();
-        let near = parents(text).chain([text]).find_map(|start| {
+        let near = parent_folders(text).chain([text]).find_map(|start| {
             let part = RelPath::parse(start).ok()?;
             self.get(&part).ok().filter(Node::is_absent)?;
             Some(self.near_name(&part)? + &text[start.len()..])

@@ -11,10 +11,10 @@ mod unified;
 
 use super::document::DecodedFile;
 use super::draft::Draft;
-use super::{Change, ChangeOrigin, Node, parents};
+use super::{Change, ChangeOrigin, Node};
 use crate::base::{Code, Result};
 use crate::sys::replace::Access;
-use crate::workspace::{RelPath, View};
+use crate::workspace::{RelPath, View, parent_folders};
 use hunk::Hunk;
 use reader::PatchReader;
 
@@ -170,7 +170,7 @@ impl FilePatch<'_> {
         };
         adds_file
             && (holds(draft, new.as_str(), Node::is_folder)
-                || parents(new.as_str())
+                || parent_folders(new.as_str())
                     .any(|parent| holds(draft, parent, |node| node.content().is_some())))
     }
 

@@ -182,7 +182,7 @@ impl Guards {
             |path: &str| rules.last_match(path).is_some_and(|r| r.action == Ruling::Deny);
         let folded = fold_path(folder);
         let names_part =
-            |pattern: &str| is_within(&fold_path(pattern.trim_start_matches("./")), &folded);
+            |pattern: &str| is_within(fold_path(pattern.trim_start_matches("./")), &folded);
         is_denied(folder)
             || is_denied(&format!("{folder}/*"))
             || rules.0.iter().any(|rule| rule.action == Ruling::Deny && names_part(&rule.pattern))
