@@ -36,8 +36,6 @@ pub(crate) struct CommandChange {
     pub run: CommandRun,
     /// One for every path, in any order, with each child of a new or deleted folder.
     pub entries: Vec<PathChange>,
-    /// Files that have only a new mtime.
-    pub touched: Vec<(RelPath, SystemTime)>,
     pub disposable: Vec<DisposableMove>,
     /// Where the new files wait. With none, the change has been made already.
     pub staging: Option<Hold>,
@@ -104,16 +102,11 @@ impl Staging {
 
 impl Change {
     pub(crate) fn of_command(view: &View, made: CommandChange) -> Result<Self> {
-        let CommandChange {
-            run,
-            mut entries,
-            mut touched,
-            mut disposable,
-            staging,
-            mut not_covered,
-            git,
-        } = made;
+        let CommandChange { run, mut entries, mut disposable, staging, mut not_covered, git } =
+            made;
         entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        // The files that have only a new mtime.
+        let mut touched = Vec::new();
         entries.retain(|entry| {
             let is_same = entry.before == entry.after;
             if is_same && let Some(time) = entry.modified {

@@ -16,7 +16,6 @@ pub(super) fn nothing(run: CommandRun) -> CommandChange {
     CommandChange {
         run,
         entries: Vec::new(),
-        touched: Vec::new(),
         disposable: Vec::new(),
         staging: None,
         not_covered: Vec::new(),

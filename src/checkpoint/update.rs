@@ -10,7 +10,7 @@ use super::limits;
 use super::manifest::{Manifest, SavedAccess, SavedContent, SavedPath, SavedStamp};
 use super::storage::pinned_objects;
 use crate::base::limits::MIB;
-use crate::base::{Cancel, Code, Digest, Result, ToolError};
+use crate::base::{Cancel, Code, Digest, Result};
 use crate::git::GitBaseline;
 use crate::store::{Content, Hold};
 use crate::sys::replace::Access;
@@ -114,8 +114,9 @@ impl CheckpointBaseline {
                     // too much, so the size and mtime must do, as they do for git.
                     let is_trusted =
                         state.is_reliable || is_large && check.trusted(state.stamp).is_some();
-                    let stamp = SavedStamp(hash_of(&state), is_trusted);
-                    if !updater.is_unchanged(&path, stamp, earlier.is_none()) {
+                    let stamp_hash = hash_of(&state);
+                    if !updater.is_unchanged(&path, stamp_hash, earlier.is_none()) {
+                        let stamp = SavedStamp(stamp_hash, is_trusted);
                         let is_ignored = state.is_ignored
                             && snapshot.is_ignored(&String::from_utf8_lossy(&path), false);
                         files.push(ChangedFile { path, state, stamp, is_ignored });
@@ -188,18 +189,20 @@ impl Updater<'_> {
     }
 
     /// A manifest from disk may have lost content to a power cut, or have room by now for more.
-    fn is_unchanged(&self, path: &[u8], now: SavedStamp, is_from_disk: bool) -> bool {
-        let Some(saved @ SavedPath::File(_, _, stamp, _)) = &self.manifest.get(path) else {
+    fn is_unchanged(&self, path: &[u8], stamp_hash: u64, is_from_disk: bool) -> bool {
+        let Some(saved @ SavedPath::File(_, _, SavedStamp(hash, is_trusted), _)) =
+            &self.manifest.get(path)
+        else {
             return false;
         };
         let is_checked = is_from_disk && self.purpose == Purpose::BeforeCommand;
         match saved.copy() {
-            _ if stamp.0 != now.0 => false,
+            _ if *hash != stamp_hash => false,
             _ if saved.is_unkept() => !is_checked,
             Some((digest, size)) if is_checked => {
-                stamp.1 && matches!(self.hold.claim(digest, size), Ok(Some(_)))
+                *is_trusted && matches!(self.hold.claim(digest, size), Ok(Some(_)))
             }
-            _ => stamp.1,
+            _ => *is_trusted,
         }
     }
 
@@ -307,9 +310,10 @@ impl Updater<'_> {
             };
             return Ok(unkept(digest, access));
         }
-        let content = match self.hold.add(reader, self.cancel) {
+        let mut reader = WatchedReader { inner: reader, has_failed: false };
+        let content = match self.hold.add(&mut reader, self.cancel) {
             // Windows lets a program lock a file against readers.
-            Err(error) if is_unreadable(&error) => return Ok(unkept(None, access)),
+            Err(_) if reader.has_failed => return Ok(unkept(None, access)),
             added => added?,
         };
         let kind = if *is_ignored { SavedContent::CopiedIgnored } else { SavedContent::Copied };
@@ -321,9 +325,19 @@ impl Updater<'_> {
     }
 }
 
-/// Whether the fault lies with the file, rather than with the state root.
-fn is_unreadable(error: &ToolError) -> bool {
-    error.message.starts_with("Cannot read")
+/// Tells a fault of the file that is copied from one of the state root.
+struct WatchedReader<R> {
+    inner: R,
+    has_failed: bool,
+}
+
+impl<R: io::Read> io::Read for WatchedReader<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.inner.read(buffer);
+        self.has_failed =
+            read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::Interrupted);
+        read
+    }
 }
 
 pub(super) fn workspace_owner(view: &View) -> Option<(u32, u32)> {

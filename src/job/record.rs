@@ -56,6 +56,30 @@ pub(crate) struct RunEnding {
     pub(super) kept_result: Option<Box<RunResult>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RunState {
+    Running,
+    /// Its server died.
+    Interrupted,
+    Completed,
+    TimedOut,
+    Stopped,
+    Failed,
+}
+
+impl RunState {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Interrupted => "interrupted",
+            Self::Completed => "completed",
+            Self::TimedOut => "timed out",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct VersionedRecord<T> {
     schema_version: u32,
@@ -95,15 +119,14 @@ impl RunRecord {
         self.alive && self.ending.is_none()
     }
 
-    /// One word or two for a person. A run is `interrupted` if its server died.
-    pub(crate) fn status(&self) -> &'static str {
+    pub(crate) fn status(&self) -> RunState {
         match self.ending.as_ref().map(|ending| ending.outcome) {
-            None if self.alive => "running",
-            None => "interrupted",
-            Some(Outcome::Succeeded) => "completed",
-            Some(Outcome::TimedOut) => "timed out",
-            Some(Outcome::Cancelled) => "stopped",
-            Some(_) => "failed",
+            None if self.alive => RunState::Running,
+            None => RunState::Interrupted,
+            Some(Outcome::Succeeded) => RunState::Completed,
+            Some(Outcome::TimedOut) => RunState::TimedOut,
+            Some(Outcome::Cancelled) => RunState::Stopped,
+            Some(_) => RunState::Failed,
         }
     }
 

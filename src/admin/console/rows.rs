@@ -10,7 +10,7 @@ use crate::admin::audit::Columns;
 use crate::admin::review;
 use crate::approvals::{Request, Status};
 use crate::base::{Risk, escape};
-use crate::job::record::RunRecord;
+use crate::job::record::{RunRecord, RunState};
 use crate::journal::{ChangeSummary, SET_ASIDE_TOOL};
 use crate::policy::Grant;
 
@@ -58,16 +58,16 @@ fn of_request(workspace: usize, request: &Request) -> ListItem {
 
 fn of_run(workspace: usize, run: &RunRecord) -> ListItem {
     let severity = match run.status() {
-        "running" => Severity::Info,
-        "completed" => Severity::Success,
-        "stopped" => Severity::Warning,
-        _ => Severity::Error,
+        RunState::Running => Severity::Info,
+        RunState::Completed => Severity::Success,
+        RunState::Stopped => Severity::Warning,
+        RunState::Interrupted | RunState::TimedOut | RunState::Failed => Severity::Error,
     };
     let id = ItemId { workspace, name: run.execution_id.clone() };
     ListItem {
         is_active: run.is_running(),
         since: Some(run.started_at),
-        ..row(id, &run.summary, (run.status(), severity))
+        ..row(id, &run.summary, (run.status().label(), severity))
     }
 }
 

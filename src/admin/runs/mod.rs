@@ -10,7 +10,8 @@ use crate::audit::{AuditAction, Event};
 use crate::base::{Failure, Timestamp, escape};
 use crate::checkpoint;
 use crate::gate::Operator;
-use crate::job::{self, record, record::RunRecord};
+use crate::job;
+use crate::job::record::{self, RunRecord, RunState};
 use crate::state::{RootArgs, StateRoot};
 use crate::workspace::prune_index;
 
@@ -74,13 +75,13 @@ struct RunRow {
 
 impl RunRow {
     fn new(record: RunRecord) -> Self {
-        Self { status: record.status(), record }
+        Self { status: record.status().label(), record }
     }
 
     fn line(&self) -> String {
         let RunRecord { execution_id, started_at, summary, sandboxed, ending, .. } = &self.record;
         let status = match ending.as_ref().and_then(|ending| ending.returncode) {
-            Some(code) if self.status == "failed" => format!("exit {code}"),
+            Some(code) if self.record.status() == RunState::Failed => format!("exit {code}"),
             _ => self.status.to_owned(),
         };
         let took = match ending {
@@ -140,7 +141,7 @@ pub(super) fn stop(context: &Context, record: &RunRecord) -> Result<(), Failure>
     if !record.is_running() {
         return Err(Failure::Refused(format!(
             "{id} is not running; its status is \"{}\".",
-            record.status()
+            record.status().label()
         )));
     }
     record::request_stop(context.state(), id)?;
@@ -154,7 +155,7 @@ fn await_end(state: &StateRoot, id: &str) -> Result<(), Failure> {
     while Instant::now() < deadline {
         let record = record::find(state, id)?;
         if !record.is_running() {
-            return Ok(writeln!(io::stdout(), "{id} {}", record.status())?);
+            return Ok(writeln!(io::stdout(), "{id} {}", record.status().label())?);
         }
         std::thread::sleep(POLL);
     }

@@ -50,7 +50,6 @@ pub(in crate::sandbox) fn read_change(
     let made = CommandChange {
         run,
         entries,
-        touched: Vec::new(),
         disposable: disposable.moves,
         staging: Some(area.hold.clone()),
         not_covered: Vec::new(),
