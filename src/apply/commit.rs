@@ -10,6 +10,7 @@ use cap_std::fs::Dir;
 use super::temporary::{self, TemporaryName, failed};
 use crate::base::{Result, ToolError};
 use crate::change::{Change, Disk, Node, PathChange, conflict, expect_in};
+use crate::sys::flush::flush_folder;
 use crate::sys::replace::Access;
 use crate::sys::{files, replace};
 use crate::workspace::{View, split_last};
@@ -183,7 +184,7 @@ pub(super) fn sync_parents<'a>(
 ) -> Result<()> {
     for parent in paths.map(|path| split_last(path).0).collect::<BTreeSet<_>>() {
         if let Some(folder) = disk.real_folder(parent)? {
-            replace::sync_folder(&folder)
+            flush_folder(&folder)
                 .map_err(|error| ToolError::io(format_args!("Cannot flush ./{parent}"), &error))?;
         }
     }

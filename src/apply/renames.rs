@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::base::{Code, Result, ToolError};
 use crate::change::{Disk, Rename};
+use crate::sys::flush::flush_folder;
 use crate::sys::replace;
 use crate::workspace::View;
 
@@ -28,7 +29,7 @@ fn rename(Rename { from, to }: &Rename, view: &View) -> Result<()> {
     let (old, new) = old.file_name().zip(new.file_name()).ok_or_else(conflict)?;
     let renamed =
         replace::with_write_access(&folder, || replace::rename_new(&folder, old, &folder, new));
-    renamed.and_then(|()| replace::sync_folder(&folder)).map_err(|error| {
+    renamed.and_then(|()| flush_folder(&folder)).map_err(|error| {
         let error = ToolError::io(format_args!("Cannot move {from} to {to}"), &error);
         if matches!(error.code, Code::NotFound | Code::AlreadyExists) { conflict() } else { error }
     })

@@ -11,7 +11,8 @@ use super::times::LandingTimes;
 use crate::base::{Code, Result, ToolError};
 use crate::change::{Change, Disk, Node, PathChange};
 use crate::store::Content;
-use crate::sys::replace::{self, Access, FlushBatch};
+use crate::sys::flush::FlushBatch;
+use crate::sys::replace::{self, Access};
 use crate::sys::tree;
 use crate::workspace::split_last;
 

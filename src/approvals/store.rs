@@ -10,12 +10,12 @@ use super::{Request, Status};
 use crate::action::Action;
 use crate::base::limits::LIVE_REQUESTS;
 use crate::base::{Code, Digest, Result, Timestamp};
-use crate::state::upgrade::{
-    APPROVALS_FILE as FILE, APPROVALS_LOCK as LOCK, APPROVALS_VERSION as VERSION,
+use crate::state::{
+    APPROVALS_FILE as FILE, APPROVALS_LOCK as LOCK, APPROVALS_VERSION as VERSION, StateRoot,
+    damaged, decode, failed,
 };
-use crate::state::{StateRoot, damaged, decode, failed};
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::flush::flush;
+use crate::sys::tree::{FileStamp, StampCheck};
 
 const PAYLOADS: &str = "requests";
 
@@ -87,8 +87,7 @@ impl RequestStore {
     pub(super) fn keep_payload(&self, request: &Request, payload: &[u8]) -> Result<()> {
         let name = payload_name(&request.request_id);
         let mut file = self.state.create(&name)?;
-        if let Err(error) = file.write_all(payload).and_then(|()| crate::sys::replace::flush(&file))
-        {
+        if let Err(error) = file.write_all(payload).and_then(|()| flush(&file)) {
             let _ = self.state.remove(&name);
             return Err(failed("write", &name)(error));
         }

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::base::Result;
 use crate::state::{StateRoot, failed};
+use crate::sys::tree::FileStamp;
 
 /// The file being written. Full ones are renamed by [`rotated_name`].
 pub(super) const LIVE: &str = "audit.jsonl";
@@ -91,7 +92,7 @@ impl AuditReader {
     }
 
     /// A value that changes when the log does; it costs one `stat`.
-    pub(crate) fn stamp(&self) -> Option<crate::sys::files::FileStamp> {
+    pub(crate) fn stamp(&self) -> Option<FileStamp> {
         self.0.stamp(LIVE)
     }
 

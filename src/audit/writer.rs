@@ -15,8 +15,8 @@ use crate::base::limits::MIB;
 use crate::base::{BackgroundWork, Code, Digest, Result, ToolError};
 use crate::masking::Secrets;
 use crate::state::{Lock, LockFile, StateRoot, failed};
-use crate::sys::files::FileStamp;
-use crate::sys::replace::flush_data;
+use crate::sys::flush::flush_data;
+use crate::sys::tree::FileStamp;
 
 const LOCK: &str = "audit.lock";
 const ROTATE_BYTES: u64 = 32 * MIB as u64;

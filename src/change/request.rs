@@ -15,7 +15,8 @@ use crate::base::{Digest, Result, ToolError};
 use crate::git_change::GitChange;
 use crate::state::{StateRoot, damaged, failed};
 use crate::store::{Content, Store};
-use crate::sys::replace::{self, FlushBatch};
+use crate::sys::files;
+use crate::sys::flush::{FlushBatch, flush_folder_at};
 use crate::workspace::View;
 
 const VERSION: u32 = 1;
@@ -163,11 +164,11 @@ fn source_of<C>(entries: &[PathChange<C>], index: usize) -> usize {
 fn flush_under(top: &Path, paths: &[&Path]) -> std::io::Result<()> {
     let (mut batch, mut folders) = (FlushBatch::new(paths.len()), BTreeSet::new());
     for path in paths {
-        batch.add(replace::open_to_read(path)?)?;
+        batch.add(files::open_to_read(path)?)?;
         folders.extend(path.ancestors().skip(1).take_while(|folder| folder.starts_with(top)));
     }
     batch.finish()?;
-    folders.into_iter().try_for_each(replace::sync_folder_at)
+    folders.into_iter().try_for_each(flush_folder_at)
 }
 
 fn unusable() -> ToolError {

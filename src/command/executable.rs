@@ -11,8 +11,8 @@ use sha2::{Digest as _, Sha256};
 
 use crate::base::{Cancel, Code, Deferred, Digest, Platform, Result, ToolError, lock};
 use crate::sys::PLATFORM;
-use crate::sys::files::{FileStamp, open_executable};
-use crate::sys::tree::StampCheck;
+use crate::sys::files::open_executable;
+use crate::sys::tree::{FileStamp, StampCheck};
 
 /// Hashing more than this would hold the loop for over a millisecond.
 const LARGE_BYTES: u64 = 2 << 20;

@@ -42,8 +42,7 @@ pub(crate) use self::substitute::is_name;
 pub(crate) use self::target::*;
 pub(crate) use self::typos::check_glob;
 use crate::base::{Failure, NAME, escape};
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{FileStamp, StampCheck};
 
 const TTL_VARIABLE: &str = "TOOLHUB_APPROVAL_TTL_SECONDS";
 const MAX_FILE_BYTES: u64 = 4 << 20;

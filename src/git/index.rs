@@ -21,8 +21,7 @@ use super::process::GitInvocation;
 use super::status_record::StatusRecord;
 use super::temporary::{self, TemporaryPath};
 use crate::base::{Cancel, Result, ToolError, lock};
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{FileStamp, StampCheck};
 
 pub(super) struct IndexCache {
     /// Then only git can tell which entries a path has.

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{FileStamp, StampCheck};
 
 /// A file that does not exist has no stamp.
 #[derive(PartialEq)]

@@ -4,6 +4,7 @@
 mod aftermath;
 mod capture;
 mod changes;
+mod claim;
 mod environment;
 mod feed;
 mod hints;
@@ -22,6 +23,7 @@ mod status;
 mod text;
 
 pub(crate) use aftermath::Aftermath;
+pub(crate) use claim::{release_dead_claims, request_stop};
 pub(crate) use environment::environment;
 pub(crate) use log::{log_name, tail};
 pub(crate) use preparation::Preparation;

@@ -11,19 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::changes::CommandChanges;
 use super::log;
 use super::result::RunResult;
-use crate::audit::{Audit, AuditAction, Event};
-use crate::base::{Cancel, Code, Outcome, Result, Timestamp, by_prefix};
+use crate::base::{Code, Outcome, Result, Timestamp, by_prefix};
 use crate::gate::Authorization;
-use crate::secrets;
-use crate::state::{Lock, StateRoot, damaged, failed};
-use crate::workspace::View;
+use crate::state::{StateRoot, damaged, failed};
 
 pub(super) const FOLDER: &str = "runs";
-const LIVE: &str = "runs/live";
-/// A claim's file between two runs. Deleting one for each run would slow all file creation on some
-/// file systems, which step over every recently freed inode.
-const SPARE: &str = "runs/spare";
-const RELEASE_LOCK: &str = "runs/release.lock";
+pub(super) const LIVE: &str = "runs/live";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,7 +31,7 @@ pub(crate) struct RunRecord {
     #[serde(flatten)]
     pub ending: Option<RunEnding>,
     #[serde(skip)]
-    alive: bool,
+    pub(super) alive: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,54 +127,6 @@ impl RunRecord {
     pub(super) fn remove(&self, state: &StateRoot) {
         remove_run(state, &self.execution_id);
     }
-
-    fn into_interruption(self) -> Event {
-        Event {
-            trace_id: self.trace_id,
-            tool: "audit".into(),
-            action: AuditAction::Interrupted,
-            request_id: self.request_id,
-            execution_id: Some(self.execution_id),
-            executed: Some(true),
-            success: Some(false),
-            arguments: Some(serde_json::json!({"summary": self.summary})),
-            error: Some("INTERRUPTED: The server died while this command ran.".into()),
-            ..Event::default()
-        }
-    }
-}
-
-/// The owning server's hold on a run.
-pub(super) struct Claim {
-    state: StateRoot,
-    id: String,
-    _lock: Lock,
-}
-
-impl Claim {
-    pub(super) fn take(state: &StateRoot, record: &RunRecord) -> Result<Self> {
-        let id = &record.execution_id;
-        let _ = fs::rename(state.join(SPARE), state.join(&lock_name(id)));
-        // Nobody else knows the id, and one who asks whether a run is alive lets go at once.
-        let claim =
-            Self { state: state.clone(), id: id.clone(), _lock: state.lock(&lock_name(id))? };
-        claim.write(record).map(|()| claim)
-    }
-
-    pub(super) fn write(&self, record: &RunRecord) -> Result<()> {
-        append(&self.state, record)
-    }
-
-    pub(super) fn stop_requested(&self) -> bool {
-        self.state.stamp(&stop_name(&self.id)).is_some()
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        let _ = fs::rename(self.state.join(&lock_name(&self.id)), self.state.join(SPARE));
-        forget_claim(&self.state, &self.id);
-    }
 }
 
 /// The result of a run whose changes went to a person, unless the run has been pruned.
@@ -198,7 +143,7 @@ pub(crate) fn update(state: &StateRoot, result: &RunResult) -> Result<()> {
 }
 
 /// The last line of a record is the one that counts.
-fn append(state: &StateRoot, record: &RunRecord) -> Result<()> {
+pub(super) fn append(state: &StateRoot, record: &RunRecord) -> Result<()> {
     let name = name(&record.execution_id);
     let mut file = state.append_to(&name)?;
     serde_json::to_string(&VersionedRecord { schema_version: VERSION, record })
@@ -253,49 +198,8 @@ pub(super) fn get(state: &StateRoot, id: &str) -> Result<RunRecord> {
     })
 }
 
-/// Asks the server that owns the run to end it.
-pub(crate) fn request_stop(state: &StateRoot, id: &str) -> Result<()> {
-    if get(state, id)?.is_running() {
-        state.create(&stop_name(id))?;
-    }
-    Ok(())
-}
-
 pub(crate) fn is_alive(state: &StateRoot, id: &str) -> bool {
     is_id(id) && state.is_locked(&lock_name(id))
-}
-
-/// Removes the claims that killed servers left, and returns the ids of their runs. Each run gets
-/// the audit line that its server could not write, or else its claim stays for another try.
-pub(crate) fn release_dead_claims(view: &View) -> Vec<String> {
-    let state = view.workspace.state();
-    let release = |id: &str| -> Result<bool> {
-        // A claim with no record may be a moment old.
-        let Some(record) = load(state, id)?.filter(|record| !record.alive) else {
-            return Ok(false);
-        };
-        let _lock = state.lock(RELEASE_LOCK)?;
-        // Its server may have been only starting it, or another may have released it since.
-        if is_alive(state, id) || state.stamp(&lock_name(id)).is_none() {
-            return Ok(false);
-        }
-        if record.ending.is_none() {
-            let known = secrets::known_values(view, &Cancel::default())?;
-            let mut audit = Audit::new(state.clone());
-            audit.use_secrets(log::with_secrets_of_run(known, state, id)?);
-            audit.append(record.into_interruption())?;
-        }
-        forget_claim(state, id);
-        Ok(true)
-    };
-    let mut ids = state.list(LIVE).unwrap_or_default();
-    ids.retain(|id| release(id).unwrap_or(false));
-    ids
-}
-
-fn forget_claim(state: &StateRoot, id: &str) {
-    let _ = state.remove(&lock_name(id));
-    let _ = state.remove(&stop_name(id));
 }
 
 fn ids(state: &StateRoot) -> Result<Vec<String>> {
@@ -309,7 +213,7 @@ fn load_all(state: &StateRoot, ids: impl Iterator<Item = String>) -> Result<Vec<
     Ok(records)
 }
 
-fn load(state: &StateRoot, id: &str) -> Result<Option<RunRecord>> {
+pub(super) fn load(state: &StateRoot, id: &str) -> Result<Option<RunRecord>> {
     if !is_id(id) {
         return Ok(None);
     }
@@ -345,10 +249,6 @@ pub(super) fn name(id: &str) -> String {
     format!("{FOLDER}/{id}.json")
 }
 
-fn lock_name(id: &str) -> String {
+pub(super) fn lock_name(id: &str) -> String {
     format!("{LIVE}/{id}")
-}
-
-fn stop_name(id: &str) -> String {
-    format!("{LIVE}/{id}.stop")
 }

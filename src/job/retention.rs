@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::time::SystemTime;
 
+use super::claim::release_dead_claims;
 use super::{log, record};
 use crate::base::Result;
 use crate::config::Retention;
@@ -41,7 +42,7 @@ pub(crate) fn account(state: &StateRoot, finished: &[String], retention: &Retent
 /// Removes every finished run that `retention` does not keep.
 pub(crate) fn prune(view: &View) -> Result<PrunedRuns> {
     let (state, retention) = (view.workspace.state(), &view.settings.retention);
-    record::release_dead_claims(view);
+    release_dead_claims(view);
     let mut ledger = Ledger::open(state)?;
     ledger.read_header().map_err(failed("read", LEDGER))?;
     ledger.rebuild()?;

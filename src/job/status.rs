@@ -11,8 +11,7 @@ use crate::base::{Answer, Deferred, Outcome, Result};
 use crate::journal::Journal;
 use crate::rpc::encode;
 use crate::sandbox::ListeningPorts;
-use crate::state::StateRoot;
-use crate::state::upgrade::JOURNAL_LOCK;
+use crate::state::{JOURNAL_LOCK, StateRoot};
 use crate::workspace::View;
 
 const INTERRUPTED: &str = "The server that ran this command died, so how it ended is unknown.";

@@ -18,8 +18,7 @@ pub(crate) use reversal::{PlannedReversal, Reversal, SET_ASIDE_TOOL, Since};
 use crate::base::{Code, Result};
 use crate::change::Change;
 use crate::config::Retention;
-use crate::state::upgrade::{JOURNAL_FOLDER as FOLDER, JOURNAL_LOCK as LOCK};
-use crate::state::{Lock, StateRoot};
+use crate::state::{JOURNAL_FOLDER as FOLDER, JOURNAL_LOCK as LOCK, Lock, StateRoot};
 use crate::workspace::View;
 use segment::Segment;
 

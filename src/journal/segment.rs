@@ -13,6 +13,7 @@ use super::record::{JournalRecord, RecordListing};
 use crate::base::{Digest, Result, Timestamp, ToolError, limits::MIB};
 use crate::config::Retention;
 use crate::state::{StateRoot, damaged, failed};
+use crate::sys::flush::flush_data;
 
 const FORMAT: &str = "toolhub-changes";
 const VERSION: &str = "2";
@@ -154,7 +155,7 @@ impl Segment {
     }
 
     pub(super) fn flush(&self) -> Result<()> {
-        crate::sys::replace::flush_data(&self.file).map_err(|error| self.unwritable(error))
+        flush_data(&self.file).map_err(|error| self.unwritable(error))
     }
 
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {

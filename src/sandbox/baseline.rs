@@ -9,7 +9,7 @@ use super::{access, worktree};
 use crate::base::{Cancel, Result};
 use crate::gate::notice::{LinkTarget, RunNotice, TrustedPaths};
 use crate::sys::confine::folders;
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 use crate::workspace::{Guarded, Snapshot, View};
 
 /// How often folders are opened up and the workspace is listed again.

@@ -8,7 +8,7 @@ use super::layout::{Layer, Layout};
 use crate::base::Result;
 use crate::state::failed;
 use crate::store::remove_tree;
-use crate::sys::{files, replace};
+use crate::sys::files;
 
 pub(super) fn make_folders(layout: &Layout) -> Result<()> {
     let make = |(path, layer): (&Path, &Layer)| {
@@ -22,7 +22,7 @@ pub(super) fn make_folders(layout: &Layout) -> Result<()> {
 
 /// An earlier command may have taken its owner's rights away.
 pub(super) fn make_folder(path: &Path) -> io::Result<()> {
-    replace::open_up_folder(path).or_else(|_| files::create_private_dir(path))
+    files::open_up_folder(path).or_else(|_| files::create_private_dir(path))
 }
 
 /// Whatever else a command has put under that name gives way.

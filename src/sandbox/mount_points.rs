@@ -9,7 +9,7 @@ use super::bubblewrap::Bubblewrap;
 use super::layout::{Layer, Layout};
 use crate::base::{Code, Result};
 use crate::gate::notice::RunNotice;
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 
 /// Adds to a run's notice what it can write, and what it cannot replace there.
 pub(super) fn announce(bubblewrap: &Bubblewrap<'_>, notice: &mut RunNotice) {

@@ -10,7 +10,7 @@ use super::assignments::{self, SettingsLine};
 use super::classify::{FoundValues, Selection, is_secret_key};
 use super::structured;
 use crate::base::limits::MIB;
-use crate::sys::replace;
+use crate::sys::files;
 use crate::workspace::text::TextFormat;
 
 /// How much of a file is read.
@@ -67,7 +67,7 @@ pub(super) fn read(path: &Path) -> Option<Vec<u8>> {
         return None;
     }
     // This way of opening does not wait, should a FIFO have just taken the file's place.
-    let file = replace::open_to_read(path).ok()?;
+    let file = files::open_to_read(path).ok()?;
     let mut bytes = Vec::new();
     file.take(LARGEST_FILE as u64).read_to_end(&mut bytes).ok()?;
     Some(bytes)

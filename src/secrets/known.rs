@@ -11,8 +11,7 @@ use super::formats;
 use crate::base::{Cancel, Result, lock};
 use crate::config::Settings;
 use crate::masking::{SecretValue, Secrets};
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{FileStamp, StampCheck};
 use crate::workspace::{Snapshot, View};
 
 /// The most that [`at_hand`] reads of one file, and lists of the top folder.

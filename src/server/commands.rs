@@ -152,7 +152,7 @@ impl Server {
     pub(super) fn stop_run(&mut self, call: &Call, execution_id: String) -> Result<Step> {
         match self.job_with_id(&execution_id) {
             Some(job) => job.stop(StopReason::Asked),
-            None => job::record::request_stop(self.view.workspace.state(), &execution_id)?,
+            None => job::request_stop(self.view.workspace.state(), &execution_id)?,
         }
         self.follow_run(
             call,

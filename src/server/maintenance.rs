@@ -89,7 +89,7 @@ impl Maintenance {
 }
 
 fn recover(view: &View, cancel: &Cancel) -> Result<Recovered> {
-    let interrupted_runs = job::record::release_dead_claims(view);
+    let interrupted_runs = job::release_dead_claims(view);
     let mut journal = Journal::of(view);
     // Whoever holds the lock is alive, and recovers before changing anything.
     if let Some(_lock) = journal.try_lock()? {

@@ -3,12 +3,15 @@
 //! [`state::Server`] owns all state. A slow call is a value in its table, never a blocked stack, so
 //! pings, cancellations and reads are served while anything else is under way.
 
+mod audit_line;
 mod call;
+mod call_result;
 mod commands;
 mod conclude;
 mod decisions;
 mod dispatch;
 mod first_search;
+mod gate_fields;
 mod hosts;
 mod inbox;
 mod landing;

@@ -14,7 +14,7 @@ use crate::base::{Code, Platform, Result, new_id};
 use crate::command::{child_environment, find_program};
 use crate::config::{Auth, Ssh};
 use crate::state::StateRoot;
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 use crate::sys::{self, Launch, Process};
 use crate::workspace::View;
 

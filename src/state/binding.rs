@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::StateRoot;
 use super::document::{decode, version_of};
-use super::upgrade::{APPROVALS_FILE, upgrade};
+use super::upgrade::upgrade;
+use super::{APPROVALS_FILE, StateRoot};
 use crate::base::{Failure, Platform, Result};
 use crate::sys::PLATFORM;
 

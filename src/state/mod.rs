@@ -6,7 +6,7 @@ mod command_line;
 mod document;
 mod lock;
 mod roots;
-pub(crate) mod upgrade;
+mod upgrade;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -19,8 +19,16 @@ pub(crate) use lock::{LOCK_TIMEOUT, Lock, LockFile, lock_is_busy};
 pub(crate) use roots::{RootArgs, Roots, VARIABLES, default_state_parent, holds_home, real_path};
 
 use crate::base::{Code, Result, ToolError};
-use crate::sys::files::{self, FileStamp};
-use crate::sys::replace;
+use crate::sys::files;
+use crate::sys::flush::{flush, flush_folder_at};
+use crate::sys::tree::FileStamp;
+
+// These are here because opening a state root may have to upgrade them.
+pub(crate) const APPROVALS_FILE: &str = "approvals.json";
+pub(crate) const APPROVALS_LOCK: &str = "approvals.lock";
+pub(crate) const APPROVALS_VERSION: u32 = 4;
+pub(crate) const JOURNAL_FOLDER: &str = "journal";
+pub(crate) const JOURNAL_LOCK: &str = "changes.lock";
 
 /// Names given to its methods are relative and `/`-separated. Errors show only those names, so
 /// that they can be passed to an agent.
@@ -56,7 +64,7 @@ impl StateRoot {
     pub(crate) fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let temporary = format!("{name}.tmp");
         let mut file = self.create(&temporary)?;
-        if let Err(error) = file.write_all(bytes).and_then(|()| replace::flush(&file)) {
+        if let Err(error) = file.write_all(bytes).and_then(|()| flush(&file)) {
             let _ = self.remove(&temporary);
             return Err(failed("write", name)(error));
         }
@@ -107,7 +115,7 @@ impl StateRoot {
     /// Makes the file's entry in its folder survive a power cut.
     pub(crate) fn sync_entry(&self, name: &str) -> Result<()> {
         let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
-        replace::sync_folder_at(&self.join(folder)).map_err(failed("write", name))
+        flush_folder_at(&self.join(folder)).map_err(failed("write", name))
     }
 
     /// Removes the file, if there is one.

@@ -8,16 +8,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::StateRoot;
 use super::document::{decode, version_of};
+use super::{
+    APPROVALS_FILE, APPROVALS_LOCK, APPROVALS_VERSION, JOURNAL_FOLDER, JOURNAL_LOCK, StateRoot,
+};
 use crate::base::{Result, new_id};
 
-pub(crate) const APPROVALS_FILE: &str = "approvals.json";
-pub(crate) const APPROVALS_LOCK: &str = "approvals.lock";
-pub(crate) const APPROVALS_VERSION: u32 = 4;
-
-pub(crate) const JOURNAL_FOLDER: &str = "journal";
-pub(crate) const JOURNAL_LOCK: &str = "changes.lock";
 const OLD_JOURNAL_FOLDER: &str = "changes";
 
 #[derive(Default, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use sha2::{Digest as _, Sha256};
 
 use crate::base::{Cancel, Code, Digest, Result, ToolError};
-use crate::sys::replace;
+use crate::sys::files;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -39,7 +39,7 @@ enum ContentLocation {
 impl Content {
     /// Hashes a file that is ours alone, such as one that an ended command wrote in a hold.
     pub(crate) fn of_file(path: PathBuf, cancel: &Cancel) -> Result<Self> {
-        let file = replace::open_to_read(&path).map_err(unreadable)?;
+        let file = files::open_to_read(&path).map_err(unreadable)?;
         let (digest, size) = copy_and_hash(file, &mut io::sink(), cancel, unreadable)?;
         Ok(Self::staged(path, digest, size))
     }
@@ -120,7 +120,7 @@ impl Content {
             | ContentLocation::Staged(path)
             | ContentLocation::Workspace(path) => path,
         };
-        match replace::open_to_read(path) {
+        match files::open_to_read(path) {
             Ok(file) => Ok(Box::new(file.take(self.size() + 1))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(self.lost()),
             Err(error) => Err(unreadable(error)),

@@ -8,7 +8,7 @@ use super::content::Content;
 use crate::base::{Digest, Result, new_id};
 use crate::state::{Lock, StateRoot, failed};
 use crate::sys::files;
-use crate::sys::replace::FlushBatch;
+use crate::sys::flush::FlushBatch;
 
 pub(super) const OBJECTS: &str = "store/objects";
 pub(super) const PINS: &str = "store/pins";

@@ -5,13 +5,13 @@ use std::io;
 use std::path::Path;
 
 use crate::base::new_id;
-use crate::sys::replace;
+use crate::sys::files;
 
 /// Each inner folder is first moved up to `top`, so depth costs no stack, descriptors or path
 /// length. No link is followed. A tree that is not there is no error.
 pub(crate) fn remove_tree(top: &Path) -> io::Result<()> {
     match fs::symlink_metadata(top) {
-        Ok(found) if found.is_dir() => replace::open_up_folder(top)?,
+        Ok(found) if found.is_dir() => files::open_up_folder(top)?,
         Ok(_) => return fs::remove_file(top),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         Err(error) => return Err(error),
@@ -25,7 +25,7 @@ pub(crate) fn remove_tree(top: &Path) -> io::Result<()> {
                 fs::remove_file(path)?;
                 continue;
             }
-            replace::open_up_folder(&path)?;
+            files::open_up_folder(&path)?;
             moved += 1;
             let flattened = top.join(format!("{prefix}-{moved}"));
             fs::rename(path, &flattened)?;

@@ -1,13 +1,13 @@
-//! Private files and folders, and what one `stat` says about a file.
+//! Opens, makes and renames files by path, in the ways that differ between platforms.
 
-use std::fs::{self, Metadata, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io;
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 #[cfg(windows)]
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 /// Options under which a new file is for its owner alone. On Windows it inherits its folder's list.
 pub(crate) fn private_file() -> OpenOptions {
@@ -45,6 +45,22 @@ pub(crate) fn open_executable(path: &Path) -> io::Result<fs::File> {
     opened
 }
 
+/// Opens a file without waiting, should a FIFO have taken its place.
+pub(crate) fn open_to_read(path: &Path) -> io::Result<fs::File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    options.custom_flags(libc::O_NONBLOCK);
+    options.read(true).open(path)
+}
+
+/// Gives the owner every right to a folder in the state root, which may have mode 000.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub(crate) fn open_up_folder(path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    rustix::fs::chmod(path, rustix::fs::Mode::RWXU)?;
+    Ok(())
+}
+
 /// Makes a folder and its missing parents, for their owner alone.
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
@@ -75,58 +91,4 @@ pub(crate) fn outlasting_readers(mut rename: impl FnMut() -> io::Result<()>) -> 
 pub(crate) fn release_cache(file: &fs::File) {
     #[cfg(target_os = "linux")]
     let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
-}
-
-/// A file's identity, size and times. If a settled stamp is unchanged, so is the file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FileStamp {
-    pub size: u64,
-    pub identity: (u64, u64),
-    /// In nanoseconds since the epoch, which keeps a stamp small: a tree has one for each file.
-    pub(super) modified: u64,
-    /// On Unix the status-change time, which no program can set back.
-    pub(super) changed: u64,
-}
-
-impl FileStamp {
-    /// The stamp of the file at `path`, following links, or `None` if it cannot be reached.
-    pub(crate) fn at(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::of)
-    }
-
-    pub(crate) fn of(metadata: &Metadata) -> Self {
-        let modified = metadata.modified().map(since_epoch).unwrap_or_default();
-        #[cfg(unix)]
-        let (identity, changed) = (
-            (metadata.dev(), metadata.ino()),
-            Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
-        );
-        #[cfg(not(unix))]
-        let (identity, changed) = ((0, 0), modified);
-        Self::new(metadata.len(), identity, modified, changed)
-    }
-
-    /// The times count from the epoch.
-    pub(super) fn new(
-        size: u64,
-        identity: (u64, u64),
-        modified: Duration,
-        changed: Duration,
-    ) -> Self {
-        let [modified, changed] = [modified, changed].map(|time| time.as_nanos() as u64);
-        Self { size, identity, modified, changed }
-    }
-
-    /// Whether the last change lies so far before `seen`, a time no later than the `stat`, that
-    /// another change could not have got the same times. Clocks behind file times tick every 16 ms
-    /// at worst, or every two seconds on file systems that keep no fractions.
-    pub(super) fn is_reliable(&self, seen: SystemTime) -> bool {
-        let changed = Duration::from_nanos(self.changed);
-        let tick = if changed.subsec_nanos() == 0 { 2100 } else { 25 };
-        changed + Duration::from_millis(tick) < since_epoch(seen)
-    }
-}
-
-fn since_epoch(time: SystemTime) -> Duration {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default()
 }

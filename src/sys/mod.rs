@@ -8,6 +8,7 @@ mod blocking;
 pub(crate) mod confine;
 mod descriptors;
 pub(crate) mod files;
+pub(crate) mod flush;
 mod launch;
 #[cfg(any(windows, test))]
 mod pump;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 
 use crate::base::{Digest, lock};
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 
 const KEPT: usize = 64;
 

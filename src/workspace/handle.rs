@@ -18,7 +18,7 @@ use crate::base::limits::MIB;
 use crate::base::{Code, Platform, Result};
 use crate::state::{Roots, StateRoot};
 use crate::sys::PLATFORM;
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 
 /// The one directory that a server works in.
 pub(crate) struct Workspace {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::admin::audit::Filter;
 use crate::audit::{AuditReader, LogLine, Position};
 use crate::base::Result;
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 
 /// How many events are kept ready on each side of the cursor.
 const MARGIN: usize = 200;

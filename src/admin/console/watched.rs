@@ -16,7 +16,7 @@ use crate::job::record::{self, RunRecord};
 use crate::journal::{ChangeSummary, SET_ASIDE_TOOL};
 use crate::policy::{Grant, Grants};
 use crate::state::{Lock, RootArgs, StateRoot, default_state_parent};
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 
 const FINISHED_RUNS: usize = 50;
 const RECENT_CHANGES: usize = 20;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::base::escape;
+use crate::sys::flush::{flush, flush_folder_at};
 use crate::sys::replace::{self, Access};
 
 pub(super) struct ClientFile {
@@ -62,7 +63,7 @@ impl ClientFile {
         fs::create_dir_all(folder)?;
         let Some(old) = &self.text else {
             self.draft(folder, new)?.persist_noclobber(&self.path)?;
-            return replace::sync_folder_at(folder).map(|()| None);
+            return flush_folder_at(folder).map(|()| None);
         };
         let (draft, backup) = (self.draft(folder, new)?, self.backup_name(self.backups().count()));
         self.draft(folder, old)?.persist_noclobber(&backup)?;
@@ -71,7 +72,7 @@ impl ClientFile {
             return Err(io::Error::other("another program has just changed it"));
         }
         draft.persist(&self.path)?;
-        replace::sync_folder_at(folder).map(|()| Some(backup))
+        flush_folder_at(folder).map(|()| Some(backup))
     }
 
     /// A temporary file that holds `text`, with the owner and mode of the real one, or else private.
@@ -83,7 +84,7 @@ impl ClientFile {
             replace::set_owner(draft.as_file(), access)?;
             replace::set_mode(draft.as_file(), access)?;
         }
-        replace::flush(draft.as_file())?;
+        flush(draft.as_file())?;
         Ok(draft)
     }
 

@@ -144,7 +144,7 @@ pub(super) fn stop(context: &Context, record: &RunRecord) -> Result<(), Failure>
             record.status().label()
         )));
     }
-    record::request_stop(context.state(), id)?;
+    job::request_stop(context.state(), id)?;
     let event = Event { execution_id: Some(id.clone()), ..Event::default() };
     context.audit(AuditAction::Stop, event);
     Ok(())

@@ -1,6 +1,6 @@
-//! The state of every repository in the workspace before a command, and what has changed since.
+//! The state of every repository in the workspace at one moment.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -8,29 +8,26 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::context::{GitContext, label};
+use super::context::GitContext;
+use super::paths::{add_files_beneath, relative_name};
+use super::records;
 use super::scratch::ScratchGitDir;
 use super::state::{ROOT_REFS, RefState};
-use super::{compare, objects, records};
-use crate::base::{Cancel, Code, Digest, Result, lock};
+use crate::base::{Cancel, Digest, Result, lock};
 use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
-use crate::git_change::{GitChange, Move, Record, RepositoryChange};
+use crate::git_change::Record;
 use crate::state::damaged;
 use crate::store::{Content, Hold};
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{FileStamp, StampCheck};
 use crate::workspace::View;
-
-/// Refs that say where another repository stands, which no undo here changes.
-const REMOTE_REFS: [&str; 2] = ["refs/remotes/", "refs/prefetch/"];
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct GitBaseline {
     /// By the workspace folder in which git finds each.
     pub(super) repositories: BTreeMap<String, RepositoryBaseline>,
     /// Those that git cannot read, each with a digest of its stamps.
-    unreadable: BTreeMap<String, Digest>,
+    pub(super) unreadable: BTreeMap<String, Digest>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -39,7 +36,7 @@ pub(super) struct RepositoryBaseline {
     /// A [`SavedState`] in the content store.
     state: (Digest, u64),
     /// An index file that lists every entry, in the content store.
-    index: (Digest, u64),
+    pub index: (Digest, u64),
     /// A time no later than when that index was written.
     pub index_time: Duration,
 }
@@ -49,7 +46,7 @@ pub(super) struct SavedState {
     pub refs: RefState,
     pub records: BTreeMap<String, Record>,
     /// Large files among the records, each with a digest of its stamp.
-    unkept: BTreeMap<String, Digest>,
+    pub unkept: BTreeMap<String, Digest>,
 }
 
 /// What was last read of each repository, by its top, with the stamps that it stands for.
@@ -75,8 +72,7 @@ impl GitBaseline {
         cancel: &Cancel,
     ) -> Result<Self> {
         let (context, mut all) = (GitContext::new(view, cancel), Self::default());
-        let folders =
-            nested.iter().filter_map(|git| records::name_in(Path::new(""), git.parent()?));
+        let folders = nested.iter().filter_map(|git| relative_name(Path::new(""), git.parent()?));
         for folder in folders.filter(|folder| !folder.is_empty()).chain([String::new()]) {
             let Some(top) = context.top_of(&folder) else { continue };
             match RepositoryBaseline::capture(&context, &folder, &top, hold)? {
@@ -100,76 +96,6 @@ impl GitBaseline {
     pub(crate) fn git_dirs(&self) -> impl Iterator<Item = &Path> {
         let locations = self.repositories.values().map(|one| &one.location);
         locations.flat_map(|location| [&*location.git_dir, &*location.common_dir])
-    }
-
-    /// Worktrees of one repository each see what happens to the refs and files that they share. This
-    /// leaves each such move to one of them: a branch to the one that has it checked out.
-    pub(super) fn assign_shared(&self, change: &mut GitChange) {
-        let common_dir =
-            |folder: &String| self.repositories.get(folder).map(|one| &one.location.common_dir);
-        let mut assigned: BTreeMap<String, RepositoryChange> = BTreeMap::new();
-        for (folder, mut later) in std::mem::take(&mut change.repositories) {
-            for (_, earlier) in
-                assigned.iter_mut().filter(|(other, _)| common_dir(other) == common_dir(&folder))
-            {
-                let own =
-                    later.head.iter().flat_map(|head| [&head.before.branch, &head.after.branch]);
-                for name in own.flatten().filter(|name| later.refs.contains_key(*name)) {
-                    earlier.refs.remove(name);
-                }
-                later.refs.retain(|name, value| {
-                    !name.starts_with("refs/") || earlier.refs.get(name) != Some(value)
-                });
-                later.records.retain(|name, _| !earlier.records.contains_key(name));
-                later.stash.take_if(|_| earlier.stash.is_some());
-                later.commits.after.retain(|commit| !earlier.commits.after.contains(commit));
-                later.commits.before.retain(|commit| !earlier.commits.before.contains(commit));
-            }
-            assigned.insert(folder, later);
-        }
-        change.repositories = assigned;
-    }
-
-    /// The change from this to `after`, and what that leaves out. `more_objects` gives a folder of
-    /// objects that a repository may have lost since, by whether they are SHA-256 ones.
-    pub(super) fn change_to(
-        &self,
-        after: &Self,
-        context: &GitContext,
-        more_objects: impl Fn(bool) -> PathBuf,
-        hold: &Hold,
-    ) -> Result<(GitChange, Vec<String>)> {
-        let (mut change, mut not_covered) = (GitChange::default(), Vec::new());
-        let every = [self, after]
-            .into_iter()
-            .flat_map(|all| all.repositories.keys().chain(all.unreadable.keys()));
-        for folder in every.collect::<BTreeSet<_>>() {
-            let name = label(folder);
-            let was_unreadable = self.unreadable.get(folder);
-            match (self.repositories.get(folder), after.repositories.get(folder)) {
-                (Some(old), Some(new)) if old == new => {}
-                (Some(old), Some(new)) => {
-                    let more = more_objects(old.location.is_sha256);
-                    match old.change_to(new, context, more, hold, &mut not_covered) {
-                        Ok(one) if one.is_empty() => {}
-                        Ok(one) => drop(change.repositories.insert(folder.clone(), one)),
-                        Err(error) if error.code == Code::Cancelled => return Err(error),
-                        Err(error) => not_covered.push(format!("{name}: {}", error.message)),
-                    }
-                }
-                (Some(_), None) => {
-                    not_covered.push(format!("{name}: the repository was deleted or damaged"))
-                }
-                _ if was_unreadable == after.unreadable.get(folder) && was_unreadable.is_some() => {
-                }
-                _ if was_unreadable.is_some() => {
-                    not_covered.push(format!("{name}: git could not read it"))
-                }
-                _ => not_covered.push(format!("{name}: a new repository, which undo leaves")),
-            }
-        }
-        self.assign_shared(&mut change);
-        Ok((change, not_covered))
     }
 }
 
@@ -244,37 +170,6 @@ impl RepositoryBaseline {
         let bytes = claim(self.index, hold)?.read()?.into_owned();
         IndexEntries::of_whole(&bytes.into(), self.location.is_sha256)
     }
-
-    fn change_to(
-        &self,
-        after: &Self,
-        context: &GitContext,
-        more_objects: PathBuf,
-        hold: &Hold,
-        not_covered: &mut Vec<String>,
-    ) -> Result<RepositoryChange> {
-        let (old, new) = (self.state(hold)?, after.state(hold)?);
-        let unkept = compare::moves(&old.unkept, &new.unkept);
-        not_covered.extend(unkept.keys().map(|name| format!(".git/{name}: too large")));
-        let mut index = BTreeMap::new();
-        if self.index != after.index {
-            index = self.entries(hold)?.moves_to(&after.entries(hold)?);
-        }
-        let states = Move { before: &old.refs, after: &new.refs };
-        let mut change = compare::between(&states, index);
-        change.refs.retain(|name, _| !REMOTE_REFS.iter().any(|prefix| name.starts_with(prefix)));
-        change.records = compare::moves(&old.records, &new.records);
-        change.records.retain(|name, _| !unkept.contains_key(name));
-        if !change.is_empty() {
-            let scratch = ScratchGitDir::over(context, &after.location, Some(more_objects))?;
-            compare::describe(context, &scratch, &states, &mut change)?;
-            let back =
-                objects::keep_needed(context, &scratch, &change.reversed(), &new.refs, hold)?;
-            let forth = objects::keep_needed(context, &scratch, &change, &old.refs, hold)?;
-            change.packs.extend(back.into_iter().chain(forth));
-        }
-        Ok(change)
-    }
 }
 
 impl SavedState {
@@ -282,7 +177,7 @@ impl SavedState {
         let refs = RefState::read(&context.real_git(location)?, context.cancel)?;
         let mut state = Self { refs, records: BTreeMap::new(), unkept: BTreeMap::new() };
         for path in records::kept_paths(location) {
-            let Some(name) = records::name_in(&location.common_dir, &path) else { continue };
+            let Some(name) = relative_name(&location.common_dir, &path) else { continue };
             match records::read(&path) {
                 Ok(record) => state.records.extend(record.map(|record| (name, record))),
                 Err(_) => {
@@ -315,7 +210,7 @@ fn state_stamps(location: &GitLocation) -> Stamps {
             .map(|name| common_dir.join(name)),
     );
     paths.extend(Some(top.join(".git")).filter(|pointer| !pointer.is_dir()));
-    records::list_files(common_dir.join("refs/heads"), &mut paths);
+    add_files_beneath(common_dir.join("refs/heads"), &mut paths);
     let mut folders = vec![common_dir.join("refs")];
     if git_dir != common_dir {
         folders.push(git_dir.join("refs"));

@@ -14,7 +14,8 @@ use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git::process::GitInvocation;
 use crate::git_change::{GitChange, Head, Move, RepositoryChange, StashEntry, is_incidental};
-use crate::sys::{files, replace};
+use crate::sys::files;
+use crate::sys::flush::{flush, flush_folder_at};
 use crate::workspace::View;
 
 /// Fails with a conflict if something else has moved what the change moves.
@@ -141,7 +142,7 @@ impl<'a> Landing<'a> {
                 files::outlasting_readers(|| fs::rename(&next_index, &index))
                     .map_err(failed("write"))?;
             }
-            replace::sync_folder_at(&self.location.git_dir).map_err(failed("write"))
+            flush_folder_at(&self.location.git_dir).map_err(failed("write"))
         });
         landed.inspect_err(|_| drop(fs::remove_file(&next_index)))
     }
@@ -163,7 +164,7 @@ impl<'a> Landing<'a> {
                 .error("git's index cannot take these entries, so nothing was changed."));
         }
         let file = File::options().write(true).open(next);
-        file.and_then(|file| replace::flush(&file)).map_err(failed("write"))
+        file.and_then(|file| flush(&file)).map_err(failed("write"))
     }
 
     fn run<'b>(&self, args: impl IntoIterator<Item = &'b str>) -> Result<()> {

@@ -6,12 +6,14 @@
 mod baseline;
 mod compare;
 mod context;
+mod difference;
 mod entries;
 mod incoming;
 mod index_edit;
 mod land;
 mod lock;
 mod objects;
+mod paths;
 mod pinned;
 mod records;
 mod scratch;

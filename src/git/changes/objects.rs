@@ -15,7 +15,7 @@ use crate::git::location::GitLocation;
 use crate::git::process::{GitProcess, read_failed};
 use crate::git_change::{RepositoryChange, is_incidental};
 use crate::store::{Content, Hold, Store};
-use crate::sys::replace;
+use crate::sys::flush::{flush, flush_folder_at};
 
 /// Below these, as in git's own fetch, objects are stored singly rather than as one more pack.
 const UNPACK_OBJECTS: u32 = 100;
@@ -145,12 +145,12 @@ fn add_pack(context: &GitContext, location: &GitLocation, pack: &Content) -> Res
         if to.exists() { fs::remove_file(from) } else { fs::rename(from, to) }
             .map_err(failed("write"))?;
     }
-    replace::sync_folder_at(&folder).map_err(failed("write"))
+    flush_folder_at(&folder).map_err(failed("write"))
 }
 
 fn write_out(content: &Content, path: &Path) -> Result<()> {
     let mut file = fs::File::create_new(path).map_err(failed("write"))?;
-    let copied = io::copy(&mut content.open()?, &mut file).and_then(|_| replace::flush(&file));
+    let copied = io::copy(&mut content.open()?, &mut file).and_then(|_| flush(&file));
     copied.inspect_err(|_| drop(fs::remove_file(path))).map_err(failed("write"))
 }
 

@@ -13,7 +13,7 @@ use cap_std::fs::Dir;
 
 use super::baseline::{GitBaseline, RepositoryBaseline};
 use super::context::{GitContext, lines};
-use super::records;
+use super::paths::relative_name;
 use super::scratch::ScratchGitDir;
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Code, Result};
@@ -23,7 +23,8 @@ use crate::git::sink::Records;
 use crate::git::temporary;
 use crate::git_change::GitChange;
 use crate::store::Hold;
-use crate::sys::files::{self, FileStamp};
+use crate::sys::files;
+use crate::sys::tree::FileStamp;
 use crate::workspace::View;
 
 /// Where links cannot be made, as on another file system, this much is copied instead.
@@ -116,9 +117,9 @@ impl PinnedObjects {
         let (location, root) = (&repository.location, context.view.workspace.root());
         let as_prefix = |name: String| if name.is_empty() { name } else { name + "/" };
         let top_in_workspace =
-            records::name_in(root, &location.top).map(as_prefix).unwrap_or_default();
+            relative_name(root, &location.top).map(as_prefix).unwrap_or_default();
         let workspace_in_top =
-            records::name_in(&location.top, root).map(as_prefix).unwrap_or_default();
+            relative_name(&location.top, root).map(as_prefix).unwrap_or_default();
         let entries = repository.entries(hold)?;
         let mut candidates = Vec::new();
         for (position, (path, stamp)) in files.iter().enumerate() {

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata};
 
+use super::paths::add_files_beneath;
 use crate::base::limits::MIB;
 use crate::git::location::GitLocation;
 use crate::git_change::{ByteString, Record, RecordKind};
+use crate::sys::flush::flush;
 use crate::sys::replace::{self, Access};
 use crate::sys::tree;
 
@@ -47,34 +49,12 @@ pub(super) fn kept_paths(location: &GitLocation) -> Vec<PathBuf> {
     }
     let mut files = Vec::new();
     for path in paths {
-        list_files(path, &mut files);
+        add_files_beneath(path, &mut files);
     }
     files.retain(|path| {
         !path.ends_with("info/refs") && path.extension().is_none_or(|e| e != "sample")
     });
     files
-}
-
-/// Adds `path`, or everything but folders beneath it. No link is followed.
-pub(super) fn list_files(path: PathBuf, files: &mut Vec<PathBuf>) {
-    let mut folders = Vec::new();
-    match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => folders.push(path),
-        Ok(_) => files.push(path),
-        Err(_) => {}
-    }
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if is_folder { &mut folders } else { &mut *files }.push(entry.path());
-        }
-    }
-}
-
-/// `path` from `folder`, with slashes.
-pub(super) fn name_in(folder: &Path, path: &Path) -> Option<String> {
-    let steps = path.strip_prefix(folder).ok()?.iter().map(|step| step.to_str());
-    Some(steps.collect::<Option<Vec<_>>>()?.join("/"))
 }
 
 /// `None` if nothing is there. A file that is too large is an error.
@@ -124,7 +104,7 @@ pub(super) fn write(common_dir: &Path, name: &str, record: Option<&Record>) -> i
     let mut file = replace::create_file(&top, &temporary, access)?;
     file.write_all(&record.bytes.0)?;
     replace::set_mode(&file, access)?;
-    replace::flush(&file)?;
+    flush(&file)?;
     drop(file);
     top.rename(&temporary, &top, name)
 }

@@ -9,6 +9,7 @@ use super::baseline::{GitBaseline, RepositoryBaseline};
 use super::context::{GitContext, failed, label};
 use super::entries::IndexMoves;
 use super::incoming::{self, unsound};
+use super::paths::{add_files_beneath, relative_name};
 use super::scratch::ScratchGitDir;
 use super::state::{self, ROOT_REFS, RefState};
 use super::written::{GitFile, Written};
@@ -41,7 +42,7 @@ pub(crate) fn staged_change(
             written,
             hold,
         };
-        let visible = records::name_in(&before.location.top, view.workspace.root());
+        let visible = relative_name(&before.location.top, view.workspace.root());
         let visible =
             visible.filter(|_| is_rest_hidden && folder.is_empty()).map(|name| name + "/");
         let one = staged.change(visible.as_deref()).map_err(|error| ToolError {
@@ -209,7 +210,7 @@ impl StagedRepository<'_> {
         let shared = ["HEAD", "refs", "reftable", "packed-refs", "logs/refs/stash"]
             .map(|name| common_dir.join(name));
         for path in own.chain(shared).collect::<std::collections::BTreeSet<_>>() {
-            records::list_files(path, &mut real_files);
+            add_files_beneath(path, &mut real_files);
         }
         let removed: Vec<&Path> = written.removed_of(location, GitFile::RefStorage).collect();
         real_files.retain(|real| !removed.iter().any(|gone| real.starts_with(gone)));
@@ -242,13 +243,13 @@ impl StagedRepository<'_> {
         let Self { location, written, hold, .. } = *self;
         let mut paths = Vec::new();
         for removed in written.removed_of(location, GitFile::Record) {
-            records::list_files(removed.to_owned(), &mut paths);
+            add_files_beneath(removed.to_owned(), &mut paths);
         }
         paths.extend(written.files_of(location, GitFile::Record).map(|(real, ..)| real.to_owned()));
         let at_start = self.before.state(hold)?.records;
         let mut moves = BTreeMap::new();
         for real in paths {
-            let name = records::name_in(&location.common_dir, &real).unwrap_or_default();
+            let name = relative_name(&location.common_dir, &real).unwrap_or_default();
             let unreadable = |error| ToolError::io(format_args!("Cannot take {name}"), &error);
             let before = match at_start.get(&name) {
                 Some(record) => Some(record.clone()),

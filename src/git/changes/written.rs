@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::records;
+use super::paths::relative_name;
 use super::state::ROOT_REFS;
 use crate::git::location::GitLocation;
 
@@ -54,9 +54,9 @@ impl GitFile {
     /// What the file at `path` is to the repository at `location`, and its name in the git
     /// directory that holds it. `None` if it is another repository's or worktree's.
     pub(super) fn at(location: &GitLocation, path: &Path) -> Option<(Self, String)> {
-        let own = records::name_in(&location.git_dir, path);
+        let own = relative_name(&location.git_dir, path);
         let is_own = own.is_some();
-        let name = own.or_else(|| records::name_in(&location.common_dir, path))?;
+        let name = own.or_else(|| relative_name(&location.common_dir, path))?;
         let is_hex =
             |text: &str| text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
         let kind = match name.split('/').collect::<Vec<_>>()[..] {

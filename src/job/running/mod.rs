@@ -5,13 +5,14 @@ mod ending;
 
 use std::time::{Duration, Instant};
 
+use super::claim::Claim;
 use super::feed::Feed;
 use super::log::OutputLog;
 use super::network::RefusedHosts;
 use super::new_secrets::SecretSearch;
 use super::output::JobOutput;
 use super::preparation::{PermittedRun, Preparation, Safeguards, StartMethod};
-use super::record::{Claim, RunRecord};
+use super::record::RunRecord;
 use super::result;
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::command::Run;

@@ -26,7 +26,7 @@ pub(crate) use mapping::{MappedFile, map_file};
 pub(crate) use platform::{
     has_change_times, lower_thread_priority, read_entries, status_at, status_of, to_path,
 };
-pub(crate) use stamps::{FileCache, StampCheck};
+pub(crate) use stamps::{FileCache, FileStamp, StampCheck};
 pub(crate) use status::{Kind, Status};
 
 /// Opens a directory, for listing it and for reaching what it holds.

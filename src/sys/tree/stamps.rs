@@ -1,14 +1,71 @@
-//! Decides when an unchanged `stat` proves that a file is unchanged.
+//! What one `stat` says about a file, and when that proves that the file is unchanged.
 //!
 //! File times come from a coarse clock, so a file that was written a moment ago can be written
 //! again and keep its stamp. Git calls such a file racily clean.
 
+use std::fs::{self, Metadata};
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::base::lock;
-use crate::sys::files::FileStamp;
+
+/// A file's identity, size and times. If a trusted stamp is unchanged, so is the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FileStamp {
+    pub size: u64,
+    pub identity: (u64, u64),
+    /// In nanoseconds since the epoch, which keeps a stamp small: a tree has one for each file.
+    modified: u64,
+    /// On Unix the status-change time, which no program can set back.
+    changed: u64,
+}
+
+impl FileStamp {
+    /// The stamp of the file at `path`, following links, or `None` if it cannot be reached.
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        let modified = metadata.modified().map(since_epoch).unwrap_or_default();
+        #[cfg(unix)]
+        let (identity, changed) = (
+            (metadata.dev(), metadata.ino()),
+            Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
+        );
+        #[cfg(not(unix))]
+        let (identity, changed) = ((0, 0), modified);
+        Self::new(metadata.len(), identity, modified, changed)
+    }
+
+    /// The times count from the epoch.
+    pub(super) fn new(
+        size: u64,
+        identity: (u64, u64),
+        modified: Duration,
+        changed: Duration,
+    ) -> Self {
+        let [modified, changed] = [modified, changed].map(|time| time.as_nanos() as u64);
+        Self { size, identity, modified, changed }
+    }
+
+    /// The mtime, since the epoch.
+    pub(crate) fn modified(&self) -> Duration {
+        Duration::from_nanos(self.modified)
+    }
+
+    /// The ctime, since the epoch.
+    pub(crate) fn changed(&self) -> Duration {
+        Duration::from_nanos(self.changed)
+    }
+}
+
+fn since_epoch(time: SystemTime) -> Duration {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default()
+}
 
 /// The moment before some files are looked at.
 #[derive(Clone, Copy, Debug)]
@@ -28,19 +85,11 @@ impl StampCheck {
 
     /// The stamp, if any later change to the file must give it another.
     pub(crate) fn trusted(self, stamp: FileStamp) -> Option<FileStamp> {
-        Some(stamp).filter(|stamp| stamp.is_reliable(self.0))
-    }
-}
-
-impl FileStamp {
-    /// The mtime, since the epoch.
-    pub(crate) fn modified(&self) -> Duration {
-        Duration::from_nanos(self.modified)
-    }
-
-    /// The ctime, since the epoch.
-    pub(crate) fn changed(&self) -> Duration {
-        Duration::from_nanos(self.changed)
+        // Clocks behind file times tick every 16 ms at worst, or every two seconds on file systems
+        // that keep no fractions.
+        let tick = if stamp.changed().subsec_nanos() == 0 { 2100 } else { 25 };
+        Some(stamp)
+            .filter(|stamp| stamp.changed() + Duration::from_millis(tick) < since_epoch(self.0))
     }
 }
 

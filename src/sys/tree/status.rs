@@ -1,6 +1,6 @@
 //! What a listing and a `stat` say of an entry.
 
-use crate::sys::files::FileStamp;
+use super::stamps::FileStamp;
 
 /// What a directory entry is, without following it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

@@ -12,8 +12,8 @@ use std::time::Duration;
 use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 
+use super::stamps::FileStamp;
 use super::status::{Kind, Status};
-use crate::sys::files::FileStamp;
 
 const READ: OFlags = OFlags::RDONLY
     .union(OFlags::CLOEXEC)

@@ -9,8 +9,8 @@ use std::time::SystemTime;
 use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt};
 use cap_std::fs::{Dir, FileType, Metadata, OpenOptions};
 
+use super::stamps::FileStamp;
 use super::status::{Kind, Status};
-use crate::sys::files::FileStamp;
 
 pub(super) fn open_entry(parent: &Dir, name: &[u8]) -> io::Result<File> {
     let mut options = OpenOptions::new();

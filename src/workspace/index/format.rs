@@ -12,7 +12,7 @@
 //!
 //! It holds no names. A file is known by its stamp, which changes whenever its bytes do.
 
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 
 /// Changes whenever the layout or the n-grams do.
 pub(super) const VERSION: u32 = 2;

@@ -8,8 +8,7 @@ use super::file_set::FileSet;
 use super::format::{self, BLOCK_FILTERS, NO_PLACE, ROW_WORDS, SLOT_WORDS, VERSION, checksum};
 use super::ngrams::{MAX_BITS, MIN_BITS, Ngram};
 use super::query::{IndexQuery, OpenBlocks};
-use crate::sys::files::FileStamp;
-use crate::sys::tree::{MappedFile, map_file};
+use crate::sys::tree::{FileStamp, MappedFile, map_file};
 
 /// All offsets count words.
 pub(super) struct IndexSegment {

@@ -11,7 +11,7 @@ use super::segment::{IndexSegment, SegmentCandidates};
 use crate::base::{Result, lock};
 use crate::config::Retention;
 use crate::state::StateRoot;
-use crate::sys::files::FileStamp;
+use crate::sys::tree::FileStamp;
 
 pub(super) const SEGMENTS: [&str; 2] = ["index/base", "index/recent"];
 pub(super) const UNFINISHED: &str = "index/unfinished";

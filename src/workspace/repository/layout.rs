@@ -8,8 +8,7 @@ use std::sync::{LazyLock, Mutex};
 
 use crate::base::limits::MIB;
 use crate::base::lock;
-use crate::sys::files::FileStamp;
-use crate::sys::tree::{self, StampCheck};
+use crate::sys::tree::{self, FileStamp, StampCheck};
 
 /// Git passes over a larger ignore file too.
 const MAX_FILE_BYTES: u64 = 100 * MIB as u64;

@@ -10,8 +10,7 @@ use super::config::GitConfig;
 use super::index::read_index;
 use super::layout::RepositoryLayout;
 use crate::base::lock;
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{FileStamp, StampCheck};
 
 #[derive(Default)]
 pub(in crate::workspace) struct TrackedPaths {

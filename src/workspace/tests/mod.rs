@@ -16,8 +16,7 @@ use super::page::Window;
 use super::search::indexing;
 use super::{RelPath, Search, SearchOutput, View, Workspace};
 use crate::base::Cancel;
-use crate::sys::files::FileStamp;
-use crate::sys::tree::StampCheck;
+use crate::sys::tree::{FileStamp, StampCheck};
 
 const WINDOW: Window = Window { skip: 0, most: 1000, bytes: 40_000 };
 

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::folder::Folder;
 use super::snapshot::Snapshot;
-use crate::sys::files::FileStamp;
-use crate::sys::tree::{self, Kind, Status};
+use crate::sys::tree::{self, FileStamp, Kind, Status};
 use crate::workspace::names::{is_git, without_slash};
 
 /// A path that may have changed. It may turn out the same, but no change goes unreported.

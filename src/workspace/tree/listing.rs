@@ -11,8 +11,7 @@ use cap_std::fs::Dir;
 use memchr::memmem::Finder;
 
 use crate::base::lock;
-use crate::sys::files::FileStamp;
-use crate::sys::tree::{self, Kind, StampCheck};
+use crate::sys::tree::{self, FileStamp, Kind, StampCheck};
 use crate::workspace::guards::{GuardKind, Guards};
 use crate::workspace::ignore::{IgnoreRules, RuleFiles, RuleSet};
 

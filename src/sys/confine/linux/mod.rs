@@ -10,15 +10,16 @@ mod orders;
 mod passing;
 mod processes;
 mod restrict;
+mod sockets;
 
 pub(crate) use descriptors::memory_file;
 pub(crate) use network::{
-    bound_socket_paths, connect_inside, create_network, is_live_socket, network_paths,
-    splice_to_end, stop_listening,
+    connect_inside, create_network, network_paths, splice_to_end, stop_listening,
 };
 pub(crate) use orders::{hand_over, receive_listeners};
 pub(crate) use processes::{has_processes, listening_ports, outside_ports};
 pub(crate) use restrict::guards_socket_paths;
+pub(crate) use sockets::{bound_socket_paths, is_live_socket};
 
 use orders::{INNER_STAGE_FLAG, LAUNCHER_FLAG};
 
