@@ -37,7 +37,7 @@ pub(super) fn commit(
     let mut commit = Committing { change, disk: Disk::new(view), prefix, displaced, folder_modes };
     let done = commit.replace_all().and_then(|()| rest()).and_then(|()| commit.remove_displaced());
     if done.is_ok() {
-        for entry in change.steps() {
+        for entry in change.changed_entries() {
             match entry.after {
                 Node::Folder(access) if entry.keeps_folder() || access.is_closed_to_owner() => {
                     commit.folder_modes.insert(entry.path.as_str(), access);
@@ -47,7 +47,7 @@ pub(super) fn commit(
         }
     }
     done.and(commit.set_folder_modes())?;
-    sync_parents(change.steps().map(|entry| entry.path.as_str()), &mut commit.disk)
+    sync_parents(change.changed_entries().map(|entry| entry.path.as_str()), &mut commit.disk)
 }
 
 impl<'a> Committing<'a> {
@@ -55,15 +55,18 @@ impl<'a> Committing<'a> {
         let change = self.change;
         self.open_up_parents()?;
         let new_files = temporary::write_new_files(change, self.prefix, &mut self.disk)?;
-        for entry in change.steps().rev().filter(|entry| entry.needs_removal()) {
+        for entry in change.changed_entries().rev().filter(|entry| entry.needs_removal()) {
             self.remove(entry)?;
         }
-        change.steps().zip(new_files).try_for_each(|(entry, new_file)| self.put(entry, new_file))
+        change
+            .changed_entries()
+            .zip(new_files)
+            .try_for_each(|(entry, new_file)| self.put(entry, new_file))
     }
 
     /// A command, or its undo, may have to work in a folder that is read-only before and after.
     fn open_up_parents(&mut self) -> Result<()> {
-        let parents = self.change.steps().map(|entry| split_last(entry.path.as_str()).0);
+        let parents = self.change.changed_entries().map(|entry| split_last(entry.path.as_str()).0);
         for path in parents.collect::<BTreeSet<_>>() {
             let Some(folder) = self.disk.real_folder(path)? else {
                 continue;

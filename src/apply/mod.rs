@@ -61,7 +61,7 @@ pub(crate) fn apply_edit(
 /// A client knows what its own edit left, if it knew the file before.
 fn note_as_read(change: &Change, view: &View) {
     let reads = view.workspace.reads();
-    for entry in change.steps().filter(|entry| reads.digest_of(&entry.path).is_some()) {
+    for entry in change.changed_entries().filter(|entry| reads.digest_of(&entry.path).is_some()) {
         reads.note_change(&entry.path, entry.before.digest(), entry.after.digest());
     }
 }
@@ -181,7 +181,11 @@ fn make_recorded(
     }
     // Were the mark lost in a power cut, and one of several files saved again since, recovery would
     // take back the others. One file has no others. The change itself is durable either way.
-    if change.steps().count() + change.renames().len() + usize::from(change.git().is_some()) > 1 {
+    if change.changed_entries().count()
+        + change.renames().len()
+        + usize::from(change.git().is_some())
+        > 1
+    {
         let _ = pending.flush();
     }
     Ok(())

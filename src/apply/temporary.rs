@@ -53,8 +53,8 @@ pub(super) fn write_new_files<'a>(
 ) -> Result<Vec<Option<TemporaryName<'a>>>> {
     let (mut all, mut linked) = (Vec::new(), HashSet::new());
     let (mut unflushed, times) =
-        (FlushBatch::new(change.steps().count()), LandingTimes::of(change));
-    for (index, entry) in change.steps().enumerate() {
+        (FlushBatch::new(change.changed_entries().count()), LandingTimes::of(change));
+    for (index, entry) in change.changed_entries().enumerate() {
         if entry.after.is_absent() || entry.after.is_folder() {
             all.push(None);
             continue;

@@ -17,7 +17,7 @@ use crate::store::{Hold, Store};
 use crate::workspace::{RelPath, SECRET_HEAD_BYTES, View};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct CommandRun {
+pub(crate) struct CommandOrigin {
     pub execution_id: String,
     /// The command, as a person is shown it.
     pub command: String,
@@ -33,7 +33,7 @@ pub(crate) struct CommandRun {
 
 /// What [`Change::of_command`] is made from.
 pub(crate) struct CommandChange {
-    pub run: CommandRun,
+    pub run: CommandOrigin,
     /// One for every path, in any order, with each child of a new or deleted folder.
     pub entries: Vec<PathChange>,
     pub disposable: Vec<DisposableMove>,
@@ -142,7 +142,7 @@ impl Change {
         Ok(change)
     }
 
-    pub(crate) fn command(&self) -> Option<&CommandRun> {
+    pub(crate) fn command(&self) -> Option<&CommandOrigin> {
         match self.origin() {
             ChangeOrigin::Command(run) => Some(run),
             _ => None,

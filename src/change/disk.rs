@@ -171,7 +171,7 @@ impl<'a> Disk<'a> {
         use ChangeOrigin::{Edit, Patch, Write};
         let is_tool = matches!(change.origin(), Write | Edit | Patch);
         let mut parents: Vec<&str> =
-            change.steps().map(|entry| split_last(entry.path.as_str()).0).collect();
+            change.changed_entries().map(|entry| split_last(entry.path.as_str()).0).collect();
         parents.dedup();
         parents.retain(|parent| change.entry(parent).is_none_or(|entry| entry.before.is_folder()));
         for path in parents {

@@ -63,7 +63,7 @@ impl Change {
             );
         }
         let mut draft = Draft::new(view);
-        steps(&mut draft, edits).map_err(|(index, error)| match count {
+        apply_edits(&mut draft, edits).map_err(|(index, error)| match count {
             1 => error,
             _ => ToolError {
                 message: format!(
@@ -91,7 +91,7 @@ type Waiting = BTreeMap<RelPath, Series>;
 
 /// Replacements in different files cannot affect each other. So they are put off until another kind
 /// of edit comes, and each file is then decoded and saved once for all of its own.
-fn steps(draft: &mut Draft, edits: Vec<Edit>) -> Result<(), Failed> {
+fn apply_edits(draft: &mut Draft, edits: Vec<Edit>) -> Result<(), Failed> {
     let mut waiting = Waiting::new();
     for (index, edit) in edits.into_iter().enumerate() {
         let failed = |error| (index, error);

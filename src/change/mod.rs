@@ -32,7 +32,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use aside::Rename;
-pub(crate) use command::{CommandChange, CommandRun, DisposableMove, Staging};
+pub(crate) use command::{CommandChange, CommandOrigin, DisposableMove, Staging};
 pub(crate) use diff::FileDiff;
 pub(crate) use disk::{Disk, conflict, expect_in};
 pub(crate) use edit::{Edit, Operation, Write};
@@ -75,7 +75,7 @@ pub(crate) enum ChangeOrigin {
     Write,
     Edit,
     Patch,
-    Command(CommandRun),
+    Command(CommandOrigin),
     SetAside {
         execution_id: String,
     },
@@ -130,7 +130,7 @@ impl Change {
     }
 
     /// The entries that alter something.
-    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &PathChange> {
+    pub(crate) fn changed_entries(&self) -> impl DoubleEndedIterator<Item = &PathChange> {
         let entries = &self.0.entries;
         let find = || (0..entries.len()).filter(|&index| entries[index].is_change()).collect();
         self.0.changed_indexes.get_or_init(find).iter().map(|&index| &entries[index])
@@ -155,7 +155,7 @@ impl Change {
     /// Whether there is nothing to judge or to undo. A command's may still have disposable folders,
     /// mtimes and git objects to land.
     pub(crate) fn is_empty(&self) -> bool {
-        self.steps().next().is_none()
+        self.changed_entries().next().is_none()
             && self.renames().is_empty()
             && self.git().is_none_or(GitChange::is_empty)
     }

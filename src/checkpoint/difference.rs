@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::manifest::{SavedAccess, SavedContent, SavedPath};
-use super::storage::pinned_objects;
+use super::storage::linked_objects;
 use super::update::{CheckpointBaseline, Update, workspace_owner};
 use crate::base::{Cancel, Result};
-use crate::change::{CommandChange, CommandRun, Node, PathChange};
+use crate::change::{CommandChange, CommandOrigin, Node, PathChange};
 use crate::git_change::GitChange;
 use crate::store::{Content, Hold};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
 
-pub(super) fn nothing(run: CommandRun) -> CommandChange {
+pub(super) fn nothing(run: CommandOrigin) -> CommandChange {
     CommandChange {
         run,
         entries: Vec::new(),
@@ -24,15 +24,15 @@ pub(super) fn nothing(run: CommandRun) -> CommandChange {
 }
 
 pub(super) fn between(
-    run: CommandRun,
+    run: CommandOrigin,
     before: &CheckpointBaseline,
     update: &Update,
     view: &View,
     hold: &Hold,
     cancel: &Cancel,
 ) -> Result<CommandChange> {
-    let (old, new, pinned) = (&before.manifest, &update.baseline.manifest, pinned_objects(view));
-    let (mut git, not_covered) = pinned.change_between(&old.git, &new.git, view, hold, cancel)?;
+    let (old, new, linked) = (&before.manifest, &update.baseline.manifest, linked_objects(view));
+    let (mut git, not_covered) = linked.change_between(&old.git, &new.git, view, hold, cancel)?;
     for repository in git.repositories.values_mut() {
         repository.reflog_message = format!("{:.200}", run.command);
     }
@@ -50,7 +50,7 @@ pub(super) fn between(
     };
     let in_git = pairs.iter().enumerate().filter_map(|(at, (_, old, _))| Some((at, blob_of(old)?)));
     let (positions, blobs): (Vec<usize>, Vec<String>) = in_git.unzip();
-    pinned.read(&blobs, view, cancel, |at, blob| {
+    linked.read(&blobs, view, cancel, |at, blob| {
         if let Some(SavedPath::File(content, ..)) = &mut pairs[positions[at]].1 {
             *content = SavedContent::Copied(hold.add(blob, cancel)?.digest());
         }

@@ -30,7 +30,7 @@ pub(super) enum SavedContent {
     /// The same, for a file that git ignores.
     #[serde(rename = "i")]
     CopiedIgnored(Digest),
-    /// Among git's pinned objects.
+    /// Among git's linked objects.
     #[serde(rename = "b")]
     Blob(String),
     /// Too large or unreadable. The digest is known if a command made it so.
@@ -148,8 +148,8 @@ pub(super) struct Manifest {
     pub changed: BTreeMap<Vec<u8>, Option<SavedPath>>,
     pub totals: Totals,
     pub git: GitBaseline,
-    /// The repositories as they were when their objects were last pinned.
-    pub git_when_pinned: Option<GitBaseline>,
+    /// The repositories as they were when their objects were last linked.
+    pub git_when_linked: Option<GitBaseline>,
 }
 
 impl Manifest {
@@ -160,7 +160,7 @@ impl Manifest {
             changed: BTreeMap::new(),
             totals: Totals::default(),
             git: GitBaseline::default(),
-            git_when_pinned: None,
+            git_when_linked: None,
         }
     }
 
@@ -189,8 +189,8 @@ impl Manifest {
         }
     }
 
-    pub(super) fn set_git_when_pinned(&mut self, git: &GitBaseline) {
-        self.git_when_pinned = Some(git.clone());
+    pub(super) fn set_git_when_linked(&mut self, git: &GitBaseline) {
+        self.git_when_linked = Some(git.clone());
         self.id.clear();
     }
 

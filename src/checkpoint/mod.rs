@@ -16,7 +16,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use crate::base::{Cancel, Code, Result, Timestamp, lock, warn};
-use crate::change::{Change, CommandChange, CommandRun};
+use crate::change::{Change, CommandChange, CommandOrigin};
 use crate::git::GitBaseline;
 use crate::state::Lock;
 use crate::store::{Hold, Store};
@@ -35,7 +35,7 @@ static LATEST: Mutex<Option<CheckpointBaseline>> = Mutex::new(None);
 
 /// The workspace before one command. If it is dropped unfinished, [`recover`] records the change.
 pub(crate) struct Checkpoint {
-    run: CommandRun,
+    run: CommandOrigin,
     started_at: Timestamp,
     /// Or else why the command is not covered.
     before: Result<CheckpointBaseline, String>,
@@ -44,7 +44,7 @@ pub(crate) struct Checkpoint {
 
 impl Checkpoint {
     /// A workspace past the limits is no error: the change then says that it is not covered.
-    pub(crate) fn take(view: &View, run: CommandRun, cancel: &Cancel) -> Result<Self> {
+    pub(crate) fn take(view: &View, run: CommandOrigin, cancel: &Cancel) -> Result<Self> {
         let hold = Store::new(view.workspace.state()).hold()?;
         let started_at = Timestamp::now();
         let before = with_latest(view, &hold, cancel, |baseline| {
@@ -181,7 +181,7 @@ fn with_latest<T>(
     then(latest.insert(baseline)).map(Ok)
 }
 
-/// Pins git's new objects. Once `git gc` has replaced pinned ones, they are let go, and with them
+/// Links git's new objects. Once `git gc` has replaced linked ones, they are let go, and with them
 /// every reference to a blob, unless a command is running that may need them.
 fn keep_objects(
     known: CheckpointBaseline,
@@ -190,16 +190,16 @@ fn keep_objects(
     view: &View,
     cancel: &Cancel,
 ) -> Result<CheckpointBaseline> {
-    let pinned = storage::pinned_objects(view);
-    if known.manifest.git_when_pinned.as_ref() == Some(git) {
+    let linked = storage::linked_objects(view);
+    if known.manifest.git_when_linked.as_ref() == Some(git) {
         return Ok(known);
     }
     let mut known = known;
-    if pinned.update(git, cancel)? && runs::all(view)?.is_empty() {
+    if linked.update(git, cancel)? && runs::all(view)?.is_empty() {
         storage.clear()?;
-        pinned.update(git, cancel)?;
+        linked.update(git, cancel)?;
         known = CheckpointBaseline::of(Manifest::empty());
     }
-    known.manifest.set_git_when_pinned(git);
+    known.manifest.set_git_when_linked(git);
     Ok(known)
 }

@@ -6,7 +6,7 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Result, Timestamp};
-use crate::change::CommandRun;
+use crate::change::CommandOrigin;
 use crate::state::failed;
 use crate::store::{Hold, Store};
 use crate::workspace::View;
@@ -15,7 +15,7 @@ const RUNS: &str = "checkpoints/runs";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct CheckpointedRun {
-    pub run: CommandRun,
+    pub run: CommandOrigin,
     pub started_at: Timestamp,
     /// The id of the manifest from before it.
     pub manifest: String,

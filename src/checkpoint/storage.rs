@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::{Manifest, ManifestTable, Totals};
 use super::runs;
 use crate::base::{Digest, Result, new_id};
-use crate::git::{GitBaseline, PinnedObjects};
+use crate::git::{GitBaseline, LinkedObjects};
 use crate::state::{Lock, StateRoot, damaged, decode, failed};
 use crate::store::{Store, remove_tree};
 use crate::workspace::View;
@@ -35,7 +35,8 @@ struct ManifestHeader {
     table: Option<String>,
     totals: Totals,
     git: GitBaseline,
-    git_when_pinned: Option<GitBaseline>,
+    #[serde(rename = "git_when_pinned")]
+    git_when_linked: Option<GitBaseline>,
 }
 
 /// Holds the lock that every reader and writer of manifests takes.
@@ -45,8 +46,8 @@ pub(super) struct Storage<'a> {
     _lock: Lock,
 }
 
-pub(super) fn pinned_objects(view: &View) -> PinnedObjects {
-    PinnedObjects(view.workspace.state().join(OBJECTS))
+pub(super) fn linked_objects(view: &View) -> LinkedObjects {
+    LinkedObjects(view.workspace.state().join(OBJECTS))
 }
 
 /// Drops the latest checkpoint if it is older or larger than `retention` allows. The store's next
@@ -84,14 +85,14 @@ impl<'a> Storage<'a> {
 
     pub(super) fn load(&self, id: &str) -> Result<Manifest> {
         let (header, rows) = self.read_manifest(id)?;
-        let ManifestHeader { table, totals, git, git_when_pinned, .. } = header;
+        let ManifestHeader { table, totals, git, git_when_linked, .. } = header;
         let base = table.as_deref().map(|id| self.read_file(id)).transpose()?.unwrap_or_default();
         let changed = ManifestTable::of_bytes(rows)
             .rows()
             .map(|(path, saved)| (path.to_vec(), saved))
             .collect();
         let base = (Arc::new(ManifestTable::of_bytes(base)), table);
-        Ok(Manifest { id: id.to_owned(), base, changed, totals, git, git_when_pinned })
+        Ok(Manifest { id: id.to_owned(), base, changed, totals, git, git_when_linked })
     }
 
     fn read_manifest(&self, id: &str) -> Result<(ManifestHeader, Vec<u8>)> {
@@ -123,7 +124,7 @@ impl<'a> Storage<'a> {
             table: table_id.clone(),
             totals: manifest.totals,
             git: manifest.git.clone(),
-            git_when_pinned: manifest.git_when_pinned.clone(),
+            git_when_linked: manifest.git_when_linked.clone(),
         };
         let rows = ManifestTable::of_rows(
             manifest.changed.iter().map(|(path, saved)| (&path[..], saved.clone())),

@@ -8,7 +8,7 @@ use cap_std::fs::Metadata;
 
 use super::limits;
 use super::manifest::{Manifest, SavedAccess, SavedContent, SavedPath, SavedStamp};
-use super::storage::pinned_objects;
+use super::storage::linked_objects;
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Code, Digest, Result};
 use crate::git::GitBaseline;
@@ -250,8 +250,8 @@ impl Updater<'_> {
     /// Returns the files that git does not have.
     fn refer_to_blobs(&mut self, files: Vec<ChangedFile>) -> Result<Vec<ChangedFile>> {
         let stamps: Vec<_> = files.iter().map(|file| (&file.path[..], file.state.stamp)).collect();
-        let (pinned, git) = (pinned_objects(self.view), &self.manifest.git);
-        let clean = pinned.clean_among(&stamps, git, self.view, self.hold, self.cancel)?;
+        let (linked, git) = (linked_objects(self.view), &self.manifest.git);
+        let clean = linked.clean_among(&stamps, git, self.view, self.hold, self.cancel)?;
         let mut files: Vec<_> = files.into_iter().map(Some).collect();
         for one in clean {
             if let Some(ChangedFile { path, state, stamp, .. }) = files[one.position].take() {

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use super::lookup::is_share;
 use crate::base::{Code, Result, ToolError, abridge};
-use crate::config::{Server, passes_through, resolve_path};
+use crate::config::{ConfiguredTarget, passes_through, resolve_path};
 use crate::workspace::View;
 
 /// The directory as `Run::cwd` holds it.
 pub(super) fn choose(
     view: &View,
-    server: &Server,
+    chosen: &ConfiguredTarget,
     argv: &[String],
     asked: Option<&str>,
 ) -> Result<String> {
@@ -22,9 +22,9 @@ pub(super) fn choose(
         .and_then(|(program, args)| execution.commands.best(program, args, |_| true));
     let configured =
         rule.and_then(|rule| rule.directory.as_deref()).or(execution.default_directory.as_deref());
-    let configured = server.mappings.map(configured.unwrap_or("."));
-    let asked = asked.filter(|asked| !asked.is_empty()).map(|asked| server.mappings.map(asked));
-    if server.target.is_remote() {
+    let configured = chosen.mappings.map(configured.unwrap_or("."));
+    let asked = asked.filter(|asked| !asked.is_empty()).map(|asked| chosen.mappings.map(asked));
+    if chosen.target.is_remote() {
         return Ok(asked.unwrap_or(configured).into_owned());
     }
 

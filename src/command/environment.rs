@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{CHILD_MARKER, Code, Digest, Platform, Result, abridge, is_listed_in};
-use crate::config::{Server, Settings, is_name};
+use crate::config::{ConfiguredTarget, Settings, is_name};
 use crate::sys::PLATFORM;
 
 /// Exact names, never prefixes: `CARGO_HOME` is harmless, and `CARGO_REGISTRY_TOKEN` is not.
@@ -72,7 +72,9 @@ pub(super) struct Inherited {
 impl Inherited {
     pub(super) fn capture(settings: &Settings) -> Self {
         let mut allowed = allowed(env::vars_os(), PLATFORM);
-        for name in settings.execution.servers.iter().filter_map(Server::password_variable) {
+        for name in
+            settings.execution.targets.iter().filter_map(ConfiguredTarget::password_variable)
+        {
             allowed.remove(&canonical_name(name, PLATFORM));
         }
         let path = env::join_paths(&settings.execution.search_path).unwrap_or_default();

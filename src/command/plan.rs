@@ -12,7 +12,7 @@ use super::run::{ParsedParts, ResultLayout, Run};
 use super::split::{self, Split};
 use super::{directory, risk, shell};
 use crate::base::{Code, Deferred, Platform, Result, Risk, abridge, cut_to_chars};
-use crate::config::{Server, Settings, program_name};
+use crate::config::{ConfiguredTarget, Settings, program_name};
 use crate::sys::PLATFORM;
 use crate::workspace::View;
 
@@ -78,11 +78,11 @@ pub(crate) fn plan(view: &View, spec: RunSpec) -> Result<Deferred<Run>> {
 /// All of a plan but the executable and the risk.
 pub(crate) fn outline(view: &View, spec: RunSpec) -> Result<Run> {
     let settings = &view.settings;
-    let server = server(settings, spec.server.as_deref())?;
+    let chosen = choose_target(settings, spec.server.as_deref())?;
     check_text(&spec)?;
     environment::check_supplied(&spec.env)?;
 
-    let Interpreted { mut argv, shell_line, parsed } = interpret(view, server, spec.command)?;
+    let Interpreted { mut argv, shell_line, parsed } = interpret(view, chosen, spec.command)?;
     let first_program = match (&shell_line, &parsed) {
         (None, _) => Some(argv.clone()),
         (Some(line), None) => split::windows_commands(line).into_iter().next(),
@@ -93,7 +93,7 @@ pub(crate) fn outline(view: &View, spec: RunSpec) -> Result<Run> {
         }
     };
     let cwd =
-        directory::choose(view, server, &first_program.unwrap_or_default(), spec.cwd.as_deref())?;
+        directory::choose(view, chosen, &first_program.unwrap_or_default(), spec.cwd.as_deref())?;
     let program = argv.remove(0);
     if program.trim().is_empty() {
         return Err(
@@ -105,10 +105,10 @@ pub(crate) fn outline(view: &View, spec: RunSpec) -> Result<Run> {
         args: argv,
         executable: None,
         shell_line,
-        target: server.target.clone(),
+        target: chosen.target.clone(),
         cwd,
         env: spec.env,
-        inherited: if server.target.is_remote() {
+        inherited: if chosen.target.is_remote() {
             Inherited::default()
         } else {
             Inherited::capture(settings)
@@ -138,37 +138,37 @@ struct Interpreted {
     parsed: Option<ParsedLine>,
 }
 
-fn interpret(view: &View, server: &Server, command: Command) -> Result<Interpreted> {
+fn interpret(view: &View, chosen: &ConfiguredTarget, command: Command) -> Result<Interpreted> {
     let plain =
-        |argv| Ok(Interpreted { argv: mapped(server, argv), shell_line: None, parsed: None });
+        |argv| Ok(Interpreted { argv: mapped(chosen, argv), shell_line: None, parsed: None });
     let text = match command {
         Command::Argv { program, args } => return plain([vec![program], args].concat()),
         Command::Line(text) => text,
     };
-    let (platform, shell_platform) = (server.target.platform, shell::platform(&server.target));
+    let (platform, shell_platform) = (chosen.target.platform, shell::platform(&chosen.target));
     let mut parsed = if platform == Platform::Windows { None } else { Some(line::parse(&text)) };
     let split = match &parsed {
         Some(parsed) => split::split_parsed(&text, parsed)?,
         None => split::split(&text, platform)?,
     };
     if let Split::Argv(argv) = split
-        && !is_for_the_shell(&argv[0], server, &view.settings)
-        && !may_be_in_sandboxes_tmp(&argv[0], server)
+        && !is_for_the_shell(&argv[0], chosen, &view.settings)
+        && !may_be_in_sandboxes_tmp(&argv[0], chosen)
     {
         return plain(argv);
     }
-    let text = if server.mappings.is_empty() {
+    let text = if chosen.mappings.is_empty() {
         text
     } else {
         parsed = None;
-        split::map_words(&text, shell_platform, &server.mappings)
+        split::map_words(&text, shell_platform, &chosen.mappings)
     };
     let parsed = match shell_platform {
         Platform::Windows => None,
         _ => Some(parsed.unwrap_or_else(|| line::parse(&text))),
     };
     let bashism = parsed.as_ref().and_then(|parsed| parsed.bashism);
-    let argv = shell::argv(view, &server.target, &text, bashism)?;
+    let argv = shell::argv(view, &chosen.target, &text, bashism)?;
     Ok(Interpreted { argv, shell_line: Some(text), parsed })
 }
 
@@ -178,11 +178,11 @@ fn description(given: &str) -> Option<String> {
     Some(cut_to_chars(text, MAX_DESCRIPTION_CHARS)).filter(|text| !text.is_empty())
 }
 
-fn server<'a>(settings: &'a Settings, name: Option<&str>) -> Result<&'a Server> {
+fn choose_target<'a>(settings: &'a Settings, name: Option<&str>) -> Result<&'a ConfiguredTarget> {
     let execution = &settings.execution;
-    let name = name.filter(|name| !name.is_empty()).unwrap_or(&execution.default_server);
-    execution.server(name).ok_or_else(|| {
-        let known: Vec<&str> = execution.server_names().collect();
+    let name = name.filter(|name| !name.is_empty()).unwrap_or(&execution.default_target);
+    execution.target(name).ok_or_else(|| {
+        let known: Vec<&str> = execution.target_names().collect();
         let name = abridge(name);
         Code::UnknownTarget.error(format!(
             "There is no target `{name}`. The known targets are: {}.",
@@ -218,24 +218,24 @@ fn check_text(spec: &RunSpec) -> Result<()> {
     Ok(())
 }
 
-fn mapped(server: &Server, mut argv: Vec<String>) -> Vec<String> {
-    if !server.mappings.is_empty() {
+fn mapped(chosen: &ConfiguredTarget, mut argv: Vec<String>) -> Vec<String> {
+    if !chosen.mappings.is_empty() {
         for word in &mut argv {
-            *word = server.mappings.map_argument(word).into_owned();
+            *word = chosen.mappings.map_argument(word).into_owned();
         }
     }
     argv
 }
 
 /// Whether the word is one of the shell's own commands, such as `cd`, and no program.
-fn is_for_the_shell(word: &str, server: &Server, settings: &Settings) -> bool {
-    split::is_builtin(word, shell::platform(&server.target))
-        && (server.target.is_remote() || lookup::search_configured(word, settings).is_none())
+fn is_for_the_shell(word: &str, chosen: &ConfiguredTarget, settings: &Settings) -> bool {
+    split::is_builtin(word, shell::platform(&chosen.target))
+        && (chosen.target.is_remote() || lookup::search_configured(word, settings).is_none())
 }
 
 /// The sandbox has a `/tmp` of its own, where only a shell inside it can find a program.
-fn may_be_in_sandboxes_tmp(program: &str, server: &Server) -> bool {
-    !server.target.is_remote() && program.starts_with("/tmp/") && !Path::new(program).exists()
+fn may_be_in_sandboxes_tmp(program: &str, chosen: &ConfiguredTarget) -> bool {
+    !chosen.target.is_remote() && program.starts_with("/tmp/") && !Path::new(program).exists()
 }
 
 fn timeout(settings: &Settings, asked: Option<Duration>) -> Result<Duration> {

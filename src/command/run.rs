@@ -172,7 +172,7 @@ impl Run {
             Err(Code::Conflict
                 .error(format!("{what} has changed since the request was made. Ask again.")))
         };
-        if view.settings.execution.server(&self.target.name).map(|server| &server.target)
+        if view.settings.execution.target(&self.target.name).map(|configured| &configured.target)
             != Some(&self.target)
         {
             return changed(format!("The target `{}`", self.target.name));

@@ -9,7 +9,7 @@ use super::mapping::{Mapping, Mappings};
 use super::places::{Places, followed_by_own_path, resolve_path};
 use super::rules::{CommandRule, CommandRules, Ruling, is_path, program_name};
 use super::settings::Execution;
-use super::target::{Auth, HOST, Server, Ssh, Target};
+use super::target::{Auth, ConfiguredTarget, HOST, Ssh, Target};
 use super::typos;
 use crate::base::Platform;
 use crate::sys::{PLATFORM, is_wsl};
@@ -45,7 +45,7 @@ pub(super) fn read(field: &Field, places: &Places) -> Parsed<Execution> {
             table.list("path", |field| search_folder(field, places))?,
         ),
         shell: table.optional("shell", |field| shell(field, places))?,
-        servers: servers(&table, places)?,
+        targets: targets(&table, places)?,
         ..Execution::default()
     };
     table.set("default-action", &mut execution.default_action, Field::choice)?;
@@ -61,15 +61,16 @@ pub(super) fn read(field: &Field, places: &Places) -> Parsed<Execution> {
         execution.default_timeout = execution.max_timeout;
     }
     if let Some(field) = table.get("default-server") {
-        execution.default_server = field.text()?;
-        if execution.server(&execution.default_server).is_none() {
-            let fix = suggest(&execution.default_server, execution.server_names());
+        execution.default_target = field.text()?;
+        if execution.target(&execution.default_target).is_none() {
+            let fix = suggest(&execution.default_target, execution.target_names());
             return Err(field.problem(format!("names no target; {fix}")));
         }
     }
     execution.env_pass = table.list("env-pass", |field| {
         let name = variable(field)?;
-        let mut passwords = execution.servers.iter().filter_map(Server::password_variable);
+        let mut passwords =
+            execution.targets.iter().filter_map(ConfiguredTarget::password_variable);
         if passwords.any(|held| held.eq_ignore_ascii_case(&name)) {
             return Err(field.problem(format!(
                 "would hand the SSH password in {name} to every command; remove it"
@@ -108,7 +109,7 @@ fn commands(table: &Table, execution: &Execution, places: &Places) -> Parsed<Com
     let located = |mut rule: CommandRule| {
         if is_path(&rule.command, PLATFORM) {
             let directory = rule.directory.as_ref().or(execution.default_directory.as_ref());
-            let host = |path: &str| execution.servers[0].mappings.map(path).into_owned();
+            let host = |path: &str| execution.targets[0].mappings.map(path).into_owned();
             let base = resolve_path(&host(directory.map_or(".", String::as_str)), places.workspace);
             rule.path = Some(resolve_path(&host(&rule.command), &base));
         }
@@ -193,9 +194,10 @@ fn inherit(entry: &Table, mut rule: CommandRule) -> Parsed<CommandRule> {
     Ok(rule)
 }
 
-fn servers(table: &Table, places: &Places) -> Parsed<Vec<Server>> {
+fn targets(table: &Table, places: &Places) -> Parsed<Vec<ConfiguredTarget>> {
     let host_platform = table.optional("target-platform", platform)?.flatten().unwrap_or(PLATFORM);
-    let mut servers = vec![Server::host(host_platform, Mappings(mappings(table, host_platform)?))];
+    let mut targets =
+        vec![ConfiguredTarget::host(host_platform, Mappings(mappings(table, host_platform)?))];
     let mut names = Vec::new();
     table.list("servers", |field| {
         let entry = field.table(&[SERVER_KEYS.as_slice(), &SSH_KEYS].concat())?;
@@ -232,7 +234,7 @@ fn servers(table: &Table, places: &Places) -> Parsed<Vec<Server>> {
         if !is_remote {
             own.extend(mappings(table, platform)?);
         }
-        let server = Server {
+        let configured = ConfiguredTarget {
             target: Target {
                 name,
                 platform,
@@ -241,14 +243,14 @@ fn servers(table: &Table, places: &Places) -> Parsed<Vec<Server>> {
             sandboxed: entry.optional("sandboxed", Field::flag)?,
             mappings: Mappings(own),
         };
-        if server.target.name == HOST {
-            servers[0] = server
+        if configured.target.name == HOST {
+            targets[0] = configured
         } else {
-            servers.push(server)
+            targets.push(configured)
         }
         Ok(())
     })?;
-    Ok(servers)
+    Ok(targets)
 }
 
 fn ssh(entry: &Table, places: &Places) -> Parsed<Ssh> {

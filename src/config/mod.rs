@@ -196,7 +196,8 @@ impl Config {
             found.map(|(file, bytes)| self.parse(file, bytes)).transpose()?.unwrap_or_default();
 
         let own = self.candidates.iter().flat_map(|file| [file.clone(), scripts_beside(file)]);
-        let logins = settings.execution.servers.iter().filter_map(Server::secret_file).cloned();
+        let logins =
+            settings.execution.targets.iter().filter_map(ConfiguredTarget::secret_file).cloned();
         settings.sources = own.chain(per_user_dir()).chain(logins).collect();
         settings.apply_profile(self.overrides.profile);
         settings.tools.results = self.overrides.results.unwrap_or(settings.tools.results);

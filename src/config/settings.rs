@@ -11,7 +11,7 @@ use super::hosts::HostPattern;
 use super::mapping::Mappings;
 use super::profile::Profile;
 use super::rules::{CommandRules, Ruling};
-use super::target::{HOST, Server};
+use super::target::{ConfiguredTarget, HOST};
 
 /// One immutable reading of the configuration. A reload makes a new one.
 #[derive(Debug, Default)]
@@ -50,7 +50,7 @@ impl Settings {
 
     /// Applies the local target's path mappings to a path given to a file tool.
     pub(crate) fn map_local_path<'a>(&self, path: &'a str) -> Cow<'a, str> {
-        match self.execution.server(HOST) {
+        match self.execution.target(HOST) {
             Some(host) => host.mappings.map(path),
             None => Cow::Borrowed(path),
         }
@@ -167,7 +167,7 @@ pub(crate) struct Adjustments {
 #[derive(Debug)]
 pub(crate) struct Execution {
     pub default_action: Ruling,
-    pub default_server: String,
+    pub default_target: String,
     pub default_directory: Option<String>,
     pub default_timeout: Duration,
     pub max_timeout: Duration,
@@ -179,16 +179,16 @@ pub(crate) struct Execution {
     pub env_pass: Vec<String>,
     pub commands: CommandRules,
     /// Every target, `host` first.
-    pub servers: Vec<Server>,
+    pub targets: Vec<ConfiguredTarget>,
 }
 
 impl Execution {
-    pub(crate) fn server(&self, name: &str) -> Option<&Server> {
-        self.servers.iter().find(|server| server.target.name == name)
+    pub(crate) fn target(&self, name: &str) -> Option<&ConfiguredTarget> {
+        self.targets.iter().find(|configured| configured.target.name == name)
     }
 
-    pub(crate) fn server_names(&self) -> impl Iterator<Item = &str> {
-        self.servers.iter().map(|server| server.target.name.as_str())
+    pub(crate) fn target_names(&self) -> impl Iterator<Item = &str> {
+        self.targets.iter().map(|configured| configured.target.name.as_str())
     }
 }
 
@@ -196,7 +196,7 @@ impl Default for Execution {
     fn default() -> Self {
         Self {
             default_action: Ruling::Confirm,
-            default_server: HOST.to_owned(),
+            default_target: HOST.to_owned(),
             default_directory: None,
             default_timeout: Duration::from_secs(30 * 60),
             max_timeout: Duration::from_secs(2 * 60 * 60),
@@ -205,7 +205,7 @@ impl Default for Execution {
             search_path: super::places::followed_by_own_path(Vec::new()),
             env_pass: Vec::new(),
             commands: CommandRules::default(),
-            servers: vec![Server::host(crate::sys::PLATFORM, Mappings::default())],
+            targets: vec![ConfiguredTarget::host(crate::sys::PLATFORM, Mappings::default())],
         }
     }
 }

@@ -13,13 +13,13 @@ pub(crate) const HOST: &str = "host";
 
 /// A target with the settings that shape commands for it.
 #[derive(Debug)]
-pub(crate) struct Server {
+pub(crate) struct ConfiguredTarget {
     pub target: Target,
     pub sandboxed: Option<bool>,
     pub mappings: Mappings,
 }
 
-impl Server {
+impl ConfiguredTarget {
     /// The variable that holds this target's password.
     pub(crate) fn password_variable(&self) -> Option<&str> {
         match &self.target.ssh.as_ref()?.auth {

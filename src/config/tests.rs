@@ -338,7 +338,7 @@ execution:
       path-mappings: [{from: /q, to: /remote}]
 ",
     );
-    let server = |name| settings.execution.server(name).unwrap();
+    let server = |name| settings.execution.target(name).unwrap();
     assert_eq!(settings.map_local_path("/p/a"), "/global/a");
     assert_eq!(
         [server("win").mappings.map("/p/own/a"), server("win").mappings.map("/p/a")],

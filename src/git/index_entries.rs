@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::base::limits::MIB;
 use crate::base::{Code, Result, ToolError};
 use crate::git_change::IndexEntry;
-use crate::workspace::{IndexRecord, read_index};
+use crate::workspace::{RawIndexEntry, read_index};
 
 /// For the file, and again for its names, which version 4 compresses.
 const MOST_BYTES: usize = 512 * MIB;
@@ -86,7 +86,7 @@ impl IndexEntries {
         let mut expanded = Some(vec![0; HEADER_BYTES]).filter(|_| file.get(7) == Some(&4));
         let (mut end, mut is_sparse) = (HEADER_BYTES, false);
         let shared = read_index(Cursor::new(&file[..]), id_bytes, |record| {
-            let IndexRecord { path, stat, id, flags, more_flags } = record;
+            let RawIndexEntry { path, stat, id, flags, more_flags } = record;
             let flag_bytes = if flags & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
             let (start, path_start) = (end, end + STAT_BYTES + id_bytes + flag_bytes);
             end += padded(path_start + path.len() - start);

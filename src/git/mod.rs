@@ -17,7 +17,7 @@ mod known_status;
 mod location;
 mod log;
 mod names;
-mod notice;
+mod new_repository;
 mod operation;
 mod output;
 mod partial_index;
@@ -47,7 +47,7 @@ use crate::base::{Answer, Cancel, Result, lock};
 use crate::state::StateRoot;
 use crate::workspace::View;
 pub(crate) use changes::{
-    GitBaseline, PinnedObjects, Written, check_change, index_of_workspace_alone, is_change_landed,
+    GitBaseline, LinkedObjects, Written, check_change, index_of_workspace_alone, is_change_landed,
     land_change, staged_change, take_back_change,
 };
 use repositories::Repositories;

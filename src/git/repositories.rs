@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::notice;
+use super::new_repository::refuse_new_repository;
 use super::program::Program;
 use super::repository::Repository;
 use super::temporary::CacheFolder;
@@ -41,7 +41,7 @@ impl Repositories {
     /// The repository whose working tree starts at `top`, as it is now.
     pub(super) fn at(&self, top: &Path, cancel: &Cancel) -> Result<Arc<Repository>> {
         let workspace = self.view.workspace.root();
-        notice::check(&self.state, workspace, top)?;
+        refuse_new_repository(&self.state, workspace, top)?;
         let by_top = || lock(&self.by_top);
         let cached = by_top().get(top).cloned();
         if let Some(cached) = cached.as_ref().filter(|cached| cached.is_current()) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::new_repository::refuse_new_repository;
 use super::place::QueryPlace;
 use super::program::Program;
 use crate::base::{Cancel, Result};
@@ -31,7 +32,7 @@ pub(crate) fn tracked_among(
     }
     let mut found = Vec::new();
     for (top, mut sought) in by_repository {
-        super::notice::check(state, view.workspace.root(), &top)?;
+        refuse_new_repository(state, view.workspace.root(), &top)?;
         found.extend(tracked(view, &top, None, move |name| sought.remove(name))?);
     }
     Ok(found)

@@ -1,7 +1,7 @@
 //! Says what a change to one repository does, in git's own words.
 
 use super::repository::{RepositoryChange, is_incidental, is_link, is_routine};
-use super::values::{Commit, Head, IndexEntry, Move, Record, RecordKind};
+use super::values::{Commit, GitDirFile, GitDirFileKind, Head, IndexEntry, Move};
 
 /// The most lines of one kind. The rest are counted.
 const MOST_LISTED: usize = 100;
@@ -35,10 +35,12 @@ pub(super) fn lines(change: &RepositoryChange) -> Vec<String> {
             lines.push(format!("{} {name}", if value.after.is_some() { "Set" } else { "Remove" }));
         }
     }
-    for (name, file) in
-        change.records.iter().filter(|(name, file)| !is_incidental(name) || is_link(&file.after))
+    for (name, file) in change
+        .git_dir_files
+        .iter()
+        .filter(|(name, file)| !is_incidental(name) || is_link(&file.after))
     {
-        lines.extend(record(name, file));
+        lines.extend(git_dir_file(name, file));
     }
     lines
 }
@@ -67,19 +69,19 @@ fn place(head: &Head) -> String {
 }
 
 /// A file that can steer git is shown with every line that changes.
-fn record(name: &str, Move { before, after }: &Move<Option<Record>>) -> Vec<String> {
+fn git_dir_file(name: &str, Move { before, after }: &Move<Option<GitDirFile>>) -> Vec<String> {
     let mut lines = vec![match after {
         None => format!("Remove .git/{name}"),
-        Some(Record { kind: RecordKind::Executable, .. }) => {
+        Some(GitDirFile { kind: GitDirFileKind::Executable, .. }) => {
             format!("Write .git/{name}, as an executable")
         }
-        Some(Record { kind: RecordKind::Link, bytes }) => {
+        Some(GitDirFile { kind: GitDirFileKind::Link, bytes }) => {
             format!("Make .git/{name} a link to {bytes}")
         }
         Some(_) => format!("Write .git/{name}"),
     }];
     if !is_routine(name) && !is_link(after) {
-        let text = |side: &Option<Record>| {
+        let text = |side: &Option<GitDirFile>| {
             side.as_ref().map(|file| file.bytes.to_string()).unwrap_or_default()
         };
         let (old, new) = (text(before), text(after));

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Code, Digest, Result};
 pub(crate) use repository::{RepositoryChange, is_incidental};
 pub(crate) use values::{
-    ByteString, Commit, Head, IndexEntry, Move, Record, RecordKind, StashEntry,
+    ByteString, Commit, GitDirFile, GitDirFileKind, Head, IndexEntry, Move, StashEntry,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{ByteString, Commit, Head, IndexEntry, Move, Record, RecordKind, StashEntry};
+use super::values::{
+    ByteString, Commit, GitDirFile, GitDirFileKind, Head, IndexEntry, Move, StashEntry,
+};
 use crate::base::{Digest, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,7 +20,8 @@ pub(crate) struct RepositoryChange {
     /// By path from the top of the repository. A path in conflict has several entries.
     pub index: BTreeMap<ByteString, Move<Vec<IndexEntry>>>,
     /// Other files, such as `MERGE_MSG` and `config`, named from the shared git directory.
-    pub records: BTreeMap<String, Move<Option<Record>>>,
+    #[serde(rename = "records")]
+    pub git_dir_files: BTreeMap<String, Move<Option<GitDirFile>>>,
     /// Packs in the content store, with the objects that either side needs, and their sizes.
     pub packs: Vec<(Digest, u64)>,
     /// New objects of Git LFS, in the content store.
@@ -30,23 +33,23 @@ pub(crate) struct RepositoryChange {
     pub staged: Move<BTreeSet<ByteString>>,
 }
 
-/// Whether a ref or record is one that any later git command overwrites, so that its value
+/// Whether a ref or file is one that any later git command overwrites, so that its value
 /// neither makes a conflict nor is a change by itself.
 pub(crate) fn is_incidental(name: &str) -> bool {
     matches!(in_worktree(name), "ORIG_HEAD" | "AUTO_MERGE" | "COMMIT_EDITMSG" | "FETCH_HEAD")
 }
 
-/// Whether a record is one that git's commands keep about themselves. Any other can steer git.
+/// Whether a file is one that git's commands keep about themselves. Any other can steer git.
 pub(super) fn is_routine(name: &str) -> bool {
     let of_a_merge = ["MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_RR", "SQUASH_MSG"];
     is_incidental(name) || of_a_merge.contains(&in_worktree(name))
 }
 
-pub(super) fn is_link(record: &Option<Record>) -> bool {
-    record.as_ref().is_some_and(|record| record.kind == RecordKind::Link)
+pub(super) fn is_link(file: &Option<GitDirFile>) -> bool {
+    file.as_ref().is_some_and(|file| file.kind == GitDirFileKind::Link)
 }
 
-/// A record's name without the folder of the linked worktree that it belongs to.
+/// A file's name without the folder of the linked worktree that it belongs to.
 fn in_worktree(name: &str) -> &str {
     let linked = name.strip_prefix("worktrees/").and_then(|rest| rest.split_once('/'));
     linked.map_or(name, |(_, own)| own)
@@ -59,9 +62,9 @@ impl RepositoryChange {
             && self.index.is_empty()
             && self.refs.keys().all(|name| is_incidental(name))
             && self
-                .records
+                .git_dir_files
                 .iter()
-                .all(|(name, record)| is_incidental(name) && !is_link(&record.after))
+                .all(|(name, file)| is_incidental(name) && !is_link(&file.after))
     }
 
     pub(super) fn control_reason(&self) -> Option<String> {
@@ -69,9 +72,9 @@ impl RepositoryChange {
             return Some(format!("{name} makes git show one object in place of another."));
         }
         if let Some(name) = self
-            .records
+            .git_dir_files
             .iter()
-            .find(|(name, record)| !is_routine(name) || is_link(&record.after))
+            .find(|(name, file)| !is_routine(name) || is_link(&file.after))
             .map(|(name, _)| name)
         {
             return Some(format!(".git/{name} controls what git does."));
@@ -94,7 +97,7 @@ impl RepositoryChange {
             refs: each(&self.refs),
             stash: self.stash.as_ref().map(Move::reversed),
             index: each(&self.index),
-            records: each(&self.records),
+            git_dir_files: each(&self.git_dir_files),
             packs: self.packs.clone(),
             lfs_objects: self.lfs_objects.clone(),
             reflog_message: match self.reflog_message.strip_prefix("undo: ") {
@@ -119,7 +122,7 @@ impl RepositoryChange {
         append_one(&mut self.stash, &later.stash, "the stash")?;
         self.stash.take_if(|stash| !stash.is_change());
         append_all(&mut self.refs, &later.refs, |name| is_incidental(name))?;
-        append_all(&mut self.records, &later.records, |name| is_incidental(name))?;
+        append_all(&mut self.git_dir_files, &later.git_dir_files, |name| is_incidental(name))?;
         append_all(&mut self.index, &later.index, |_| false)?;
         self.packs.extend(&later.packs);
         self.lfs_objects.extend(&later.lfs_objects);

@@ -43,15 +43,15 @@ impl Head {
 
 /// A small file or a link in a git directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct GitDirFile {
     /// The content, or the link's target.
     pub bytes: ByteString,
-    pub kind: RecordKind,
+    pub kind: GitDirFileKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum RecordKind {
+pub(crate) enum GitDirFileKind {
     File,
     Executable,
     Link,

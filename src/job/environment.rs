@@ -33,11 +33,11 @@ enum SandboxFields {
 
 pub(crate) fn environment(view: &View, grants: &[Grant]) -> Answer {
     let settings = &view.settings;
-    let targets = settings.execution.servers.iter().map(|server| &server.target);
+    let targets = settings.execution.targets.iter().map(|configured| &configured.target);
     let availability = sandbox::availability(view);
     let unasked = commands_without_asking(settings, grants, availability.is_ok());
     let mut environment = ExecutionEnvironment {
-        default_environment: &settings.execution.default_server,
+        default_environment: &settings.execution.default_target,
         environments: targets
             .map(|it| TargetFields { name: &it.name, platform: it.platform })
             .collect(),

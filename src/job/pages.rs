@@ -63,7 +63,7 @@ pub(crate) fn page(
         next_line: page.next_line.or(is_running.then_some(after_last)),
         truncated: page.next_line.is_some(),
         masked,
-        masked_note: masked.map(masking::notice),
+        masked_note: masked.map(masking::masked_count_sentence),
         output: page.text,
     }))
 }

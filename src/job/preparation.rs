@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::apply::SetAside;
 use crate::base::{Cancel, Result};
-use crate::change::CommandRun;
+use crate::change::CommandOrigin;
 use crate::checkpoint::Checkpoint;
 use crate::command::{ChangesMode, Run};
 use crate::gate::Authorization;
@@ -77,7 +77,7 @@ impl PermittedRun {
             return Ok(StartMethod::BuiltIn(output));
         }
         let Some(plan) = &self.authorization.changes else { return Ok(StartMethod::Remote) };
-        let command = CommandRun {
+        let command = CommandOrigin {
             execution_id: self.execution_id.clone(),
             command: self.run.as_written(),
             settles_confirm: plan.settles_confirm,

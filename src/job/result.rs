@@ -224,7 +224,7 @@ impl RunResult {
             message = format!("{message} {CHANGES_DROPPED}.{next}");
         }
         if self.masked > 0 {
-            message = format!("{message} {}", masking::notice(self.masked));
+            message = format!("{message} {}", masking::masked_count_sentence(self.masked));
         }
         if self.truncated && self.can_page {
             message +=

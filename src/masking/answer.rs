@@ -5,7 +5,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::placeholder::{MARKER, notice};
+use super::placeholder::{MARKER, masked_count_sentence};
 use super::values::Secrets;
 use crate::base::Answer;
 
@@ -52,7 +52,7 @@ impl Secrets {
         }
         let AnswerMasking { masked, has_short_markers, .. } = masking;
         if masked > 0 {
-            let mut masked_note = notice(masked);
+            let mut masked_note = masked_count_sentence(masked);
             if has_short_markers {
                 masked_note += &format!(" Some read {SHORT_MARKER}.");
             }

@@ -15,7 +15,8 @@ pub(crate) use escapes::without_escapes;
 pub(crate) use keys::private_key_lines;
 pub(crate) use names::{is_opaque, opaque_runs, sounds_secret};
 pub(crate) use placeholder::{
-    HIDDEN_FILE, MARKER, PLACEHOLDER, count_placeholders, notice, placeholder_refusal,
+    HIDDEN_FILE, MARKER, PLACEHOLDER, count_placeholders, masked_count_sentence,
+    placeholder_refusal,
 };
 pub(crate) use scan::{CONTEXT_BYTES, Matches};
 pub(crate) use tokens::token_prefix_length;

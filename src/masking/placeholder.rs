@@ -22,7 +22,7 @@ pub(crate) const HIDDEN_FILE: &str =
     concat!("# Hidden by the MCP ToolHub sandbox (", placeholder!(), ").\n");
 
 /// The sentence that tells the agent of `count` masked secrets.
-pub(crate) fn notice(count: u64) -> String {
+pub(crate) fn masked_count_sentence(count: u64) -> String {
     let (noun, verb) = if count == 1 { ("value", "is") } else { ("values", "are") };
     format!("{count} secret {noun} {verb} masked as {MARKER}.")
 }

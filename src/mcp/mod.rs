@@ -9,6 +9,6 @@ mod subscriptions;
 pub(crate) mod text_form;
 
 pub(crate) use lifecycle::{McpRoute, Session, cancelled_request};
-pub(crate) use notify::{Audience, Level, Notice};
+pub(crate) use notify::{Audience, Level, Notification};
 pub(crate) use revision::Revision;
 pub(crate) use subscriptions::Subscriptions;

@@ -32,7 +32,7 @@ pub(crate) struct Audience {
 }
 
 /// One encoded frame that no reply handle stands for.
-pub(crate) struct Notice(pub Vec<u8>);
+pub(crate) struct Notification(pub Vec<u8>);
 
 impl Audience {
     pub(crate) fn new(
@@ -51,22 +51,22 @@ impl Audience {
         self.log_level.is_some_and(|least| level >= least)
     }
 
-    pub(crate) fn progress(&mut self, message: &str) -> Option<Notice> {
+    pub(crate) fn progress(&mut self, message: &str) -> Option<Notification> {
         let token = self.progress_token.as_ref()?;
         self.progress_sent += 1;
         let mut params = json!({"progressToken": token, "progress": self.progress_sent});
         if self.revision.has_annotations() {
             params["message"] = message.into();
         }
-        Some(Notice::new("notifications/progress", &params))
+        Some(Notification::new("notifications/progress", &params))
     }
 
-    pub(crate) fn log(&self, level: Level, data: &impl Serialize) -> Option<Notice> {
+    pub(crate) fn log(&self, level: Level, data: &impl Serialize) -> Option<Notification> {
         if !self.wants(level) {
             return None;
         }
         let params = json!({"level": level, "logger": NAME, "data": data});
-        Some(Notice::new("notifications/message", &params))
+        Some(Notification::new("notifications/message", &params))
     }
 
     /// What is left once the request has its reply: only a handshake's log level outlives it.
@@ -80,7 +80,7 @@ impl Audience {
     }
 }
 
-impl Notice {
+impl Notification {
     pub(crate) fn subscribed(subscription: &Id, to_tools: bool) -> Self {
         let granted = if to_tools { json!({"toolsListChanged": true}) } else { json!({}) };
         let method = "notifications/subscriptions/acknowledged";

@@ -1,6 +1,6 @@
 //! The open `subscriptions/listen` requests.
 
-use super::notify::Notice;
+use super::notify::Notification;
 use crate::base::limits::CALLS_IN_FLIGHT;
 use crate::rpc::Id;
 
@@ -10,12 +10,12 @@ pub(crate) struct Subscriptions(Vec<(Id, bool)>);
 
 impl Subscriptions {
     /// Returns the acknowledgement. Past the limit, a subscription is granted nothing.
-    pub(crate) fn open(&mut self, id: &Id, to_tools: bool) -> Notice {
+    pub(crate) fn open(&mut self, id: &Id, to_tools: bool) -> Notification {
         let has_room = self.0.len() < CALLS_IN_FLIGHT;
         if has_room {
             self.0.push((id.clone(), to_tools));
         }
-        Notice::subscribed(id, has_room && to_tools)
+        Notification::subscribed(id, has_room && to_tools)
     }
 
     pub(crate) fn cancel(&mut self, id: &Id) {
@@ -28,9 +28,9 @@ impl Subscriptions {
 
     /// The frames with which a server ends its subscriptions: each request's result, which says
     /// that the end is graceful, and the cancellation that ends a stream on stdio.
-    pub(crate) fn end_all(&mut self) -> impl Iterator<Item = Notice> {
+    pub(crate) fn end_all(&mut self) -> impl Iterator<Item = Notification> {
         self.0.drain(..).flat_map(|(id, _)| {
-            [Notice::subscription_result(&id), Notice::subscription_cancelled(&id)]
+            [Notification::subscription_result(&id), Notification::subscription_cancelled(&id)]
         })
     }
 }

@@ -173,7 +173,7 @@ pub(super) fn expects_sandbox(
     rule: Option<&CommandRule>,
     target: &Target,
 ) -> bool {
-    let of_target = || execution.server(&target.name)?.sandboxed;
+    let of_target = || execution.target(&target.name)?.sandboxed;
     rule.and_then(|rule| rule.sandboxed).or_else(of_target).unwrap_or(execution.sandboxed)
 }
 

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use super::grants::{Grant, Scope};
 use super::verdict::Verdict;
-use crate::change::{Change, CommandRun, PathChange};
+use crate::change::{Change, CommandOrigin, PathChange};
 use crate::config::{FileRule, FileRules, Ruling};
 use crate::workspace::{RelPath, View};
 
@@ -31,7 +31,7 @@ pub(crate) fn judge_paths(paths: &[&RelPath], view: &View, grants: &[Grant]) -> 
 /// It asks nothing of the disk: each entry says what its path was before the command ran.
 fn judge_command_change(
     change: &Change,
-    run: &CommandRun,
+    run: &CommandOrigin,
     view: &View,
     grants: &[Grant],
 ) -> Verdict {
@@ -147,7 +147,7 @@ impl<'a> PathJudge<'a> {
         granted.map_or(ground, |(grant, _)| Ground::Grant(grant))
     }
 
-    fn of_command(&self, entry: &PathChange, run: &CommandRun) -> Ground<'a> {
+    fn of_command(&self, entry: &PathChange, run: &CommandOrigin) -> Ground<'a> {
         let PathChange { path, before, after, .. } = entry;
         let is_file = [before, after].iter().any(|node| !node.is_absent() && !node.is_folder());
         let deletes = !before.is_absent() && discriminant(before) != discriminant(after);

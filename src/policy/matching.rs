@@ -89,8 +89,10 @@ impl Invocation<'_> {
                 executable.origin == ExecutableSource::Path && same(self.program, &rule.command)
             }
             (None, _) => {
-                let server = execution.server(&self.target.name);
-                server.is_some_and(|server| same(self.program, &server.mappings.map(&rule.command)))
+                let configured = execution.target(&self.target.name);
+                configured.is_some_and(|configured| {
+                    same(self.program, &configured.mappings.map(&rule.command))
+                })
             }
         }
     }

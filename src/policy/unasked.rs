@@ -29,7 +29,8 @@ pub(crate) fn commands_without_asking(
     has_sandbox: bool,
 ) -> Vec<Unasked> {
     let execution = &settings.execution;
-    let Some(target) = execution.server(&execution.default_server).map(|server| &server.target)
+    let Some(target) =
+        execution.target(&execution.default_target).map(|configured| &configured.target)
     else {
         return Vec::new();
     };
@@ -37,7 +38,7 @@ pub(crate) fn commands_without_asking(
         |rule: &CommandRule| [std::slice::from_ref(&rule.command), &rule.prefix].concat().join(" ");
     let holds_back = |rule: &&CommandRule| rule.action != Ruling::Allow;
     let entry = |allowed: &CommandRule, name: String, until| {
-        let program = execution.server(&target.name)?.mappings.map(&allowed.command);
+        let program = execution.target(&target.name)?.mappings.map(&allowed.command);
         let Match { verdict, rule } = Invocation {
             program: &program,
             args: &allowed.prefix,

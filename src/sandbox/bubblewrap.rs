@@ -124,20 +124,20 @@ impl Bubblewrap<'_> {
             overlays: overlays.collect(),
             workspace: self.workspace.into(),
             mounts: mounts.collect(),
-            pinned: self.launcher_pins().into_iter().filter_map(relative).collect(),
+            unrenamable: self.unrenamable_by_launcher().into_iter().filter_map(relative).collect(),
             scratch_folder: LAUNCHER_FOLDER.into(),
         };
         let has_work = joins_network || !setup.mounts.is_empty() || !setup.overlays.is_empty();
         Some(setup).filter(|_| self.has_launcher && has_work)
     }
 
-    fn launcher_pins(&self) -> BTreeSet<&Path> {
-        let pins = self.layout.pins().into_values().flatten();
-        pins.filter(|folder| self.is_left_to_launcher(folder)).collect()
+    fn unrenamable_by_launcher(&self) -> BTreeSet<&Path> {
+        let unrenamable = self.layout.unrenamable_folders().into_values().flatten();
+        unrenamable.filter(|folder| self.is_left_to_launcher(folder)).collect()
     }
 
     fn mount(&self, line: &mut CommandLine) -> io::Result<()> {
-        let (pins, mut sealed) = (self.layout.pins(), Vec::new());
+        let (unrenamable, mut sealed) = (self.layout.unrenamable_folders(), Vec::new());
         for (path, layer) in self.layout.layers() {
             let parent = path.parent().unwrap_or(path);
             if matches!(layer, Layer::Writable | Layer::Overlay(_)) {
@@ -161,8 +161,11 @@ impl Bubblewrap<'_> {
                     line.expected.push(ExpectedMount { inside, outside: None, read_only: false });
                 }
                 _ if self.has_launcher && path == self.workspace => {
-                    if !self.launcher_pins().is_empty() {
-                        line.option("--bind", [&*Path::new(LAUNCHER_FOLDER).join("pins"), path]);
+                    if !self.unrenamable_by_launcher().is_empty() {
+                        line.option(
+                            "--bind",
+                            [&*Path::new(LAUNCHER_FOLDER).join("underlay"), path],
+                        );
                     }
                     // A read-only bind would take in the writable folders that the launcher made.
                     line.option("--bind", [path, path]);
@@ -189,7 +192,7 @@ impl Bubblewrap<'_> {
                 Layer::ReadOnly => line.bind(path, path, true),
                 Layer::Masked => line.bind(self.mask, path, true),
                 Layer::Writable => {
-                    if let Some(folders) = pins.get(path) {
+                    if let Some(folders) = unrenamable.get(path) {
                         line.option("--bind", [path, path]);
                         folders.iter().rev().for_each(|folder| line.option("--tmpfs", [folder]));
                     }

@@ -169,17 +169,17 @@ impl Layout {
     /// would free the guarded name. The kernel refuses to rename a mount point, even a covered one,
     /// so each gets a mount that the writable folder is then laid over: they stay ordinary folders,
     /// and moves and hard links between them still work.
-    pub(super) fn pins(&self) -> BTreeMap<&Path, BTreeSet<&Path>> {
-        let mut pins = BTreeMap::<_, BTreeSet<_>>::new();
+    pub(super) fn unrenamable_folders(&self) -> BTreeMap<&Path, BTreeSet<&Path>> {
+        let mut unrenamable = BTreeMap::<_, BTreeSet<_>>::new();
         for parent in self.layers().filter_map(|(path, _)| path.parent()) {
             if let Some((top, Layer::Writable)) = self.above(parent).next()
                 && top != parent
             {
                 let between = parent.ancestors().take_while(|folder| *folder != top);
-                pins.entry(top).or_default().extend(between);
+                unrenamable.entry(top).or_default().extend(between);
             }
         }
-        pins
+        unrenamable
     }
 
     /// Takes out the layers that replace a file in `folder` with no other layer in between, and

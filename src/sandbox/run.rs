@@ -9,7 +9,7 @@ use super::staging::{self, StagingArea};
 use super::{caches, intruders, server_area};
 use crate::apply::SetAside;
 use crate::base::{Cancel, Code, Result, ToolError};
-use crate::change::{Change, CommandRun};
+use crate::change::{Change, CommandOrigin};
 use crate::command::Run;
 use crate::gate::notice::SandboxNotice;
 use crate::policy::ChangesPlan;
@@ -28,7 +28,7 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// If it is dropped unfinished after its command has started, the next [`recover`] finishes it.
 pub(crate) struct SandboxedRun {
-    command: CommandRun,
+    command: CommandOrigin,
     receipt: Receipt,
     notice: SandboxNotice,
     writes: WorkspaceWrites,
@@ -77,7 +77,7 @@ impl SandboxedRun {
     pub(crate) fn prepare(
         run: &Run,
         plan: &ChangesPlan,
-        command: CommandRun,
+        command: CommandOrigin,
         view: &View,
         cancel: &Cancel,
     ) -> Result<(Launch, Self)> {

@@ -160,7 +160,7 @@ fn selects_alike(earlier: &Arc<Settings>, now: &Arc<Settings>) -> bool {
 /// The names of the variables that may hold secrets, each with the key that it is judged under.
 fn variables(settings: &Settings) -> impl Iterator<Item = (&str, &str)> {
     let passwords =
-        settings.execution.servers.iter().filter_map(|server| server.password_variable());
+        settings.execution.targets.iter().filter_map(|configured| configured.password_variable());
     let passed = settings.execution.env_pass.iter().map(|name| (&**name, &**name));
     passed.chain(passwords.map(|name| (name, "password")))
 }

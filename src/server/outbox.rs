@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::Answer;
-use crate::mcp::Notice;
+use crate::mcp::Notification;
 use crate::rpc::{Id, RpcError, encode};
 
 /// A buffer that one large result grew beyond this is given back.
@@ -88,14 +88,14 @@ impl Outbox {
     }
 
     /// Sends a notification that must arrive.
-    pub(super) fn announce(&mut self, notice: Notice) {
-        self.write(None, |out| out.extend(notice.0));
+    pub(super) fn announce(&mut self, notification: Notification) {
+        self.write(None, |out| out.extend(notification.0));
     }
 
     /// Sends progress or a log message, which a client that is behind does without.
-    pub(super) fn hint(&mut self, notice: Option<Notice>) {
-        if let Some(notice) = notice.filter(|_| !self.congested) {
-            self.announce(notice);
+    pub(super) fn hint(&mut self, notification: Option<Notification>) {
+        if let Some(notification) = notification.filter(|_| !self.congested) {
+            self.announce(notification);
         }
     }
 

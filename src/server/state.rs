@@ -18,7 +18,7 @@ use crate::base::{Failure, new_id, warn};
 use crate::config::{Config, Reload};
 use crate::gate::Gate;
 use crate::git::Git;
-use crate::mcp::{Notice, Session, Subscriptions};
+use crate::mcp::{Notification, Session, Subscriptions};
 use crate::ssh::Connections;
 use crate::state::Roots;
 use crate::sys::{self, WaitSet};
@@ -194,10 +194,10 @@ impl Server {
             return;
         }
         for subscription in self.subscriptions.to_tools() {
-            self.outbox.announce(Notice::tools_changed(Some(subscription)));
+            self.outbox.announce(Notification::tools_changed(Some(subscription)));
         }
         if self.session.is_initialized() {
-            self.outbox.announce(Notice::tools_changed(None));
+            self.outbox.announce(Notification::tools_changed(None));
         }
     }
 }

@@ -86,9 +86,9 @@ pub(in crate::admin) fn carry_out(
 fn is_same(shown: &Change, now: &Change) -> bool {
     shown.origin() == now.origin()
         && shown
-            .steps()
+            .changed_entries()
             .map(|entry| (&entry.path, &entry.before, &entry.after))
-            .eq(now.steps().map(|entry| (&entry.path, &entry.before, &entry.after)))
+            .eq(now.changed_entries().map(|entry| (&entry.path, &entry.before, &entry.after)))
 }
 
 pub(super) fn with_recovered_journal<T>(

@@ -277,7 +277,7 @@ impl Controller {
             }
         }
         self.needs_redraw |= update(&mut self.model.is_working, !self.actions.is_empty());
-        if let Some(dialog) = self.waiting_dialogs.pop_front_if(|_| self.model.overlay.is_none()) {
+        if let Some(dialog) = self.waiting_dialogs.pop_front_if(|_| self.model.popup.is_none()) {
             self.report(Ok(Feedback::Dialog(dialog)), true);
         }
     }
@@ -289,7 +289,7 @@ impl Controller {
         self.needs_repaint |= feedback.is_err();
         match feedback.unwrap_or_else(|failure| Feedback::Dialog(Dialog::of_failure(&failure))) {
             Feedback::Done(text) => self.model.notify(text, Severity::Success, Instant::now()),
-            Feedback::Dialog(dialog) if self.model.overlay.is_some() => {
+            Feedback::Dialog(dialog) if self.model.popup.is_some() => {
                 self.waiting_dialogs.push_back(dialog)
             }
             Feedback::Dialog(dialog) => self.model.open_dialog(dialog, is_late, Instant::now()),

@@ -8,7 +8,7 @@ pub(super) fn hints(model: &Model) -> Vec<(String, &'static str)> {
     let fixed = |hints: &[(&str, &'static str)]| {
         hints.iter().map(|&(key, meaning)| (key.to_owned(), meaning)).collect::<Vec<_>>()
     };
-    match &model.overlay {
+    match &model.popup {
         Some(Popup::Dialog(dialog)) => {
             let choices = dialog.choices.iter().map(|choice| (choice.key.to_string(), choice.hint));
             let leave = if dialog.choices.is_empty() { "close" } else { "cancel" };

@@ -1,4 +1,4 @@
-//! Routes each key to the overlay that has the keyboard, or else to its binding.
+//! Routes each key to the popup that has the keyboard, or else to its binding.
 
 use std::time::Instant;
 
@@ -46,8 +46,8 @@ impl Model {
         if self.areas.is_too_small {
             return if code == Char('q') { Some(ConsoleAction::Quit) } else { None };
         }
-        if self.overlay.is_some() {
-            return self.overlay_key(code, at);
+        if self.popup.is_some() {
+            return self.popup_key(code, at);
         }
         let starts_selection = key.modifiers.contains(KeyModifiers::SHIFT) && !self.is_selecting();
         if starts_selection && motion(code).is_some() {
@@ -58,10 +58,10 @@ impl Model {
         (binding?.handle)(self, KeyPress { code, at })
     }
 
-    fn overlay_key(&mut self, code: KeyCode, at: Instant) -> Option<ConsoleAction> {
+    fn popup_key(&mut self, code: KeyCode, at: Instant) -> Option<ConsoleAction> {
         use KeyCode::{Backspace, Char, Enter, Esc};
-        let mut overlay = self.overlay.take()?;
-        match (&mut overlay, code) {
+        let mut popup = self.popup.take()?;
+        match (&mut popup, code) {
             (Popup::Dialog(dialog), _) => {
                 let key = if code == Enter { Some(YES) } else { code.as_char() };
                 match dialog.choices.iter().find(|choice| Some(choice.key) == key) {
@@ -89,7 +89,7 @@ impl Model {
             (Popup::Filter, Esc) => return self.clear_filter(),
             _ => {}
         }
-        self.overlay = Some(overlay);
+        self.popup = Some(popup);
         match code {
             Char(c) => self.edit(|text| text.push(c)),
             Backspace => self
@@ -99,19 +99,19 @@ impl Model {
     }
 
     fn is_typing(&self) -> bool {
-        matches!(self.overlay, Some(Popup::Reason { .. } | Popup::Filter))
+        matches!(self.popup, Some(Popup::Reason { .. } | Popup::Filter))
     }
 
     /// Changes the text being typed, if any is.
     fn edit(&mut self, change: impl FnOnce(&mut String)) -> Option<ConsoleAction> {
-        let text = match &mut self.overlay {
+        let text = match &mut self.popup {
             Some(Popup::Reason { text, .. }) => text,
             Some(Popup::Filter) => &mut self.filter,
             _ => return None,
         };
         change(text);
         *text = text.chars().take(PROMPT_CHARS).collect();
-        match self.overlay {
+        match self.popup {
             Some(Popup::Filter) => Some(self.seek(LogEnd::Newer)),
             _ => None,
         }

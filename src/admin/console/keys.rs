@@ -50,7 +50,7 @@ pub(super) const BINDINGS: &[KeyBinding] = &[
         is_offered: is_on_item,
         handle: |model, press| {
             let requests = requests_to_decide(model, press)?;
-            model.overlay = Some(Popup::Reason { requests, text: String::new() });
+            model.popup = Some(Popup::Reason { requests, text: String::new() });
             None
         },
     },
@@ -97,7 +97,7 @@ pub(super) const BINDINGS: &[KeyBinding] = &[
         words: ["/", "filter", "keep the events that hold all the typed words"],
         is_offered: |model| !model.is_zoomed,
         handle: |model, _| {
-            (model.overlay, model.is_zoomed) = (Some(Popup::Filter), false);
+            (model.popup, model.is_zoomed) = (Some(Popup::Filter), false);
             None
         },
     },
@@ -240,7 +240,7 @@ pub(super) const BINDINGS: &[KeyBinding] = &[
         words: ["?", "", "this help"],
         is_offered: never,
         handle: |model, _| {
-            model.overlay = Some(Popup::Dialog(Dialog::new("Keys", Severity::Info, help())));
+            model.popup = Some(Popup::Dialog(Dialog::new("Keys", Severity::Info, help())));
             None
         },
     },

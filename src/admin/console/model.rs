@@ -82,7 +82,7 @@ pub(super) struct Model {
     pub facts: DetailFacts,
     /// Whether the detail has the whole screen, and the arrow keys.
     pub is_zoomed: bool,
-    pub overlay: Option<Popup>,
+    pub popup: Option<Popup>,
     pub marked: HashSet<ItemId>,
     pub filter: String,
     pub is_searching: bool,
@@ -249,7 +249,7 @@ impl Model {
     /// A dialog that `is_late` may appear under a key that was meant for something else.
     pub(super) fn open_dialog(&mut self, dialog: Box<Dialog>, is_late: bool, now: Instant) {
         self.dialog_guard_until = if is_late { Some(now + KEY_GUARD) } else { None };
-        self.overlay = Some(Popup::Dialog(dialog));
+        self.popup = Some(Popup::Dialog(dialog));
     }
 
     /// Drops a message or a first Esc that has timed out, and says whether there was one.

@@ -113,8 +113,8 @@ impl Model {
             (top + usize::from(mouse.row)).saturating_sub(area_top.into())
         };
         let way = if matches!(mouse.kind, ScrollUp | ScrollLeft) { -1 } else { 1 };
-        if let Some(overlay) = &mut self.overlay {
-            if let (Popup::Dialog(dialog), ScrollUp | ScrollDown) = (overlay, mouse.kind) {
+        if let Some(popup) = &mut self.popup {
+            if let (Popup::Dialog(dialog), ScrollUp | ScrollDown) = (popup, mouse.kind) {
                 dialog.body.scroll(Motion::Rows(way * WHEEL_ROWS));
             }
             return None;

@@ -48,7 +48,7 @@ pub(super) fn draw(frame: &mut Frame, model: &mut Model, now: Timestamp) {
         banner.inner(Margin::new(1, 0)),
     );
     draw_panes(frame, body, model, now);
-    draw_overlay(frame, body, model);
+    draw_popup(frame, body, model);
     draw_status(frame, body, model);
     draw_footer(frame, footer, model);
 }
@@ -267,8 +267,8 @@ fn scrollbar(frame: &mut Frame, area: Rect, top: usize, count: usize) {
     }
 }
 
-fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
-    let is_wide = matches!(&model.overlay, Some(Popup::Dialog(dialog)) if dialog.has_diff());
+fn draw_popup(frame: &mut Frame, area: Rect, model: &mut Model) {
+    let is_wide = matches!(&model.popup, Some(Popup::Dialog(dialog)) if dialog.has_diff());
     let width = if is_wide { area.width } else { DIALOG_WIDTH.min(area.width) };
     let mut dialog = |title: &str, severity, rows: usize| {
         paint::fade(frame.buffer_mut(), area);
@@ -286,7 +286,7 @@ fn draw_overlay(frame: &mut Frame, area: Rect, model: &mut Model) {
             ),
         )
     };
-    match &mut model.overlay {
+    match &mut model.popup {
         Some(Popup::Dialog(shown)) => {
             let Dialog { title, severity, body, .. } = &mut **shown;
             body.set_width(usize::from(width) - 4);
@@ -327,7 +327,7 @@ fn draw_footer(frame: &mut Frame, area: Rect, model: &Model) {
         }
         line
     };
-    let always = match model.overlay {
+    let always = match model.popup {
         Some(Popup::Filter) => help::hints(model),
         Some(_) => Vec::new(),
         None => vec![("?".into(), "help"), ("q".into(), "quit")],
@@ -336,7 +336,7 @@ fn draw_footer(frame: &mut Frame, area: Rect, model: &Model) {
     let [main, side] =
         Layout::horizontal([Constraint::Fill(1), Constraint::Length(right.width() as u16)])
             .areas(area);
-    if matches!(model.overlay, Some(Popup::Filter)) {
+    if matches!(model.popup, Some(Popup::Filter)) {
         frame.render_widget(Span::styled(" /", ACCENT.bold()), main);
         draw_typing(frame, main.inner(Margin::new(2, 0)), &model.filter);
     } else {

@@ -3,7 +3,7 @@
 
 use super::document::{Document, Tone};
 use crate::base::escape::quoted;
-use crate::change::CommandRun;
+use crate::change::CommandOrigin;
 use crate::command::{ExecutableSource, Run};
 
 /// Each line has a prompt before it, so that none can pose as a field.
@@ -15,7 +15,7 @@ pub(super) fn as_written(document: &mut Document, command: &str) {
 }
 
 /// The command that made a change, and whether it went wrong.
-pub(super) fn behind_change(document: &mut Document, run: &CommandRun) {
+pub(super) fn behind_change(document: &mut Document, run: &CommandOrigin) {
     as_written(document, &run.command);
     description(document, run.description.as_deref());
     if let Some(failure) = &run.failure {

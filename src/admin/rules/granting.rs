@@ -179,11 +179,11 @@ fn command_scope(
     if let Some(name) = &server {
         let config = context.config()?;
         let execution = &config.settings().execution;
-        if execution.server(name).is_none() {
+        if execution.target(name).is_none() {
             return Err(Failure::Usage(format!(
                 "There is no target {}; {}",
                 escape::quoted(name),
-                suggest(name, execution.server_names())
+                suggest(name, execution.target_names())
             )));
         }
     }

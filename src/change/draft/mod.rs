@@ -263,7 +263,7 @@ impl<'a> Draft<'a> {
         if change.items().len() - folders > FILES_IN_CHANGE || folders > FOLDERS_IN_CHANGE {
             return Err(too_many());
         }
-        for entry in change.steps() {
+        for entry in change.changed_entries() {
             let source = entry.from.as_ref().and_then(|from| change.entry(from.as_str()));
             let old = &source.unwrap_or(entry).before;
             if old.content() != entry.after.content() {

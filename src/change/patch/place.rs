@@ -25,26 +25,26 @@ pub(super) fn apply(document: &DecodedFile, hunks: &[Hunk]) -> Result<Vec<u8>> {
         anchors: OnceCell::new(),
         compared: Cell::new(0),
     };
-    let mut runs = Vec::new();
+    let mut blocks = Vec::new();
     let mut unended = file.lines.last().is_some_and(|last| !last.ends_with(b"\n"));
     for hunk in hunks {
-        file.push_runs(hunk, file.place(hunk)?, &mut runs)?;
+        file.push_blocks(hunk, file.place(hunk)?, &mut blocks)?;
         // A mark on both sides only describes the file, rightly or not.
         if hunk.old_unended != hunk.new_unended {
             unended = hunk.new_unended;
         }
     }
-    runs.sort_by_key(|run| (run.start, run.removed));
-    let clash = |[a, b]: &&[LineRun; 2]| {
+    blocks.sort_by_key(|block| (block.start, block.removed));
+    let clash = |[a, b]: &&[LineBlock; 2]| {
         b.start < a.start + a.removed || (a.start, &a.added) == (b.start, &b.added)
     };
-    if let Some([a, b]) = runs.array_windows().find(clash) {
+    if let Some([a, b]) = blocks.array_windows().find(clash) {
         return Err(Code::InvalidPatch.error(format!(
             "The hunks on lines {} and {} of the patch both change line {} of {}. Join them into one.",
             a.hunk, b.hunk, b.start + 1, document.path
         )));
     }
-    Ok(file.write(&runs, unended))
+    Ok(file.write(&blocks, unended))
 }
 
 struct File<'a> {
@@ -61,7 +61,7 @@ struct File<'a> {
 type Index<'a> = HashMap<&'a [u8], Vec<usize>>;
 
 /// Lines in a row that are removed, and those that take their place.
-struct LineRun<'a> {
+struct LineBlock<'a> {
     hunk: usize,
     start: usize,
     removed: usize,
@@ -244,7 +244,12 @@ impl<'a> File<'a> {
         places.collect()
     }
 
-    fn push_runs(&self, hunk: &'a Hunk, start: usize, runs: &mut Vec<LineRun<'a>>) -> Result<()> {
+    fn push_blocks(
+        &self,
+        hunk: &'a Hunk,
+        start: usize,
+        blocks: &mut Vec<LineBlock<'a>>,
+    ) -> Result<()> {
         let verbatim = self.sets_endings(hunk, start);
         let mut at = start;
         for group in
@@ -258,7 +263,13 @@ impl<'a> File<'a> {
             added.iter().try_for_each(|line| self.document.check_holds(line))?;
             let old = group.len() - added.len();
             if group[0].sign != Sign::Context {
-                runs.push(LineRun { hunk: hunk.number, start: at, removed: old, added, verbatim });
+                blocks.push(LineBlock {
+                    hunk: hunk.number,
+                    start: at,
+                    removed: old,
+                    added,
+                    verbatim,
+                });
             }
             at += old;
         }
@@ -278,7 +289,7 @@ impl<'a> File<'a> {
         is_exact && (adds_cr || (same_text && hunk.old_unended == hunk.new_unended))
     }
 
-    fn write(&self, runs: &[LineRun], unended: bool) -> Vec<u8> {
+    fn write(&self, blocks: &[LineBlock], unended: bool) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.document.text.len());
         // The length of the last line's ending, which is taken off again if the file has none.
         let mut last_ending = 0;
@@ -288,20 +299,20 @@ impl<'a> File<'a> {
             last_ending = ending.len();
         };
         let mut next = 0;
-        for run in runs.iter().map(Some).chain([None]) {
-            for kept in next..run.map_or(self.lines.len(), |run| run.start) {
+        for block in blocks.iter().map(Some).chain([None]) {
+            for kept in next..block.map_or(self.lines.len(), |block| block.start) {
                 push(split_ending(self.lines[kept]).0, self.ending(kept));
             }
-            let Some(run) = run else { break };
-            next = run.start + run.removed;
-            for (offset, line) in run.added.iter().enumerate() {
+            let Some(block) = block else { break };
+            next = block.start + block.removed;
+            for (offset, line) in block.added.iter().enumerate() {
                 let line =
-                    if run.start + offset == 0 { self.document.without_bom(line) } else { line };
-                match run.verbatim {
+                    if block.start + offset == 0 { self.document.without_bom(line) } else { line };
+                match block.verbatim {
                     true => push(line.as_bytes(), b"\n"),
                     false => push(
                         key(line.as_bytes()),
-                        self.ending((run.start + offset).min(next.saturating_sub(1))),
+                        self.ending((block.start + offset).min(next.saturating_sub(1))),
                     ),
                 }
             }

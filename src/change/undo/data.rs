@@ -53,7 +53,7 @@ impl Change {
         let mut blob = Blob::new(INLINE_BYTES);
         let (mut old_contents, mut new_contents) = (self.git_contents(store), Vec::new());
         let mut entries = Vec::new();
-        for entry in self.steps() {
+        for entry in self.changed_entries() {
             let new = entry
                 .after
                 .content()

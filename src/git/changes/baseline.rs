@@ -9,14 +9,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::context::GitContext;
+use super::git_dir_files;
 use super::paths::{add_files_beneath, relative_name};
-use super::records;
 use super::scratch::ScratchGitDir;
 use super::state::{ROOT_REFS, RefState};
 use crate::base::{Cancel, Digest, Result, lock};
 use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
-use crate::git_change::Record;
+use crate::git_change::GitDirFile;
 use crate::state::damaged;
 use crate::store::{Content, Hold};
 use crate::sys::tree::{FileStamp, StampCheck};
@@ -44,8 +44,9 @@ pub(super) struct RepositoryBaseline {
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedState {
     pub refs: RefState,
-    pub records: BTreeMap<String, Record>,
-    /// Large files among the records, each with a digest of its stamp.
+    #[serde(rename = "records")]
+    pub git_dir_files: BTreeMap<String, GitDirFile>,
+    /// Those of them that are too large, each with a digest of its stamp.
     pub unkept: BTreeMap<String, Digest>,
 }
 
@@ -175,11 +176,11 @@ impl RepositoryBaseline {
 impl SavedState {
     fn read(context: &GitContext, location: &GitLocation) -> Result<Self> {
         let refs = RefState::read(&context.real_git(location)?, context.cancel)?;
-        let mut state = Self { refs, records: BTreeMap::new(), unkept: BTreeMap::new() };
-        for path in records::kept_paths(location) {
+        let mut state = Self { refs, git_dir_files: BTreeMap::new(), unkept: BTreeMap::new() };
+        for path in git_dir_files::kept_paths(location) {
             let Some(name) = relative_name(&location.common_dir, &path) else { continue };
-            match records::read(&path) {
-                Ok(record) => state.records.extend(record.map(|record| (name, record))),
+            match git_dir_files::read(&path) {
+                Ok(file) => state.git_dir_files.extend(file.map(|file| (name, file))),
                 Err(_) => {
                     let stamp = path.symlink_metadata().ok().map(|found| FileStamp::of(&found));
                     state.unkept.insert(name, Digest::of(format!("{stamp:?}")));
@@ -202,7 +203,7 @@ fn claim((digest, size): (Digest, u64), hold: &Hold) -> Result<Content> {
 /// shows in its folder, so tags and remote branches, of which there can be thousands, need no more.
 fn state_stamps(location: &GitLocation) -> Stamps {
     let GitLocation { top, git_dir, common_dir, .. } = location;
-    let mut paths = records::kept_paths(location);
+    let mut paths = git_dir_files::kept_paths(location);
     let own = ROOT_REFS.into_iter().chain(["HEAD", "commondir", "reftable/tables.list"]);
     paths.extend(own.map(|name| git_dir.join(name)));
     paths.extend(

@@ -26,7 +26,7 @@ pub(super) fn moves<T: Clone + PartialEq>(
     differing.map(|key| (key.clone(), one(key))).collect()
 }
 
-/// The change with no records, description or objects yet.
+/// The change with no other files, description or objects yet.
 pub(super) fn between(states: &Move<&RefState>, index: IndexMoves) -> RepositoryChange {
     let Move { before, after } = states;
     let head = Move { before: before.head.clone(), after: after.head.clone() };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::git::location::GitLocation;
-use crate::git::notice;
+use crate::git::new_repository::refuse_new_repository;
 use crate::git::place::has_git;
 use crate::git::process::GitInvocation;
 use crate::git::program::Program;
@@ -48,7 +48,7 @@ impl<'a> GitContext<'a> {
     pub(super) fn locate(&self, folder: &str) -> Result<GitLocation> {
         let gone = || Code::Conflict.error(format!("{} no longer exists.", label(folder)));
         let top = self.top_of(folder).ok_or_else(gone)?;
-        notice::check(self.view.workspace.state(), self.view.workspace.root(), &top)?;
+        refuse_new_repository(self.view.workspace.state(), self.view.workspace.root(), &top)?;
         let found = GitLocation::of(self.program()?, &top, self.cancel)?;
         let real = |path| dunce::canonicalize(path).map_err(failed("find"));
         let (git_dir, common_dir) = (real(&found.git_dir)?, real(&found.common_dir)?);

@@ -75,7 +75,7 @@ impl GitBaseline {
                 later.refs.retain(|name, value| {
                     !name.starts_with("refs/") || earlier.refs.get(name) != Some(value)
                 });
-                later.records.retain(|name, _| !earlier.records.contains_key(name));
+                later.git_dir_files.retain(|name, _| !earlier.git_dir_files.contains_key(name));
                 later.stash.take_if(|_| earlier.stash.is_some());
                 later.commits.after.retain(|commit| !earlier.commits.after.contains(commit));
                 later.commits.before.retain(|commit| !earlier.commits.before.contains(commit));
@@ -105,8 +105,8 @@ impl RepositoryBaseline {
         let states = Move { before: &old.refs, after: &new.refs };
         let mut change = compare::between(&states, index);
         change.refs.retain(|name, _| !REMOTE_REFS.iter().any(|prefix| name.starts_with(prefix)));
-        change.records = compare::moves(&old.records, &new.records);
-        change.records.retain(|name, _| !unkept.contains_key(name));
+        change.git_dir_files = compare::moves(&old.git_dir_files, &new.git_dir_files);
+        change.git_dir_files.retain(|name, _| !unkept.contains_key(name));
         if !change.is_empty() {
             let scratch = ScratchGitDir::over(context, &after.location, Some(more_objects))?;
             compare::describe(context, &scratch, &states, &mut change)?;

@@ -8,7 +8,7 @@ use super::entries::IndexMoves;
 use super::lock::{GitLock, remove_if_stale};
 use super::scratch::ScratchGitDir;
 use super::state::{RefState, STASH};
-use super::{index_edit, objects, records};
+use super::{git_dir_files, index_edit, objects};
 use crate::base::{Cancel, Code, Result};
 use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
@@ -56,7 +56,7 @@ pub(crate) fn land_change(change: &GitChange, view: &View) -> Result<()> {
         if !one.is_empty() {
             locks.push(GitLock::take(&location.git_dir, "index")?);
         }
-        if one.records.contains_key("config") {
+        if one.git_dir_files.contains_key("config") {
             locks.push(GitLock::take(&location.common_dir, "config")?);
         }
         landings.push(Landing::plan(&context, folder, location, one)?);
@@ -133,8 +133,8 @@ impl<'a> Landing<'a> {
             self.move_refs()?;
             self.remaining.stash.iter().try_for_each(|stash| self.move_stash(stash))?;
             late.into_iter().try_for_each(|head| self.move_head(head))?;
-            for (name, record) in &self.remaining.records {
-                records::write(&self.location.common_dir, name, record.after.as_ref())
+            for (name, file) in &self.remaining.git_dir_files {
+                git_dir_files::write(&self.location.common_dir, name, file.after.as_ref())
                     .map_err(failed("write"))?;
             }
             if !self.remaining.index.is_empty() {
@@ -279,9 +279,9 @@ fn remaining(
     for (name, value) in &mut left.refs {
         restart(value, now.refs.get(name).cloned(), is_incidental(name)).ok_or(name)?;
     }
-    for (name, record) in &mut left.records {
-        let found = records::read(&location.common_dir.join(name)).map_err(|_| name)?;
-        restart(record, found, is_incidental(name)).ok_or(name)?;
+    for (name, file) in &mut left.git_dir_files {
+        let found = git_dir_files::read(&location.common_dir.join(name)).map_err(|_| name)?;
+        restart(file, found, is_incidental(name)).ok_or(name)?;
     }
     let index: &mut IndexMoves = &mut left.index;
     for (path, entry) in index.iter_mut() {
@@ -290,7 +290,7 @@ fn remaining(
     }
     index.retain(|_, entry| entry.is_change());
     left.refs.retain(|_, value| value.is_change());
-    left.records.retain(|_, record| record.is_change());
+    left.git_dir_files.retain(|_, file| file.is_change());
     Ok(left)
 }
 

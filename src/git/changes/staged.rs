@@ -13,12 +13,12 @@ use super::paths::{add_files_beneath, relative_name};
 use super::scratch::ScratchGitDir;
 use super::state::{self, ROOT_REFS, RefState};
 use super::written::{GitFile, Written};
-use super::{compare, objects, records};
+use super::{compare, git_dir_files, objects};
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git::temporary;
-use crate::git_change::{GitChange, IndexEntry, Move, Record, RepositoryChange};
+use crate::git_change::{GitChange, GitDirFile, IndexEntry, Move, RepositoryChange};
 use crate::store::Hold;
 use crate::sys::files;
 use crate::workspace::{RelPath, View};
@@ -72,15 +72,15 @@ struct StagedRepository<'a> {
 
 impl StagedRepository<'_> {
     fn change(&self, visible: Option<&str>) -> Result<Option<RepositoryChange>> {
-        use GitFile::{Index, LfsObject, LooseObject, Pack, Record, RefStorage};
+        use GitFile::{Index, LfsObject, LooseObject, Other, Pack, RefStorage};
         let Self { context, location, written, hold, .. } = *self;
         let touches = |kinds: &[GitFile]| kinds.iter().any(|kind| written.touches(location, *kind));
-        if !touches(&[Index, LfsObject, LooseObject, Pack, Record, RefStorage]) {
+        if !touches(&[Index, LfsObject, LooseObject, Pack, Other, RefStorage]) {
             return Ok(None);
         }
         for (real, _) in written.files.iter().filter(|(_, new)| new.is_symlink()) {
             if let Some((_, name)) = GitFile::at(location, real)
-                .filter(|(kind, name)| *kind != Record || name == "shallow")
+                .filter(|(kind, name)| *kind != Other || name == "shallow")
             {
                 return Err(unsound(Code::GitFailed.error(format!("{name} is a symbolic link."))));
             }
@@ -103,7 +103,7 @@ impl StagedRepository<'_> {
         };
         let states = Move { before: &before, after: &after };
         let mut change = RepositoryChange {
-            records: self.records()?,
+            git_dir_files: self.git_dir_files()?,
             packs: pack.into_iter().collect(),
             lfs_objects: incoming::lfs_objects(context, location, written, hold)?,
             reflog_message,
@@ -121,7 +121,7 @@ impl StagedRepository<'_> {
             )?);
         }
         let adds_objects = !change.packs.is_empty() || !change.lfs_objects.is_empty();
-        let has_effect = !change.is_empty() || adds_objects || !change.records.is_empty();
+        let has_effect = !change.is_empty() || adds_objects || !change.git_dir_files.is_empty();
         Ok(Some(change).filter(|_| has_effect))
     }
 
@@ -219,8 +219,9 @@ impl StagedRepository<'_> {
             temporary::copy(real, &in_copy(real), None)?;
         }
         for (real, name, new) in written.files_of(location, GitFile::RefStorage) {
-            let names_a_path =
-                || records::read(new).map(|list| list.is_some_and(|l| l.bytes.0.contains(&b'/')));
+            let names_a_path = || {
+                git_dir_files::read(new).map(|list| list.is_some_and(|l| l.bytes.0.contains(&b'/')))
+            };
             if name == "reftable/tables.list" && names_a_path()? {
                 return Err(io::ErrorKind::InvalidData.into());
             }
@@ -239,26 +240,26 @@ impl StagedRepository<'_> {
         Ok(in_copy(git_dir))
     }
 
-    fn records(&self) -> Result<BTreeMap<String, Move<Option<Record>>>> {
+    fn git_dir_files(&self) -> Result<BTreeMap<String, Move<Option<GitDirFile>>>> {
         let Self { location, written, hold, .. } = *self;
         let mut paths = Vec::new();
-        for removed in written.removed_of(location, GitFile::Record) {
+        for removed in written.removed_of(location, GitFile::Other) {
             add_files_beneath(removed.to_owned(), &mut paths);
         }
-        paths.extend(written.files_of(location, GitFile::Record).map(|(real, ..)| real.to_owned()));
-        let at_start = self.before.state(hold)?.records;
+        paths.extend(written.files_of(location, GitFile::Other).map(|(real, ..)| real.to_owned()));
+        let at_start = self.before.state(hold)?.git_dir_files;
         let mut moves = BTreeMap::new();
         for real in paths {
             let name = relative_name(&location.common_dir, &real).unwrap_or_default();
             let unreadable = |error| ToolError::io(format_args!("Cannot take {name}"), &error);
             let before = match at_start.get(&name) {
-                Some(record) => Some(record.clone()),
-                None => records::read(&real).map_err(unreadable)?,
+                Some(file) => Some(file.clone()),
+                None => git_dir_files::read(&real).map_err(unreadable)?,
             };
-            let after = written.files.get(&real).map(|new| records::read(new)).transpose();
-            let record = Move { before, after: after.map_err(unreadable)?.flatten() };
-            if record.is_change() {
-                moves.insert(name, record);
+            let after = written.files.get(&real).map(|new| git_dir_files::read(new)).transpose();
+            let file = Move { before, after: after.map_err(unreadable)?.flatten() };
+            if file.is_change() {
+                moves.insert(name, file);
             }
         }
         Ok(moves)

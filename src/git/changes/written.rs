@@ -47,7 +47,7 @@ pub(super) enum GitFile {
     SharedIndex,
     /// Temporary files, and caches that git can do without. They are dropped.
     Derived,
-    Record,
+    Other,
 }
 
 impl GitFile {
@@ -63,7 +63,7 @@ impl GitFile {
             ["" | "modules" | "worktrees", ..] => return None,
             [first, ..] if !is_own && !SHARED.contains(&first) => return None,
             [.., last] if last.ends_with(".lock") => Self::Derived,
-            ["objects", "info", "alternates" | "http-alternates"] => Self::Record,
+            ["objects", "info", "alternates" | "http-alternates"] => Self::Other,
             ["objects", "pack", last] if last.starts_with("pack-") && last.ends_with(".pack") => {
                 Self::Pack
             }
@@ -78,7 +78,7 @@ impl GitFile {
             [last] if is_own && (last == "HEAD" || ROOT_REFS.contains(&last)) => Self::RefStorage,
             ["index"] if is_own => Self::Index,
             [last] if last.starts_with("sharedindex.") => Self::SharedIndex,
-            _ => Self::Record,
+            _ => Self::Other,
         };
         Some((kind, name))
     }

@@ -12,7 +12,7 @@ use super::disposable::DisposableMoves;
 use super::folders::StagingArea;
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Code, Digest, Result, ToolError, escape};
-use crate::change::{Change, CommandChange, CommandRun, Disk, Node, PathChange};
+use crate::change::{Change, CommandChange, CommandOrigin, Disk, Node, PathChange};
 use crate::store::Content;
 use crate::sys::confine::folders;
 use crate::sys::replace::Access;
@@ -28,7 +28,7 @@ const CLOCK_SLACK: Duration = Duration::from_secs(2);
 /// The change, and the sockets and pipes that were left out of it.
 pub(in crate::sandbox) fn read_change(
     area: &StagingArea,
-    run: CommandRun,
+    run: CommandOrigin,
     view: &View,
     cancel: &Cancel,
 ) -> Result<(Change, Vec<String>)> {

@@ -62,9 +62,9 @@ pub(crate) struct LauncherSetup {
     /// Each comes before those inside it.
     pub mounts: Vec<WorkspaceMount>,
     /// The folders that must not be renamed, relative to the workspace, outermost first.
-    pub pinned: Vec<OsString>,
-    /// A folder that the launcher may cover. In it, `pins` becomes a copy of the workspace in which
-    /// each of `pinned` is a mount point.
+    pub unrenamable: Vec<OsString>,
+    /// A folder that the launcher may cover. In it, `underlay` becomes a copy of the workspace in
+    /// which each of `unrenamable` is a mount point.
     pub scratch_folder: OsString,
 }
 

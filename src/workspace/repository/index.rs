@@ -7,7 +7,7 @@ const HAS_MORE_FLAGS: u16 = 0x4000;
 const NAME_LENGTH: u16 = 0xfff;
 const MAX_NAME_BYTES: usize = 64 << 10;
 
-pub(crate) struct IndexRecord<'a> {
+pub(crate) struct RawIndexEntry<'a> {
     pub path: &'a [u8],
     /// Ten big-endian numbers: ctime and mtime in two parts, device, inode, mode, uid, gid and size.
     pub stat: &'a [u8],
@@ -20,7 +20,7 @@ pub(crate) struct IndexRecord<'a> {
 pub(crate) fn read_index(
     mut input: impl BufRead + Seek,
     id_bytes: usize,
-    mut each: impl FnMut(IndexRecord) -> io::Result<()>,
+    mut each: impl FnMut(RawIndexEntry) -> io::Result<()>,
 ) -> io::Result<Option<String>> {
     let damaged = || io::Error::new(io::ErrorKind::InvalidData, "it is not a valid git index");
     let (signature, version) = (read(&mut input)?, u32::from_be_bytes(read(&mut input)?));
@@ -50,7 +50,7 @@ pub(crate) fn read_index(
             input.read_exact(&mut [0; 7][(fixed.len() + flag_bytes + path.len()) % 8..])?;
         }
         let (stat, id) = fixed.split_at(STAT_BYTES);
-        each(IndexRecord { path: &path, stat, id, flags, more_flags })?;
+        each(RawIndexEntry { path: &path, stat, id, flags, more_flags })?;
     }
     // The checksum at the end reads as an extension that leads past the end.
     while let (Ok(signature), Ok(size)) = (read(&mut input), read(&mut input)) {

@@ -10,7 +10,7 @@ const RULES: &str = "rules";
 
 pub(super) fn check(results: &mut CheckResults, view: &View, has_sandbox: bool) {
     let (settings, execution) = (&view.settings, &view.settings.execution);
-    let on_host = execution.servers.first().and_then(|host| host.sandboxed);
+    let on_host = execution.targets.first().and_then(|host| host.sandboxed);
     let by_default = on_host.unwrap_or(execution.sandboxed);
     let allowing = || execution.commands.iter().filter(|rule| rule.action == Ruling::Allow);
     let mut allowed: Vec<(String, bool)> =
@@ -39,7 +39,7 @@ pub(super) fn check(results: &mut CheckResults, view: &View, has_sandbox: bool) 
         warn(RULES, "With no sandbox, these allow nothing", names(true), fix);
     }
     // A rule may be meant for a remote target's programs.
-    if !execution.servers.iter().any(|server| server.target.is_remote()) {
+    if !execution.targets.iter().any(|configured| configured.target.is_remote()) {
         let missing = allowing().filter(|rule| is_missing(rule, view)).map(CommandRule::name);
         let fix = "Correct the name, or add its folder to `execution.path`.";
         warn(RULES, "These allow a program that is not on PATH", missing.collect(), fix);

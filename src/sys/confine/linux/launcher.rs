@@ -65,12 +65,12 @@ fn guard_workspace(setup: &LauncherSetup) -> io::Result<()> {
     // The guards go on a copy, so that what is opened through `original` stays free of them.
     let original = open_without_links(CWD, &setup.workspace)?;
     let scratch = mount_tmpfs(Path::new(&setup.scratch_folder))?;
-    if !setup.pinned.is_empty() {
-        let pins = copy_of(&original, false)?;
-        attach(&pins, make_folder(&scratch, "pins")?)?;
-        let empty = make_folder(&scratch, "pin")?;
-        for folder in setup.pinned.iter().rev() {
-            attach(copy_of(&empty, true)?, open_without_links(&pins, folder)?)?;
+    if !setup.unrenamable.is_empty() {
+        let underlay = copy_of(&original, false)?;
+        attach(&underlay, make_folder(&scratch, "underlay")?)?;
+        let empty = make_folder(&scratch, "empty")?;
+        for folder in setup.unrenamable.iter().rev() {
+            attach(copy_of(&empty, true)?, open_without_links(&underlay, folder)?)?;
         }
     }
     let is_top = |path: &OsStr| path.is_empty();

@@ -10,7 +10,7 @@ use cap_std::fs::{Dir, Metadata};
 use super::paths::add_files_beneath;
 use crate::base::limits::MIB;
 use crate::git::location::GitLocation;
-use crate::git_change::{ByteString, Record, RecordKind};
+use crate::git_change::{ByteString, GitDirFile, GitDirFileKind};
 use crate::sys::flush::flush;
 use crate::sys::replace::{self, Access};
 use crate::sys::tree;
@@ -58,14 +58,14 @@ pub(super) fn kept_paths(location: &GitLocation) -> Vec<PathBuf> {
 }
 
 /// `None` if nothing is there. A file that is too large is an error.
-pub(super) fn read(path: &Path) -> io::Result<Option<Record>> {
+pub(super) fn read(path: &Path) -> io::Result<Option<GitDirFile>> {
     let found = match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         found => found?,
     };
     if found.is_symlink() {
         let target = fs::read_link(path)?.into_os_string().into_encoded_bytes();
-        return Ok(Some(Record { bytes: ByteString(target), kind: RecordKind::Link }));
+        return Ok(Some(GitDirFile { bytes: ByteString(target), kind: GitDirFileKind::Link }));
     }
     if !found.is_file() {
         return Err(io::Error::other("it is not a regular file"));
@@ -75,16 +75,16 @@ pub(super) fn read(path: &Path) -> io::Result<Option<Record>> {
     if file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)? > MOST_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    let kind = if executable { RecordKind::Executable } else { RecordKind::File };
-    Ok(Some(Record { bytes: ByteString(bytes), kind }))
+    let kind = if executable { GitDirFileKind::Executable } else { GitDirFileKind::File };
+    Ok(Some(GitDirFile { bytes: ByteString(bytes), kind }))
 }
 
 /// Replaces or removes the file `name`, durably. A folder that this empties goes too, since git
 /// takes `rebase-merge` for a rebase that is under way.
-pub(super) fn write(common_dir: &Path, name: &str, record: Option<&Record>) -> io::Result<()> {
+pub(super) fn write(common_dir: &Path, name: &str, wanted: Option<&GitDirFile>) -> io::Result<()> {
     let top = Dir::open_ambient_dir(common_dir, cap_std::ambient_authority())?;
     let folders = Path::new(name).ancestors().skip(1).filter(|folder| *folder != Path::new(""));
-    let Some(record) = record else {
+    let Some(wanted) = wanted else {
         top.remove_file(name)?;
         folders.take_while(|folder| top.remove_dir(folder).is_ok()).count();
         return Ok(());
@@ -94,15 +94,15 @@ pub(super) fn write(common_dir: &Path, name: &str, record: Option<&Record>) -> i
     }
     let temporary = format!("{name}.toolhub");
     let _ = top.remove_file(&temporary);
-    if record.kind == RecordKind::Link {
-        replace::create_link(&top, &temporary, tree::to_path(&record.bytes.0).as_os_str())?;
+    if wanted.kind == GitDirFileKind::Link {
+        replace::create_link(&top, &temporary, tree::to_path(&wanted.bytes.0).as_os_str())?;
         return top.rename(&temporary, &top, name);
     }
     let old = top.symlink_metadata(name).ok().filter(Metadata::is_file);
     let access = old.map_or(Access::NEW_FILE, |old| Access::of(&old));
-    let access = access.executable(record.kind == RecordKind::Executable);
+    let access = access.executable(wanted.kind == GitDirFileKind::Executable);
     let mut file = replace::create_file(&top, &temporary, access)?;
-    file.write_all(&record.bytes.0)?;
+    file.write_all(&wanted.bytes.0)?;
     replace::set_mode(&file, access)?;
     flush(&file)?;
     drop(file);

@@ -10,7 +10,7 @@ use crate::gate::SandboxNotice;
 use crate::state::StateRoot;
 
 /// Refuses the repository at `top` if it is younger than a sandboxed command that is still running.
-pub(super) fn check(state: &StateRoot, workspace: &Path, top: &Path) -> Result<()> {
+pub(super) fn refuse_new_repository(state: &StateRoot, workspace: &Path, top: &Path) -> Result<()> {
     let Ok(git) = top.strip_prefix(workspace).map(|folder| folder.join(".git")) else {
         return Ok(());
     };

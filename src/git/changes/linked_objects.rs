@@ -34,7 +34,7 @@ const MOST_COPIED_BYTES: u64 = 256 * MIB as u64;
 const FOLDERS_FOR_A_THREAD: usize = 32;
 const BLOBS_FOR_A_THREAD: usize = 2000;
 
-pub(crate) struct PinnedObjects(pub PathBuf);
+pub(crate) struct LinkedObjects(pub PathBuf);
 
 /// A file that git has as a blob, byte for byte.
 pub(crate) struct CleanFile {
@@ -44,7 +44,7 @@ pub(crate) struct CleanFile {
     pub owner: (u32, u32),
 }
 
-impl PinnedObjects {
+impl LinkedObjects {
     fn folder(&self, is_sha256: bool) -> PathBuf {
         self.0.join(if is_sha256 { "sha256" } else { "sha1" })
     }
@@ -52,43 +52,43 @@ impl PinnedObjects {
     /// Adds the object files that are new. It says whether some that are here have left their
     /// repository, so that they now take room of their own.
     pub(crate) fn update(&self, baseline: &GitBaseline, cancel: &Cancel) -> Result<bool> {
-        let pinned =
+        let linked =
             [false, true].map(|is_sha256| object_folders(&self.folder(is_sha256))).concat();
         let mut sources: BTreeMap<_, Vec<_>> =
-            pinned.iter().map(|pins| (pins.clone(), Vec::new())).collect();
+            linked.iter().map(|links| (links.clone(), Vec::new())).collect();
         for RepositoryBaseline { location, .. } in baseline.repositories.values() {
             for source in object_folders(&location.common_dir.join("objects")) {
-                let pins =
+                let links =
                     self.folder(location.is_sha256).join(source.file_name().unwrap_or_default());
-                sources.entry(pins).or_default().push(source);
+                sources.entry(links).or_default().push(source);
             }
         }
         let sources: Vec<_> = sources.into_iter().collect();
         let shares = in_shares(&sources, FOLDERS_FOR_A_THREAD, |share| {
             let mut linking = Linking::default();
-            for (pins, sources) in share {
-                linking.link_folder(sources, pins, cancel)?;
+            for (links, sources) in share {
+                linking.link_folder(sources, links, cancel)?;
             }
             Ok(linking)
         })?;
         let size_of = |path: &Path| path.metadata().map_or(0, |found| found.len());
-        let size_in = |pins: &PathBuf| {
-            object_names(pins).iter().map(|name| size_of(&pins.join(name))).sum::<u64>()
+        let size_in = |links: &PathBuf| {
+            object_names(links).iter().map(|name| size_of(&links.join(name))).sum::<u64>()
         };
         let mut copied = None;
-        for (source, pin) in shares.iter().flat_map(|linking| &linking.unlinked) {
+        for (source, link) in shares.iter().flat_map(|linking| &linking.unlinked) {
             cancel.check()?;
-            let copied = copied.get_or_insert_with(|| pinned.iter().map(size_in).sum::<u64>());
+            let copied = copied.get_or_insert_with(|| linked.iter().map(size_in).sum::<u64>());
             if *copied + size_of(source) <= MOST_COPIED_BYTES {
                 *copied += size_of(source);
                 // An object that cannot be kept is never referred to.
-                let _ = copy_whole(source, pin);
+                let _ = copy_whole(source, link);
             }
         }
         Ok(shares.iter().any(|linking| linking.is_outdated))
     }
 
-    /// Those of `files`, which are workspace paths, that are the same as a pinned blob.
+    /// Those of `files`, which are workspace paths, that are the same as a linked blob.
     pub(crate) fn clean_among(
         &self,
         files: &[(&[u8], FileStamp)],
@@ -171,7 +171,7 @@ impl PinnedObjects {
         Ok(shares.into_iter().flatten().collect())
     }
 
-    /// Gives `each` the position in `ids` and the content of every blob among them that is pinned.
+    /// Gives `each` the position in `ids` and the content of every blob among them that is linked.
     pub(crate) fn read(
         &self,
         ids: &[String],
@@ -233,25 +233,25 @@ struct Linking {
 }
 
 impl Linking {
-    /// Gives each object file in the folders `sources` a name in the folder `pins`.
-    fn link_folder(&mut self, sources: &[PathBuf], pins: &Path, cancel: &Cancel) -> Result<()> {
-        let (pinned, mut wanted) = (object_names(pins), HashSet::new());
+    /// Gives each object file in the folders `sources` a name in the folder `links`.
+    fn link_folder(&mut self, sources: &[PathBuf], links: &Path, cancel: &Cancel) -> Result<()> {
+        let (linked, mut wanted) = (object_names(links), HashSet::new());
         let open = |folder: &Path| Dir::open_ambient_dir(folder, ambient_authority());
-        let Ok(to) = files::create_private_dir(pins).and_then(|()| open(pins)) else {
+        let Ok(to) = files::create_private_dir(links).and_then(|()| open(links)) else {
             return Ok(());
         };
         for source in sources {
             cancel.check()?;
             let Ok(from) = open(source) else { continue };
             for name in object_names(source) {
-                let is_new = !pinned.contains(&name) && !wanted.contains(&name);
+                let is_new = !linked.contains(&name) && !wanted.contains(&name);
                 if is_new && from.hard_link(&name, &to, &name).is_err() {
-                    self.unlinked.push((source.join(&name), pins.join(&name)));
+                    self.unlinked.push((source.join(&name), links.join(&name)));
                 }
                 wanted.insert(name);
             }
         }
-        self.is_outdated |= !pinned.is_subset(&wanted);
+        self.is_outdated |= !linked.is_subset(&wanted);
         Ok(())
     }
 }
@@ -297,8 +297,8 @@ fn in_shares<T: Sync, R: Send>(
     })
 }
 
-fn copy_whole(source: &Path, pin: &Path) -> io::Result<()> {
-    let partial = pin.with_file_name("partial");
+fn copy_whole(source: &Path, link: &Path) -> io::Result<()> {
+    let partial = link.with_file_name("partial");
     temporary::copy(source, &partial, None)?;
-    fs::rename(partial, pin)
+    fs::rename(partial, link)
 }
