@@ -26,7 +26,7 @@ pub(super) fn launch(run: &Run, view: &View) -> Result<Launch> {
 }
 
 pub(super) fn merges_output(run: &Run) -> bool {
-    run.report != ResultLayout::ShellRun
+    run.layout != ResultLayout::ShellRun
 }
 
 pub(super) fn start(launch: Launch) -> Result<Process> {

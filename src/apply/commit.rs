@@ -127,7 +127,7 @@ impl<'a> Committing<'a> {
             return Ok(());
         }
         self.disk.expect(entry.path.as_str(), &entry.before)?;
-        files::outlasting_readers(|| from.rename(&new.name, &to, name))
+        files::retry_while_in_use(|| from.rename(&new.name, &to, name))
             .map_err(raced_or_failed(entry))
     }
 

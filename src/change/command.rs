@@ -22,7 +22,8 @@ pub(crate) struct CommandOrigin {
     /// The command, as a person is shown it.
     pub command: String,
     /// Whether a person approved the command, or its rule says `changes: allow`.
-    pub settles_confirm: bool,
+    #[serde(rename = "settles_confirm")]
+    pub changes_are_approved: bool,
     /// What the agent says that it is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
@@ -175,7 +176,7 @@ impl Change {
     }
 
     /// Whether landing it would do nothing at all, to disposable folders and mtimes either.
-    pub(crate) fn is_nothing(&self) -> bool {
+    pub(crate) fn has_nothing_to_land(&self) -> bool {
         let is_idle =
             |staging: &Staging| staging.touched.is_empty() && staging.disposable.is_empty();
         self.is_empty() && self.git().is_none() && self.staging().is_none_or(is_idle)

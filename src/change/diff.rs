@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use memchr::{memchr, memrchr};
 
 use super::align::{Difference, differences};
-use super::document::lines;
+use super::decoded_file::lines;
 use super::items::ChangeItem;
 use super::node::Node;
 use super::splice::shared_ends;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::document::DecodedFile;
+use super::decoded_file::DecodedFile;
 use super::draft::Draft;
 use super::{Change, ChangeOrigin, Node, Replacement, notebook, sections};
 use crate::base::{Code, Result, ToolError};

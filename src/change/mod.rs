@@ -5,9 +5,9 @@
 mod align;
 mod aside;
 mod command;
+mod decoded_file;
 mod diff;
 mod disk;
-mod document;
 mod draft;
 mod edit;
 mod entry;

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use memchr::memmem;
 
-use super::document::{DecodedFile, lines, split_ending};
+use super::decoded_file::{DecodedFile, lines, split_ending};
 
 pub(super) const MOST_PLACES: usize = 10;
 const MOST_LINES: usize = 30;

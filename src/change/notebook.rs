@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::document::{BOM, DecodedFile};
+use super::decoded_file::{BOM, DecodedFile};
 use super::replace::{Replacement, replace};
 use crate::base::{Code, Result, ToolError};
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use memchr::{memchr, memmem, memrchr};
 
 use super::align::differences;
-use super::document::{DecodedFile, lines, split_ending};
+use super::decoded_file::{DecodedFile, lines, split_ending};
 use super::{disk, nearest};
 use crate::base::{Code, Result, ToolError};
 use crate::workspace::text::count_newlines;

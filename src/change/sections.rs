@@ -10,8 +10,8 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use memchr::{memchr, memmem};
 
+use super::decoded_file::{BOM, DecodedFile};
 use super::disk::check_size;
-use super::document::{BOM, DecodedFile};
 use super::replace::{Replacement, replace};
 use crate::base::{Result, ToolError};
 use crate::workspace::text::count_newlines;

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::document::DecodedFile;
+use super::decoded_file::DecodedFile;
 use super::patch::apply_to_bytes;
 use super::replace::{Replacement, replace};
 use super::sections::replace_each;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::manifest::{SavedAccess, SavedContent, SavedPath};
 use super::storage::linked_objects;
-use super::update::{CheckpointBaseline, Update, workspace_owner};
+use super::update::{Checkpoint, Update, workspace_owner};
 use crate::base::{Cancel, Result};
 use crate::change::{CommandChange, CommandOrigin, Node, PathChange};
 use crate::git_change::GitChange;
@@ -25,13 +25,13 @@ pub(super) fn nothing(run: CommandOrigin) -> CommandChange {
 
 pub(super) fn between(
     run: CommandOrigin,
-    before: &CheckpointBaseline,
+    before: &Checkpoint,
     update: &Update,
     view: &View,
     hold: &Hold,
     cancel: &Cancel,
 ) -> Result<CommandChange> {
-    let (old, new, linked) = (&before.manifest, &update.baseline.manifest, linked_objects(view));
+    let (old, new, linked) = (&before.manifest, &update.checkpoint.manifest, linked_objects(view));
     let (mut git, not_covered) = linked.change_between(&old.git, &new.git, view, hold, cancel)?;
     for repository in git.repositories.values_mut() {
         repository.reflog_message = format!("{:.200}", run.command);

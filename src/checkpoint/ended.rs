@@ -1,10 +1,10 @@
-//! What a direct command has changed, from the look after it to its record in the journal.
+//! What a direct command has changed, from the capture after it to its record in the journal.
 
 use std::collections::BTreeMap;
 
 use super::difference;
 use super::runs::CheckpointedRun;
-use super::update::{self, CheckpointBaseline, Purpose};
+use super::update::{Checkpoint, Purpose, WorkspaceState};
 use crate::apply;
 use crate::base::{Cancel, Result};
 use crate::change::{Change, CommandChange};
@@ -23,29 +23,29 @@ pub(super) struct EndedRun {
     pub view: View,
     pub hold: Hold,
     record: CheckpointedRun,
-    before: CheckpointBaseline,
-    after: CheckpointBaseline,
+    before: Checkpoint,
+    after: Checkpoint,
     made: CommandChange,
 }
 
 impl EndedRun {
     /// Compares the workspace as it is now with `before`.
-    pub(super) fn look(
+    pub(super) fn capture(
         record: CheckpointedRun,
-        before: CheckpointBaseline,
+        before: Checkpoint,
         view: &View,
         hold: Hold,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let look = update::look(view, &hold, cancel)?;
-        let update = before.clone().update(look, Purpose::AfterCommand, view, &hold, cancel)?;
+        let current = WorkspaceState::capture(view, &hold, cancel)?;
+        let update = before.clone().update(current, Purpose::AfterCommand, view, &hold, cancel)?;
         let mut made =
             difference::between(record.run.clone(), &before, &update, view, &hold, cancel)?;
         // Another change may have been half made when the command started.
         made.entries.retain(|entry| {
             !(entry.after.is_absent() && apply::is_temporary(split_last(entry.path.as_str()).1))
         });
-        Ok(Self { view: view.clone(), hold, record, before, after: update.baseline, made })
+        Ok(Self { view: view.clone(), hold, record, before, after: update.checkpoint, made })
     }
 
     /// Waits for the journal's lock, unless there is nothing to record.
@@ -63,7 +63,7 @@ impl EndedRun {
         journal_lock: Option<Lock>,
         tool: &str,
         cancel: &Cancel,
-    ) -> Result<(Recorded, CheckpointBaseline)> {
+    ) -> Result<(Recorded, Checkpoint)> {
         let mut journal = Journal::of(&self.view);
         if journal_lock.is_some() {
             apply::recover(&self.view, &mut journal)?;
@@ -78,10 +78,10 @@ impl EndedRun {
     }
 
     /// Takes out what was journaled meanwhile. One of those changes may have been half made at the
-    /// first look, so a second look counts for what they touched, and the first for the rest.
+    /// first capture, so a second capture counts for what they touched, and the first for the rest.
     fn without(self, others: &LeftByChanges, cancel: &Cancel) -> Result<Self> {
         let Self { view, hold, record, before, made: first, .. } = self;
-        let mut second = Self::look(record, before, &view, hold, cancel)?;
+        let mut second = Self::capture(record, before, &view, hold, cancel)?;
         let made = &mut second.made;
         let mut seen_first: BTreeMap<_, _> =
             first.entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect();

@@ -28,32 +28,32 @@ use manifest::Manifest;
 use runs::CheckpointedRun;
 use storage::Storage;
 pub(crate) use storage::prune;
-use update::{CheckpointBaseline, Purpose};
+use update::{Checkpoint, Purpose, WorkspaceState};
 
 /// The workspace as this process last saw it. Threads also take turns by this lock.
-static LATEST: Mutex<Option<CheckpointBaseline>> = Mutex::new(None);
+static LATEST: Mutex<Option<Checkpoint>> = Mutex::new(None);
 
 /// The workspace before one command. If it is dropped unfinished, [`recover`] records the change.
-pub(crate) struct Checkpoint {
+pub(crate) struct CommandCheckpoint {
     run: CommandOrigin,
     started_at: Timestamp,
     /// Or else why the command is not covered.
-    before: Result<CheckpointBaseline, String>,
+    before: Result<Checkpoint, String>,
     hold: Hold,
 }
 
-impl Checkpoint {
+impl CommandCheckpoint {
     /// A workspace past the limits is no error: the change then says that it is not covered.
     pub(crate) fn take(view: &View, run: CommandOrigin, cancel: &Cancel) -> Result<Self> {
         let hold = Store::new(view.workspace.state()).hold()?;
         let started_at = Timestamp::now();
-        let before = with_latest(view, &hold, cancel, |baseline| {
+        let before = with_latest(view, &hold, cancel, |checkpoint| {
             let record = CheckpointedRun {
                 run: run.clone(),
                 started_at,
-                manifest: baseline.manifest.id.clone(),
+                manifest: checkpoint.manifest.id.clone(),
             };
-            record.write(view, &hold).map(|()| baseline.clone())
+            record.write(view, &hold).map(|()| checkpoint.clone())
         });
         let before = before.inspect_err(|_| drop(hold.remove()))?;
         Ok(Self { run, started_at, before, hold })
@@ -73,7 +73,7 @@ impl Checkpoint {
             }
         };
         let record = CheckpointedRun { run, started_at, manifest: before.manifest.id.clone() };
-        let ended = EndedRun::look(record, before, view, hold, cancel)?;
+        let ended = EndedRun::capture(record, before, view, hold, cancel)?;
         match ended.lock_journal() {
             Err(error) if error.code == Code::Busy => {
                 let tool = tool.to_owned();
@@ -129,8 +129,8 @@ pub(crate) fn recover(view: &View, cancel: &Cancel) -> Result<()> {
     records.sort_by_key(|(record, _)| record.as_ref().map(|record| record.started_at));
     for (record, name) in records {
         let recorded = record.map_or(Ok(()), |record| {
-            let before = CheckpointBaseline::of(storage.load(&record.manifest)?);
-            let ended = EndedRun::look(record, before, view, hold.clone(), cancel)?;
+            let before = Checkpoint::of(storage.load(&record.manifest)?);
+            let ended = EndedRun::capture(record, before, view, hold.clone(), cancel)?;
             let lock = ended.lock_journal()?;
             ended.record(lock, "interrupted command", cancel).map(drop)
         });
@@ -148,8 +148,8 @@ pub(crate) fn recover(view: &View, cancel: &Cancel) -> Result<()> {
 /// to date, which the command then need not.
 pub(crate) fn not_covered(view: &View, cancel: &Cancel) -> Result<Option<String>> {
     let hold = Store::new(view.workspace.state()).hold()?;
-    let found = with_latest(view, &hold, cancel, |baseline| {
-        Ok(limits::describe_unkept(&baseline.manifest))
+    let found = with_latest(view, &hold, cancel, |checkpoint| {
+        Ok(limits::describe_unkept(&checkpoint.manifest))
     });
     let _ = hold.remove();
     Ok(found?.unwrap_or_else(Some))
@@ -160,7 +160,7 @@ fn with_latest<T>(
     view: &View,
     hold: &Hold,
     cancel: &Cancel,
-    then: impl FnOnce(&CheckpointBaseline) -> Result<T>,
+    then: impl FnOnce(&Checkpoint) -> Result<T>,
 ) -> Result<Result<T, String>> {
     if let Some(why) = limits::refuse_root(view.workspace.root()) {
         return Ok(Err(why));
@@ -168,28 +168,27 @@ fn with_latest<T>(
     let mut latest = lock(&LATEST);
     let storage = Storage::lock(view)?;
     let known = latest.take().filter(|known| storage.has(&known.manifest));
-    let known = known.unwrap_or_else(|| {
-        CheckpointBaseline::of(storage.current().unwrap_or_else(Manifest::empty))
-    });
-    let look = update::look(view, hold, cancel)?;
-    let known = keep_objects(known, &look.git, &storage, view, cancel)?;
-    let mut baseline = match known.update(look, Purpose::BeforeCommand, view, hold, cancel) {
+    let known =
+        known.unwrap_or_else(|| Checkpoint::of(storage.current().unwrap_or_else(Manifest::empty)));
+    let current = WorkspaceState::capture(view, hold, cancel)?;
+    let known = keep_objects(known, &current.git, &storage, view, cancel)?;
+    let mut checkpoint = match known.update(current, Purpose::BeforeCommand, view, hold, cancel) {
         Err(error) if error.code == Code::LimitExceeded => return Ok(Err(error.message)),
-        updated => updated?.baseline,
+        updated => updated?.checkpoint,
     };
-    storage.publish(&mut baseline.manifest)?;
-    then(latest.insert(baseline)).map(Ok)
+    storage.publish(&mut checkpoint.manifest)?;
+    then(latest.insert(checkpoint)).map(Ok)
 }
 
 /// Links git's new objects. Once `git gc` has replaced linked ones, they are let go, and with them
 /// every reference to a blob, unless a command is running that may need them.
 fn keep_objects(
-    known: CheckpointBaseline,
+    known: Checkpoint,
     git: &GitBaseline,
     storage: &Storage,
     view: &View,
     cancel: &Cancel,
-) -> Result<CheckpointBaseline> {
+) -> Result<Checkpoint> {
     let linked = storage::linked_objects(view);
     if known.manifest.git_when_linked.as_ref() == Some(git) {
         return Ok(known);
@@ -198,7 +197,7 @@ fn keep_objects(
     if linked.update(git, cancel)? && runs::all(view)?.is_empty() {
         storage.clear()?;
         linked.update(git, cancel)?;
-        known = CheckpointBaseline::of(Manifest::empty());
+        known = Checkpoint::of(Manifest::empty());
     }
     known.manifest.set_git_when_linked(git);
     Ok(known)

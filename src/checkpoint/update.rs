@@ -22,14 +22,14 @@ const SMALL_FILES: usize = 2000;
 const SMALL_BYTES: u64 = 32 * MIB as u64;
 
 #[derive(Clone)]
-pub(super) struct CheckpointBaseline {
+pub(super) struct Checkpoint {
     pub manifest: Manifest,
     /// The tree that the manifest describes, if this process has seen it.
     pub snapshot: Option<Snapshot>,
 }
 
 /// The workspace and its repositories now.
-pub(super) struct Look {
+pub(super) struct WorkspaceState {
     check: StampCheck,
     snapshot: Snapshot,
     pub git: GitBaseline,
@@ -44,35 +44,37 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Update {
-    pub baseline: CheckpointBaseline,
+    pub checkpoint: Checkpoint,
     /// After a command, the paths that may differ.
     pub paths: Vec<Vec<u8>>,
     /// The folders that could be listed at only one of the two times.
     pub unreadable: Vec<Vec<u8>>,
 }
 
-pub(super) fn look(view: &View, hold: &Hold, cancel: &Cancel) -> Result<Look> {
-    let check = StampCheck::begin();
-    let snapshot = view.snapshot(cancel)?;
-    let git = GitBaseline::capture(view, &snapshot.guarded(cancel)?.git, hold, cancel)?;
-    Ok(Look { check, snapshot, git })
+impl WorkspaceState {
+    pub(super) fn capture(view: &View, hold: &Hold, cancel: &Cancel) -> Result<Self> {
+        let check = StampCheck::begin();
+        let snapshot = view.snapshot(cancel)?;
+        let git = GitBaseline::capture(view, &snapshot.guarded(cancel)?.git, hold, cancel)?;
+        Ok(Self { check, snapshot, git })
+    }
 }
 
-impl CheckpointBaseline {
+impl Checkpoint {
     pub(super) fn of(manifest: Manifest) -> Self {
         Self { manifest, snapshot: None }
     }
 
     pub(super) fn update(
         self,
-        look: Look,
+        current: WorkspaceState,
         purpose: Purpose,
         view: &View,
         hold: &Hold,
         cancel: &Cancel,
     ) -> Result<Update> {
-        let (Self { mut manifest, snapshot: earlier }, Look { check, snapshot, git }) =
-            (self, look);
+        let (Self { mut manifest, snapshot: earlier }, WorkspaceState { check, snapshot, git }) =
+            (self, current);
         let left_out = |tree: &Snapshot| (tree.disposable_folders(), tree.unreadable());
         let is_same_scope =
             earlier.as_ref().is_some_and(|earlier| left_out(earlier) == left_out(&snapshot));
@@ -113,7 +115,7 @@ impl CheckpointBaseline {
                     // Where `stat` has no ctime, reading all of a large tree each time would cost
                     // too much, so the size and mtime must do, as they do for git.
                     let is_trusted =
-                        state.is_reliable || is_large && check.trusted(state.stamp).is_some();
+                        state.is_stamp_trusted || is_large && check.trusted(state.stamp).is_some();
                     let stamp_hash = hash_of(&state);
                     if !updater.is_unchanged(&path, stamp_hash, earlier.is_none()) {
                         let stamp = SavedStamp(stamp_hash, is_trusted);
@@ -131,7 +133,7 @@ impl CheckpointBaseline {
         let Updater { manifest, paths, .. } = updater;
         // What has left a disposable folder, or become readable, is found only by a full comparison.
         let snapshot = Some(snapshot).filter(|_| is_same_scope || earlier.is_none());
-        Ok(Update { baseline: Self { manifest, snapshot }, paths, unreadable })
+        Ok(Update { checkpoint: Self { manifest, snapshot }, paths, unreadable })
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) struct RunSpec {
     pub timeout: Option<Duration>,
     pub sandbox_wish: Option<bool>,
     pub background: bool,
-    pub report: ResultLayout,
+    pub layout: ResultLayout,
     pub direct: bool,
     pub description: Option<String>,
 }
@@ -118,7 +118,7 @@ pub(crate) fn outline(view: &View, spec: RunSpec) -> Result<Run> {
         background: spec.background,
         risk: Risk::High,
         risk_reason: String::new(),
-        report: spec.report,
+        layout: spec.layout,
         direct: spec.direct,
         description: spec.description.as_deref().and_then(description),
         parsed: ParsedParts::default(),

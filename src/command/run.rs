@@ -45,7 +45,8 @@ pub(crate) struct Run {
     pub background: bool,
     pub risk: Risk,
     pub risk_reason: String,
-    pub report: ResultLayout,
+    #[serde(rename = "report")]
+    pub layout: ResultLayout,
     /// Whether the agent asked for the real workspace in place of a staged copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub direct: bool,

@@ -153,9 +153,9 @@ impl Config {
             return Reload::Unchanged;
         }
         let bytes = self.read_first_candidate();
-        let is_reliable =
+        let is_trusted =
             bytes.is_ok() && stamps.iter().flatten().all(|&stamp| check.trusted(stamp).is_some());
-        self.trusted_stamps = if is_reliable { Some(stamps) } else { None };
+        self.trusted_stamps = if is_trusted { Some(stamps) } else { None };
         if bytes == self.last_read {
             return Reload::Unchanged;
         }

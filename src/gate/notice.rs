@@ -82,7 +82,8 @@ pub(crate) struct DisposableFolders {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RestrictedPaths {
     /// If not, the paths that need a person count as well as the denied ones.
-    pub settles_confirm: bool,
+    #[serde(rename = "settles_confirm")]
+    pub changes_are_approved: bool,
     pub existing: BTreeSet<String>,
     pub listed_at: SystemTime,
 }

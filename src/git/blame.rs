@@ -48,9 +48,9 @@ pub(super) fn answer(scope: &QueryScope, blame: &Blame) -> Result<Answer> {
         origin: LineOrigin::default(),
         page: BlamePage::default(),
     };
-    let complaint =
+    let failure_output =
         command.attempt(&mut Records::new(b'\n', |line| lines.record(line)), scope.cancel)?;
-    let said = complaint.as_deref().unwrap_or_default();
+    let said = failure_output.as_deref().unwrap_or_default();
     if first != 1 || !said.contains("has only 0 lines") {
         // git says the same of a file that it lists but has not fetched.
         if said.contains("no such path") && scope.repository.is_partial_clone {
@@ -62,7 +62,7 @@ pub(super) fn answer(scope: &QueryScope, blame: &Blame) -> Result<Answer> {
         if let Some(error) = explain(scope, said) {
             return Err(error);
         }
-        require_success(complaint)?;
+        require_success(failure_output)?;
     }
     lines.into_answer()
 }
@@ -86,13 +86,13 @@ fn check_file(scope: &QueryScope, is_working_file: bool) -> Result<()> {
     if found.is_file() || found.is_symlink() { Ok(()) } else { Err(not_a_file()) }
 }
 
-fn explain(scope: &QueryScope, complaint: &str) -> Option<ToolError> {
+fn explain(scope: &QueryScope, failure_output: &str) -> Option<ToolError> {
     let path = &scope.place.path;
-    if let Some((_, lines)) = complaint.rsplit_once(" has only ") {
+    if let Some((_, lines)) = failure_output.rsplit_once(" has only ") {
         let message = format!("`start_line` is past the end: {path} has {}.", lines.trim_end());
         return Some(Code::InvalidArguments.error(message));
     }
-    if complaint.contains("no such path") || complaint.contains("no such ref") {
+    if failure_output.contains("no such path") || failure_output.contains("no such ref") {
         return Some(
             Code::NotFound.error(format!("git has no history of {path} at that revision.")),
         );

@@ -23,8 +23,8 @@ impl GitLocation {
     pub(super) fn of(program: &Program, top: &Path, cancel: &Cancel) -> Result<Self> {
         let questions = "rev-parse --is-inside-work-tree --show-cdup --show-object-format \
                          --git-dir --git-common-dir --quiet --verify HEAD";
-        let (text, complaint) = program.git(top, questions.split(' ')).attempt_text(cancel)?;
-        match (text.lines().collect::<Vec<_>>().as_slice(), complaint) {
+        let (text, failure_output) = program.git(top, questions.split(' ')).attempt_text(cancel)?;
+        match (text.lines().collect::<Vec<_>>().as_slice(), failure_output) {
             // With no commit yet, only the last question fails.
             (["true", "", format, git_dir, common_dir, head @ ..], _) => Ok(Self {
                 git_dir: top.join(git_dir),

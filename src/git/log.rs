@@ -49,12 +49,12 @@ pub(super) fn answer(scope: &QueryScope, log: LogQuery) -> Result<Answer> {
         let (_, bytes) = as_json(&commit);
         page.offer(|| (commit, bytes)).is_continue()
     };
-    let complaint = list.attempt(&mut Records::new(0, add), scope.cancel)?;
-    let said = complaint.as_deref().unwrap_or_default().trim_end();
+    let failure_output = list.attempt(&mut Records::new(0, add), scope.cancel)?;
+    let said = failure_output.as_deref().unwrap_or_default().trim_end();
     if let Some(cause) = said.strip_prefix("fatal: command line, ") {
         return Err(Code::InvalidArguments.error(format!("`grep` is no valid regex: {cause}.")));
     }
-    require_success(complaint)?;
+    require_success(failure_output)?;
     let message =
         if skip == 0 && page.kept.is_empty() { scope.missing_path_message() } else { None };
     let next_skip = page.next_skip().map(|listed| skip as usize + listed);

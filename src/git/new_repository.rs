@@ -1,6 +1,6 @@
 //! Keeps the git tools away from a `.git` that a sandboxed command has just made.
 //!
-//! Such a `.git` is moved aside when the command ends. Until then it could point at a repository
+//! Such a `.git` is set aside when the command ends. Until then it could point at a repository
 //! that the sandbox hides, and the git tools would read that on the command's behalf.
 
 use std::path::Path;

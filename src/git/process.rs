@@ -29,7 +29,7 @@ pub(super) struct GitInvocation {
 }
 
 /// What git wrote to stderr, if it failed.
-pub(super) type Complaint = Option<String>;
+pub(super) type FailureOutput = Option<String>;
 
 impl GitInvocation {
     pub(super) fn new(program: &Path, cwd: &Path, env: Vec<(OsString, OsString)>) -> Self {
@@ -81,11 +81,11 @@ impl GitInvocation {
     }
 
     /// Runs it, and leaves a failure for the caller to judge. A full sink stops it, as a success.
-    pub(super) fn attempt(self, sink: &mut impl Sink, cancel: &Cancel) -> Result<Complaint> {
+    pub(super) fn attempt(self, sink: &mut impl Sink, cancel: &Cancel) -> Result<FailureOutput> {
         let (mut process, mut buffer) = (self.start(cancel)?, vec![0; 1 << 16]);
         while !sink.is_full() {
             match process.next_output(&mut buffer)? {
-                0 => return Ok(process.complaint()),
+                0 => return Ok(process.failure_output()),
                 length => sink.push(&buffer[..length]),
             }
         }
@@ -102,15 +102,15 @@ impl GitInvocation {
     }
 
     /// Runs a command whose output is short, and gives that even if it fails.
-    pub(super) fn attempt_text(self, cancel: &Cancel) -> Result<(String, Complaint)> {
+    pub(super) fn attempt_text(self, cancel: &Cancel) -> Result<(String, FailureOutput)> {
         let mut output = Whole::default();
-        let complaint = self.attempt(&mut output, cancel)?;
-        Ok((String::from_utf8_lossy(&output.into_bytes()?).into_owned(), complaint))
+        let failure_output = self.attempt(&mut output, cancel)?;
+        Ok((String::from_utf8_lossy(&output.into_bytes()?).into_owned(), failure_output))
     }
 
     pub(super) fn text(self, cancel: &Cancel) -> Result<String> {
-        let (text, complaint) = self.attempt_text(cancel)?;
-        require_success(complaint).map(|()| text)
+        let (text, failure_output) = self.attempt_text(cancel)?;
+        require_success(failure_output).map(|()| text)
     }
 }
 
@@ -161,7 +161,7 @@ impl GitProcess<'_> {
     }
 
     /// For when the output has ended.
-    fn complaint(&mut self) -> Complaint {
+    fn failure_output(&mut self) -> FailureOutput {
         if self.process.try_wait() == Some(Exit::Code(0)) {
             return None;
         }
@@ -177,7 +177,7 @@ impl Read for GitProcess<'_> {
         }
         let length = self.next_output(buffer).map_err(io::Error::other)?;
         if length == 0 {
-            require_success(self.complaint()).map_err(io::Error::other)?;
+            require_success(self.failure_output()).map_err(io::Error::other)?;
         }
         Ok(length)
     }
@@ -188,13 +188,13 @@ pub(super) fn read_failed(error: io::Error) -> ToolError {
     error.downcast().unwrap_or_else(|error| ToolError::io("Cannot read git's output", &error))
 }
 
-pub(super) fn require_success(complaint: Complaint) -> Result<()> {
-    complaint.map_or(Ok(()), |complaint| Err(failure(&complaint)))
+pub(super) fn require_success(failure_output: FailureOutput) -> Result<()> {
+    failure_output.map_or(Ok(()), |failure_output| Err(failure(&failure_output)))
 }
 
 /// The error for git's own words, cut before any absolute path.
-pub(super) fn failure(complaint: &str) -> ToolError {
-    let lines = || complaint.lines().rev().filter(|line| !line.trim().is_empty());
+pub(super) fn failure(failure_output: &str) -> ToolError {
+    let lines = || failure_output.lines().rev().filter(|line| !line.trim().is_empty());
     let line = lines().find_map(|line| line.strip_prefix("fatal: ")).or_else(|| lines().next());
     let line = line.unwrap_or("no reason given").trim_end_matches('.');
     let starts_path = |(at, _): &(usize, &str)| {

@@ -18,7 +18,7 @@ pub(crate) struct Aftermath {
 }
 
 impl Safeguards {
-    /// What is moved aside goes first, so that the checkpoint records it under its new name.
+    /// What is set aside goes first, so that the checkpoint records it under its new name.
     pub(super) fn finish(
         self,
         ending: &CommandEnding<'_>,

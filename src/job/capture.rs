@@ -109,26 +109,26 @@ impl Capture {
     }
 
     /// Masks secrets before anything is cut, so that no cut leaves part of one.
-    pub(super) fn excerpt(&self, shape: ExcerptLimits) -> OutputExcerpt {
+    pub(super) fn excerpt(&self, limits: ExcerptLimits) -> OutputExcerpt {
         let (ends, secrets) = self.masked_ends.get_or_init(|| self.ends()).clone();
-        let (text, truncated) = self.cut(ends, shape);
+        let (text, truncated) = self.cut(ends, limits);
         OutputExcerpt { masked: text::masked_count(&text, secrets), text, truncated }
     }
 
     /// Applies the line limits first, then those on size, which include the marker. Says whether
     /// anything went.
-    fn cut(&self, mut ends: Ends, shape: ExcerptLimits) -> (String, bool) {
-        let by_lines = self.select_lines(&mut ends, shape);
+    fn cut(&self, mut ends: Ends, limits: ExcerptLimits) -> (String, bool) {
+        let by_lines = self.select_lines(&mut ends, limits);
         let Ends { start, end } = ends;
-        let max_chars = shape.max_chars.unwrap_or(usize::MAX);
-        let fits = |text: &str| text.len() <= shape.max_bytes && text.chars().count() <= max_chars;
+        let max_chars = limits.max_chars.unwrap_or(usize::MAX);
+        let fits = |text: &str| text.len() <= limits.max_bytes && text.chars().count() <= max_chars;
         if end.is_none() && fits(&start) {
             return (start, by_lines);
         }
         let marker = format!("\n[... cut from {} bytes ...]\n", self.bytes);
         let marker = if fits(&marker) { &marker } else { "…" };
         let (bytes, chars) = (
-            shape.max_bytes.saturating_sub(marker.len()),
+            limits.max_bytes.saturating_sub(marker.len()),
             max_chars.saturating_sub(marker.chars().count()),
         );
         let first = first_part(&start, bytes / 2, chars / 2);
@@ -160,9 +160,9 @@ impl Capture {
         (ends, secrets)
     }
 
-    /// Keeps only the first and last lines that `shape` asks for, and says whether any went.
-    fn select_lines(&self, ends: &mut Ends, shape: ExcerptLimits) -> bool {
-        let (first, last) = (shape.head_lines.unwrap_or(0), shape.tail_lines.unwrap_or(0));
+    /// Keeps only the first and last lines that `limits` asks for, and says whether any went.
+    fn select_lines(&self, ends: &mut Ends, limits: ExcerptLimits) -> bool {
+        let (first, last) = (limits.head_lines.unwrap_or(0), limits.tail_lines.unwrap_or(0));
         let omitted = self.lines().saturating_sub(first.saturating_add(last) as u64);
         if omitted == 0 || (first, last) == (0, 0) {
             return false;
@@ -248,8 +248,8 @@ mod tests {
         fn an_excerpt_is_whole_or_says_so_and_keeps_its_limits(
             output in "[aé🦀 \n]{0,300}", chunk in 1..50usize, max_chars in 1..400usize, max_bytes in 3..800usize,
         ) {
-            let shape = ExcerptLimits { max_chars: Some(max_chars), max_bytes, ..ExcerptLimits::default() };
-            let OutputExcerpt { text, truncated, .. } = captured(&output, chunk).excerpt(shape);
+            let limits = ExcerptLimits { max_chars: Some(max_chars), max_bytes, ..ExcerptLimits::default() };
+            let OutputExcerpt { text, truncated, .. } = captured(&output, chunk).excerpt(limits);
             prop_assert!(text.len() <= max_bytes && text.chars().count() <= max_chars);
             prop_assert_eq!(truncated, output.len() > max_bytes || output.chars().count() > max_chars);
             if truncated {

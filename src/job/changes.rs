@@ -48,7 +48,8 @@ impl CommandChanges {
     }
 
     pub(super) fn staged(change: &Change) -> Self {
-        let state = if change.is_nothing() { ChangesState::None } else { ChangesState::Pending };
+        let state =
+            if change.has_nothing_to_land() { ChangesState::None } else { ChangesState::Pending };
         Self { state, ..Self::of(ChangesMode::Staged, change) }
     }
 

@@ -9,7 +9,6 @@ mod environment;
 mod feed;
 mod hints;
 mod log;
-mod moved_aside;
 mod network;
 mod new_secrets;
 mod output;
@@ -19,6 +18,7 @@ pub(crate) mod record;
 mod result;
 mod retention;
 mod running;
+mod set_aside;
 mod status;
 mod text;
 

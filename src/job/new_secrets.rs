@@ -47,7 +47,7 @@ impl SecretSearch {
         }
         let view = view.clone();
         let task = Task::start(Queue::Acting, move |cancel| {
-            Ok(find(&view, cancel).unwrap_or_else(|_| secrets::at_hand(&view)))
+            Ok(find(&view, cancel).unwrap_or_else(|_| secrets::known_values_without_scan(&view)))
         });
         (self.under_way, self.covered_bytes) = (Some((task, Instant::now())), output_bytes);
     }

@@ -15,7 +15,7 @@ pub(super) struct JobOutput {
     pub stderr: Capture,
     pub feed: Option<Feed>,
     /// For a remote command, what tells its output from the reports of the far side.
-    pub session: Option<RemoteCommand>,
+    pub remote: Option<RemoteCommand>,
     secrets: Secrets,
     /// For stdout and stderr, a last unfinished word that may be the start of a secret. It waits for
     /// the rest, so that no reader sees half of one and the other stream cannot come between.
@@ -29,7 +29,7 @@ impl JobOutput {
             stdout: Capture::new(max_bytes),
             stderr: Capture::new(max_bytes),
             feed: None,
-            session: None,
+            remote: None,
             secrets: Secrets::default(),
             held_back: Default::default(),
         }
@@ -57,10 +57,10 @@ impl JobOutput {
             {
                 if let Some(Flow::Data(count)) = pipe.map(|pipe| pipe.read(&mut buffer[..length])) {
                     let own = self
-                        .session
+                        .remote
                         .as_mut()
                         .filter(|_| !is_stderr)
-                        .map(|session| session.filter(&buffer[..count]));
+                        .map(|remote| remote.filter(&buffer[..count]));
                     self.push(own.as_deref().unwrap_or(&buffer[..count]), is_stderr);
                     taken += count;
                 }
@@ -100,9 +100,9 @@ impl JobOutput {
     }
 
     /// Stdout and stderr, each with half of the limit and whatever the other leaves.
-    pub(super) fn excerpts(&self, shape: ExcerptLimits) -> [OutputExcerpt; 2] {
-        let within = |max_bytes| ExcerptLimits { max_bytes, ..shape };
-        let all = shape.max_bytes;
+    pub(super) fn excerpts(&self, limits: ExcerptLimits) -> [OutputExcerpt; 2] {
+        let within = |max_bytes| ExcerptLimits { max_bytes, ..limits };
+        let all = limits.max_bytes;
         let errors =
             self.stderr.excerpt(within(all - self.stdout.bytes.min(all as u64 / 2) as usize));
         [self.stdout.excerpt(within(all.saturating_sub(errors.text.len()))), errors]
@@ -188,20 +188,20 @@ mod tests {
             output.feed = Some(Feed::new());
             output.use_secrets(Secrets::default().with_values(&known));
 
-            let (shape, mut live) = (ExcerptLimits { max_bytes: 1 << 20, ..ExcerptLimits::default() }, String::new());
+            let (limits, mut live) = (ExcerptLimits { max_bytes: 1 << 20, ..ExcerptLimits::default() }, String::new());
             let mut take = |output: &mut JobOutput| {
                 live.extend(output.feed.as_mut().unwrap().take_now(false).map(|(text, _)| text));
             };
             for bytes in printed.as_bytes().chunks(write_size) {
                 output.push(bytes, false);
                 take(&mut output);
-                let so_far = output.stdout.excerpt(shape).text;
+                let so_far = output.stdout.excerpt(limits).text;
                 prop_assert!(shown.starts_with(so_far.trim_end_matches('\u{fffd}')), "{so_far}");
             }
             output.finish();
             take(&mut output);
 
-            let excerpt = output.stdout.excerpt(shape);
+            let excerpt = output.stdout.excerpt(limits);
             prop_assert_eq!(excerpt.masked, shown.matches(MARKER).count() as u64);
             prop_assert_eq!((&excerpt.text, &live), (&shown, &shown));
             // A secret that a long line is cut in has a marker on each side of the cut.

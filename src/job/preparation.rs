@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::apply::SetAside;
 use crate::base::{Cancel, Result};
 use crate::change::CommandOrigin;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::CommandCheckpoint;
 use crate::command::{ChangesMode, Run};
 use crate::gate::Authorization;
 use crate::masking::Secrets;
@@ -41,8 +41,8 @@ pub(super) enum StartMethod {
 #[derive(Default)]
 pub(super) struct Safeguards {
     pub sandbox: Option<SandboxedRun>,
-    pub checkpoint: Option<Checkpoint>,
-    /// What the commands of dead servers had left, and was moved aside first.
+    pub checkpoint: Option<CommandCheckpoint>,
+    /// What the commands of dead servers had left, and was set aside first.
     pub recovered: Vec<SetAside>,
 }
 
@@ -80,7 +80,7 @@ impl PermittedRun {
         let command = CommandOrigin {
             execution_id: self.execution_id.clone(),
             command: self.run.as_written(),
-            settles_confirm: plan.settles_confirm,
+            changes_are_approved: plan.changes_are_approved,
             description: self.run.description.clone(),
             failure: None,
         };
@@ -88,7 +88,7 @@ impl PermittedRun {
             safeguards.recovered = sandbox::finish_abandoned(view)?;
         }
         if plan.mode == ChangesMode::Direct {
-            safeguards.checkpoint = Some(Checkpoint::take(view, command.clone(), cancel)?);
+            safeguards.checkpoint = Some(CommandCheckpoint::take(view, command.clone(), cancel)?);
         }
         if !self.authorization.sandboxed {
             return spawn::launch(&self.run, view).map(StartMethod::Local);

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::ExcerptLimits;
 use super::changes::{ChangesState, CommandChanges};
-use super::moved_aside::MovedAside;
 use super::network::{RefusedHostFields, RefusedHosts};
 use super::output::JobOutput;
+use super::set_aside::SetAsideFields;
 use crate::base::limits::RESULT_BYTES;
 use crate::base::{
     Answer, Code, Outcome, Risk, ToolError, abridge, as_many_as_fit, json_size, room_in_block,
@@ -58,7 +58,8 @@ pub(crate) struct RunResult {
     /// How many secrets were masked in `stdout` and `stderr`.
     pub(super) masked: u64,
     pub(super) output_bytes: u64,
-    pub(super) moved_aside: Option<MovedAside>,
+    #[serde(rename = "moved_aside")]
+    pub(super) set_aside: Option<SetAsideFields>,
     /// The files that the sandbox masked, and that a failed command may have needed.
     pub(super) masked_files: Vec<String>,
     pub(super) refused_hosts: RefusedHosts,
@@ -129,14 +130,14 @@ struct OutputFields<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     listening_ports: &'a [u16],
     #[serde(flatten)]
-    moved_aside: Option<&'a MovedAside>,
+    set_aside: Option<&'a SetAsideFields>,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<&'a CommandChanges>,
 }
 
 /// How much output the run's result may show. An explicit `maxChars` may exceed `max_bytes`.
-pub(super) fn shape(run: &Run, max_bytes: usize) -> ExcerptLimits {
-    let ResultLayout::Execute { head_lines, tail_lines, max_chars } = run.report else {
+pub(super) fn excerpt_limits(run: &Run, max_bytes: usize) -> ExcerptLimits {
+    let ResultLayout::Execute { head_lines, tail_lines, max_chars } = run.layout else {
         return ExcerptLimits { max_bytes, ..ExcerptLimits::default() };
     };
     let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
@@ -160,7 +161,7 @@ impl RunResult {
             execution_id: execution_id.to_owned(),
             outcome,
             ending,
-            echo: if run.report == ResultLayout::ShellRun { Some(Echo::of(run)) } else { None },
+            echo: if run.layout == ResultLayout::ShellRun { Some(Echo::of(run)) } else { None },
             returncode: None,
             error: None,
             refusal: None,
@@ -175,7 +176,7 @@ impl RunResult {
             truncated: false,
             masked: 0,
             output_bytes: 0,
-            moved_aside: None,
+            set_aside: None,
             masked_files: Vec::new(),
             refused_hosts: RefusedHosts::default(),
             listening_ports: Vec::new(),
@@ -189,29 +190,29 @@ impl RunResult {
     }
 
     /// Adds as much of the output as fits beside the other fields, once JSON has escaped it.
-    pub(super) fn with_output(mut self, output: &JobOutput, mut shape: ExcerptLimits) -> Self {
+    pub(super) fn with_output(mut self, output: &JobOutput, mut limits: ExcerptLimits) -> Self {
         let other_fields =
             encode::text(&self.answer()).len() + json_size(&self.ending) + GATE_BYTES;
         // Whoever gives `maxChars` has chosen the size.
-        let room = if shape.max_bytes == RESULT_BYTES {
+        let room = if limits.max_bytes == RESULT_BYTES {
             usize::MAX
         } else {
-            room_in_block(shape.max_bytes, other_fields)
+            room_in_block(limits.max_bytes, other_fields)
         };
-        shape.max_bytes = shape.max_bytes.min(room);
+        limits.max_bytes = limits.max_bytes.min(room);
         loop {
-            let [stdout, stderr] = output.excerpts(shape);
+            let [stdout, stderr] = output.excerpts(limits);
             let (size, length) = (
                 json_size(&stdout.text) + json_size(&stderr.text),
                 stdout.text.len() + stderr.text.len(),
             );
-            if size <= room || shape.max_bytes == 0 {
+            if size <= room || limits.max_bytes == 0 {
                 self.truncated = stdout.truncated || stderr.truncated;
                 self.masked = stdout.masked + stderr.masked;
                 (self.stdout, self.stderr) = (stdout.text, stderr.text);
                 return self;
             }
-            shape.max_bytes = (length.min(shape.max_bytes) * room / size).saturating_sub(16);
+            limits.max_bytes = (length.min(limits.max_bytes) * room / size).saturating_sub(16);
         }
     }
 
@@ -247,7 +248,7 @@ impl RunResult {
             masked_files: &self.masked_files,
             refused_hosts: self.refused_hosts.fields(),
             listening_ports: &self.listening_ports,
-            moved_aside: self.moved_aside.as_ref(),
+            set_aside: self.set_aside.as_ref(),
             changes: self.changes.as_ref(),
         };
         let has_more_to_read = self.truncated || self.outcome == Outcome::Running;
@@ -274,9 +275,9 @@ impl RunResult {
         self.returncode.is_some_and(|code| message == exited_with(code))
     }
 
-    /// The change by which the sandbox moved aside what the command had no right to make.
+    /// The change by which the sandbox set aside what the command had no right to make.
     pub(crate) fn set_aside_change_id(&self) -> Option<&str> {
-        Some(&self.moved_aside.as_ref()?.change_id)
+        Some(&self.set_aside.as_ref()?.change_id)
     }
 
     pub(crate) fn change_id(&self) -> Option<&str> {

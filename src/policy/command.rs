@@ -43,11 +43,11 @@ pub(crate) fn judge_command(
     }
 
     let mut overlay = Ok(());
-    let keeper = findings
+    let needing_sandbox = findings
         .iter()
         .find(|finding| !finding.is_neutral && wants_sandbox(finding, run, settings));
     let is_wanted = run.sandbox_wish == Some(true)
-        || keeper.is_some()
+        || needing_sandbox.is_some()
         || (findings.iter().all(|finding| finding.is_neutral)
             && expects_sandbox(&settings.execution, None, &run.target)
             && (verdict.ruling == Ruling::Allow || settings.sandbox.approved));
@@ -70,13 +70,13 @@ pub(crate) fn judge_command(
     }
     if verdict.sandboxed && run.sandbox_wish == Some(false) {
         verdict.explain("The configuration keeps it in the sandbox even once approved.");
-    } else if let Some(keeper) = keeper.filter(|_| verdict.sandboxed)
-        && keeper.verdict.ruling == Ruling::Allow
+    } else if let Some(needing_sandbox) = needing_sandbox.filter(|_| verdict.sandboxed)
+        && needing_sandbox.verdict.ruling == Ruling::Allow
         && verdict.ruling == Ruling::Confirm
     {
         verdict.explain(&format!(
             "`{}` keeps the whole line in the sandbox; a part that must leave it needs a call of its own.",
-            abridge(&keeper.part.text())
+            abridge(&needing_sandbox.part.text())
         ));
     }
     if !run.target.is_remote() {

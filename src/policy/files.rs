@@ -45,7 +45,7 @@ fn judge_command_change(
     let mut others = Vec::new();
     if change.git().is_some_and(|git| !git.is_empty()) {
         others.push(match view.settings.git.changes {
-            Ruling::Confirm if run.settles_confirm => Ground::Command,
+            Ruling::Confirm if run.changes_are_approved => Ground::Command,
             ruling => Ground::Git(ruling),
         });
     }
@@ -158,7 +158,7 @@ impl<'a> PathJudge<'a> {
                 Ground::SecretFile
             }
             ground if ground.ruling() == Ruling::Allow => ground,
-            _ if run.settles_confirm => Ground::Command,
+            _ if run.changes_are_approved => Ground::Command,
             Ground::Default(_) if entry.ignored && !deletes => Ground::IgnoredFile,
             ground => ground,
         }

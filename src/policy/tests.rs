@@ -144,7 +144,7 @@ fn the_mode_follows_from_the_call_the_overlay_and_the_entitlement() {
         let run = world.run("make", RunSpec { background, direct, ..RunSpec::default() });
         let verdict = world.judge(&run, &[], true, circumstance != "no overlay");
         let plan = verdict.changes.unwrap();
-        let found = (verdict.ruling, plan.mode, plan.entitled, plan.settles_confirm);
+        let found = (verdict.ruling, plan.mode, plan.entitled, plan.changes_are_approved);
         assert_eq!(found, expected, "{yaml} {circumstance}");
     }
 }
@@ -301,7 +301,7 @@ execution:
 
     #[test]
     fn changes_allow_is_not_lent_to_other_parts() {
-        let settles = |line| judged("allow", line).changes.unwrap().settles_confirm;
+        let settles = |line| judged("allow", line).changes.unwrap().changes_are_approved;
         assert!(settles("cd a && STYLE=b fmt 2>&1 >/dev/null"));
         for line in
             ["fmt; git add .", "fmt > a", "LD_PRELOAD=a fmt", "fmt $(eval a)", "echo a; echo b"]

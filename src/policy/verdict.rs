@@ -37,7 +37,8 @@ pub(crate) struct ChangesPlan {
     /// Whether it may write to the real workspace.
     pub entitled: bool,
     /// Whether a person approved it or its rule says `changes: allow`. If not, confirm rules hold.
-    pub settles_confirm: bool,
+    #[serde(rename = "settles_confirm")]
+    pub changes_are_approved: bool,
 }
 
 impl Verdict {
@@ -90,7 +91,7 @@ impl ChangesPlan {
         sandboxed: bool,
         overlay: &Result<(), String>,
         entitled: bool,
-        settles_confirm: bool,
+        changes_are_approved: bool,
     ) -> Self {
         let (mode, why) = match obstacle_to_staging(run, overlay) {
             _ if !sandboxed => (ChangesMode::Direct, "It runs outside the sandbox.".to_owned()),
@@ -106,7 +107,7 @@ impl ChangesPlan {
                 ),
             ),
         };
-        Self { mode, why, entitled, settles_confirm }
+        Self { mode, why, entitled, changes_are_approved }
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) enum Layer {
 }
 
 impl Layer {
-    pub(super) fn is_sandboxes_own(&self) -> bool {
+    pub(super) fn is_private_to_sandbox(&self) -> bool {
         matches!(self, Self::Scratch | Self::Lasting(_))
     }
 }
@@ -52,7 +52,7 @@ impl Layout {
     /// HOME that is the workspace, give way to the real ones.
     pub(super) fn open(&mut self, path: PathBuf, layer: Layer) {
         if path.parent().is_some() {
-            self.0.retain(|inner, kind| !kind.is_sandboxes_own() || !inner.starts_with(&path));
+            self.0.retain(|inner, kind| !kind.is_private_to_sandbox() || !inner.starts_with(&path));
         }
         self.set(path, layer);
     }

@@ -11,7 +11,6 @@ mod environment;
 mod git_writes;
 mod guarded;
 mod hints;
-mod intruders;
 mod lasting;
 mod layout;
 mod mount_points;
@@ -22,16 +21,17 @@ mod repository;
 mod restricted;
 mod run;
 mod server_area;
+mod setting_aside;
 mod staging;
 mod surroundings;
 mod system;
 mod toolchains;
 mod worktree;
 
-pub(crate) use intruders::finish_abandoned;
 pub(crate) use probe::availability;
 pub(crate) use run::{CommandEnding, Finished, ListeningPorts, SandboxedRun, recover};
 pub(crate) use server_area::{check_shared_loopback, connect_to_command, shut_down};
+pub(crate) use setting_aside::finish_abandoned;
 pub(crate) use staging::learn_staged_secrets;
 
 use crate::policy::Capabilities;

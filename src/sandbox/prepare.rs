@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use super::baseline::Baseline;
 use super::bubblewrap::{Bubblewrap, Network};
 use super::hints::Circumstances;
-use super::intruders::{FoldersBefore, IntruderCheck};
 use super::layout::{Layer, Layout};
 use super::restricted::{restricted_name, restricted_paths};
 use super::server_area::ServerArea;
+use super::setting_aside::{FoldersBefore, NewGuardedPathCheck};
 use super::staging::StagingArea;
 use super::system::TEMPORARY_FOLDER;
 use super::toolchains::Toolchains;
@@ -42,7 +42,7 @@ pub(super) struct Prepared {
 /// Where the command's writes to the workspace go, with what it takes to deal with them afterwards.
 pub(super) enum WorkspaceWrites {
     Staged(StagingArea),
-    Real(IntruderCheck),
+    Real(NewGuardedPathCheck),
 }
 
 pub(super) fn set_up(
@@ -58,7 +58,7 @@ pub(super) fn set_up(
     let before = view.snapshot(cancel)?;
     let found = before.guarded(cancel)?;
     let restricted = match plan.mode {
-        ChangesMode::Direct => restricted_paths(&before, view, plan.settles_confirm),
+        ChangesMode::Direct => restricted_paths(&before, view, plan.changes_are_approved),
         ChangesMode::Staged | ChangesMode::ReadOnly => Vec::new(),
     };
     let env = child_environment(settings);
@@ -82,11 +82,11 @@ pub(super) fn set_up(
         )?)
     } else {
         let restricted = Some(RestrictedPaths {
-            settles_confirm: plan.settles_confirm,
+            changes_are_approved: plan.changes_are_approved,
             existing: restricted.iter().map(|path| restricted_name(path, root)).collect(),
             listed_at: started,
         });
-        WorkspaceWrites::Real(IntruderCheck {
+        WorkspaceWrites::Real(NewGuardedPathCheck {
             execution_id: execution_id.to_owned(),
             baseline: Baseline::default(),
             restricted: restricted.filter(|_| plan.mode == ChangesMode::Direct),
@@ -155,7 +155,7 @@ fn network<'a>(sandbox: &Sandbox, area: &'a ServerArea) -> Network<'a> {
 }
 
 /// Once bubblewrap has exited: whether the command itself ever ran.
-pub(super) fn entered(receipt: &Receipt) -> Result<()> {
+pub(super) fn require_started(receipt: &Receipt) -> Result<()> {
     match receipt.read() {
         StartStatus::Started => Ok(()),
         StartStatus::BubblewrapFailed => {

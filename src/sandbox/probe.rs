@@ -23,7 +23,7 @@ const SAFE_SETUP: [u32; 2] = [0, 12];
 const OWN_OVERLAYS: [u32; 2] = [0, 11];
 /// The only copy that Ubuntu's AppArmor profile covers.
 const SYSTEM: &str = "/usr/bin/bwrap";
-const PATIENCE: Duration = Duration::from_secs(10);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
 const APPARMOR_REMEDY: &str = "AppArmor restricts user namespaces, as on Ubuntu since 24.04. To \
@@ -174,7 +174,7 @@ fn try_out(
 fn run(launch: Launch) -> Result<(Exit, String), String> {
     let mut process =
         Process::spawn(launch).map_err(|error| format!("bubblewrap cannot be started: {error}"))?;
-    let exit = process.wait_until(Instant::now() + PATIENCE);
+    let exit = process.wait_until(Instant::now() + PROBE_TIMEOUT);
     let mut buffer = [0; 300];
     let length = if let Flow::Data(length) = process.stdout.read(&mut buffer) { length } else { 0 };
     let said = String::from_utf8_lossy(&buffer[..length])

@@ -8,16 +8,16 @@ use crate::workspace::{Snapshot, View};
 /// Stands for any name in a folder. No rule names it.
 const ANY_NAME: &str = "\u{1}";
 
-/// The outermost existing paths that are denied or, unless the command `settles_confirm`, that need
+/// The outermost existing paths that are denied or, unless `changes_are_approved`, that need
 /// a person. A folder is one only if all that could ever be in it is.
 pub(super) fn restricted_paths(
     tree: &Snapshot,
     view: &View,
-    settles_confirm: bool,
+    changes_are_approved: bool,
 ) -> Vec<PathBuf> {
     let filesystem = &view.settings.filesystem;
     let restricts =
-        |ruling| ruling == Ruling::Deny || ruling == Ruling::Confirm && !settles_confirm;
+        |ruling| ruling == Ruling::Deny || ruling == Ruling::Confirm && !changes_are_approved;
     let rules = &filesystem.rules.0;
     if !restricts(filesystem.default_action) && !rules.iter().any(|rule| restricts(rule.action)) {
         return Vec::new();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::hints::{self, Circumstances};
 use super::prepare::{self, Prepared, WorkspaceWrites};
 use super::staging::{self, StagingArea};
-use super::{caches, intruders, server_area};
+use super::{caches, server_area, setting_aside};
 use crate::apply::SetAside;
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::change::{Change, CommandOrigin};
@@ -24,7 +24,7 @@ const NAMED_SPECIAL_FILES: usize = 5;
 /// How many of the proxy's refusals it names.
 const NAMED_REFUSALS: usize = 5;
 /// How long killed processes may take to go.
-const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// If it is dropped unfinished after its command has started, the next [`recover`] finishes it.
 pub(crate) struct SandboxedRun {
@@ -73,7 +73,7 @@ pub(crate) struct Finished {
 }
 
 impl SandboxedRun {
-    /// The caller has called [`intruders::finish_abandoned`].
+    /// The caller has called [`setting_aside::finish_abandoned`].
     pub(crate) fn prepare(
         run: &Run,
         plan: &ChangesPlan,
@@ -118,7 +118,7 @@ impl SandboxedRun {
         cancel: &Cancel,
     ) -> Result<Finished> {
         if !ending.stopped {
-            prepare::entered(&self.receipt)?;
+            prepare::require_started(&self.receipt)?;
         }
         let leftovers_killed = self.receipt.leftovers_killed();
         let mut finished = Finished { leftovers_killed, ..Finished::default() };
@@ -145,7 +145,7 @@ impl SandboxedRun {
             WorkspaceWrites::Staged(area) => {
                 finished.staged = self.collect(area, ending, &mut finished.notes, cancel);
             }
-            WorkspaceWrites::Real(check) => match check.move_aside(view) {
+            WorkspaceWrites::Real(check) => match check.set_aside(view) {
                 Ok(moved) => (finished.set_aside, self.is_checked) = (moved, has_ended),
                 Err(error) => finished.notes.push(format!(
                     "A person should look for control files or a .git that it made, as the check \
@@ -158,7 +158,7 @@ impl SandboxedRun {
 
     /// The kernel ends what a command leaves running, but not at the instant that bubblewrap exits.
     fn await_last_process(&self) -> bool {
-        let deadline = Instant::now() + EXIT_PATIENCE;
+        let deadline = Instant::now() + EXIT_TIMEOUT;
         while confine::has_processes(&self.processes) {
             if Instant::now() > deadline {
                 return false;
@@ -211,9 +211,9 @@ impl Drop for SandboxedRun {
     }
 }
 
-/// Finishes what servers that died have left undone, and returns what that moved aside.
+/// Finishes what servers that died have left undone, and returns what that set aside.
 pub(crate) fn recover(view: &View) -> Result<Vec<SetAside>> {
-    let (moved, state) = (intruders::finish_abandoned(view)?, view.workspace.state());
+    let (moved, state) = (setting_aside::finish_abandoned(view)?, view.workspace.state());
     // Nothing depends on these, and the next start tries again.
     let _ = server_area::remove_abandoned(state);
     let _ = caches::prune(&view.settings.retention, state);

@@ -80,7 +80,9 @@ fn grant(layout: &mut Layout, path: &Path, layer: Layer) {
     // In a scratch folder, a write beside the workspace would seem to succeed and then be lost.
     let outermost = real.ancestors().skip(1).find(|folder| {
         let nearest = layout.above(folder).next();
-        nearest.is_some_and(|(top, layer)| Some(top) == folder.parent() && layer.is_sandboxes_own())
+        nearest.is_some_and(|(top, layer)| {
+            Some(top) == folder.parent() && layer.is_private_to_sandbox()
+        })
     });
     if let Some(folder) = outermost {
         layout.set(folder, Layer::Hidden);

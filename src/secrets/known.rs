@@ -14,7 +14,7 @@ use crate::masking::{SecretValue, Secrets};
 use crate::sys::tree::{FileStamp, StampCheck};
 use crate::workspace::{Snapshot, View};
 
-/// The most that [`at_hand`] reads of one file, and lists of the top folder.
+/// The most that [`known_values_without_scan`] reads of one file, and lists of the top folder.
 const QUICK_BYTES: u64 = 64 << 10;
 const QUICK_ENTRIES: usize = 1000;
 /// The most files in other folders that it looks at.
@@ -67,7 +67,7 @@ pub(crate) fn has_searched_all_folders(view: &View) -> bool {
 
 /// As [`known_values`] but quick enough for the loop: it looks only at small files, in the top
 /// folder or found before.
-pub(crate) fn at_hand(view: &View) -> Secrets {
+pub(crate) fn known_values_without_scan(view: &View) -> Secrets {
     let nested = with_known(view, |known| known.nested_files.clone().unwrap_or_default());
     learn_files(view, top_folder_files(view).into_iter().chain(nested), QUICK_BYTES)
 }

@@ -8,7 +8,8 @@ mod stand_in;
 mod structured;
 
 pub(crate) use known::{
-    at_hand, has_searched_all_folders, known_values, known_values_in, learn_content,
+    has_searched_all_folders, known_values, known_values_in, known_values_without_scan,
+    learn_content,
 };
 pub(crate) use stand_in::stand_in;
 

@@ -68,7 +68,7 @@ impl Server {
 
     /// Appends to the audit log, and then sends `reply`.
     pub(super) fn record(&mut self, event: Event, reply: Option<Reply>) {
-        self.record_masking(secrets::at_hand(&self.view), event, reply);
+        self.record_masking(secrets::known_values_without_scan(&self.view), event, reply);
     }
 
     fn record_masking(&mut self, secrets: Secrets, event: Event, reply: Option<Reply>) {
@@ -79,7 +79,7 @@ impl Server {
     }
 
     fn audit_and_reply(&mut self, call: &mut Call, result: CallResult<'_>) {
-        let secrets = secrets::at_hand(&self.view);
+        let secrets = secrets::known_values_without_scan(&self.view);
         let mut event =
             if call.tool.is_audited() { Some(audit_event(call, &result)) } else { None };
         let arguments = call.arguments.take();

@@ -8,7 +8,7 @@ use crate::task::{Queue, Task};
 use crate::workspace::View;
 
 /// In a tree that takes longer, calls go on with the values that are known so far.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The search, and until when it is waited for.
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl FirstSecretSearch {
         let (task, until) = self.0.get_or_insert_with(|| {
             let view = view.clone();
             let search = move |cancel: &_| secrets::known_values(&view, cancel).map(drop);
-            (Task::start(Queue::Reading, search), Instant::now() + PATIENCE)
+            (Task::start(Queue::Reading, search), Instant::now() + SEARCH_TIMEOUT)
         });
         if task.poll().is_some() {
             *until = Instant::now();

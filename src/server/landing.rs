@@ -13,7 +13,7 @@ use crate::task;
 
 impl Server {
     pub(super) fn judge_staged_changes(&mut self, call: &mut Call, change: Change) -> Result<Step> {
-        if change.is_nothing() {
+        if change.has_nothing_to_land() {
             task::detach(move || drop(change.discard()));
             return Ok(Step::End(Completion::Ran));
         }

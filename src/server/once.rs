@@ -27,7 +27,7 @@ pub(super) fn call(mut server: Server, tool: &str, arguments: &str) -> Result<Ex
     Ok(if result["isError"] == true { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-/// Sends one request and runs the hub until it is answered.
+/// Sends one request and runs the server until it is answered.
 fn exchange(server: &mut Server, method: &str, params: &Value) -> Result<Value, Failure> {
     let request = json!({"jsonrpc": "2.0", "id": 0, "method": method, "params": params});
     server.receive(rpc::parse(&Frame::Line(request.to_string().as_bytes())));

@@ -15,7 +15,7 @@ use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
 
 /// How long replies wait for the log's lock before they go out with a warning.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const AUDIT_LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 const DELAYED: &str = "Another ToolHub process holds the audit log's lock, and may be suspended. \
     This call's line will be written once it lets go.";
 
@@ -65,7 +65,8 @@ impl Replies {
         audit.write_queued();
         self.blocked_since =
             audit.retry_at().map(|_| self.blocked_since.unwrap_or_else(Instant::now));
-        let is_overdue = self.blocked_since.is_some_and(|since| since.elapsed() >= LOCK_PATIENCE);
+        let is_overdue =
+            self.blocked_since.is_some_and(|since| since.elapsed() >= AUDIT_LOCK_TIMEOUT);
         for mut line in mem::take(&mut self.lines) {
             match line.poll(audit) {
                 Some(written) => {

@@ -25,7 +25,7 @@ const LANDING_LOCK_WAIT: Duration = Duration::from_secs(300);
 /// than this.
 const LEAST_ORDER_WAIT: Duration = Duration::from_secs(10);
 /// Later calls stop waiting behind a change that another process has held up for this long.
-const ORDER_PATIENCE: Duration = Duration::from_millis(250);
+const ORDER_TIMEOUT: Duration = Duration::from_millis(250);
 
 impl Server {
     /// Moves every parked call on as far as it can go. While one is looked at, `self.calls` holds
@@ -114,7 +114,7 @@ impl Server {
     pub(super) fn watch_calls(&self, set: &mut WaitSet) {
         for ParkedCall { call, wait } in &self.calls {
             match wait {
-                Wait::EarlierChanges => set.until(Instant::now() + ORDER_PATIENCE / 4),
+                Wait::EarlierChanges => set.until(Instant::now() + ORDER_TIMEOUT / 4),
                 Wait::ChangesLock { since, .. } => set.until(
                     Instant::now() + (since.elapsed() / 16).clamp(LOCK_RETRY.0, LOCK_RETRY.1),
                 ),
@@ -203,9 +203,9 @@ fn waits_for_changes_lock(parked: &ParkedCall) -> bool {
 fn holds_up_later_calls(parked: &ParkedCall) -> bool {
     match &parked.wait {
         Wait::EarlierChanges => true,
-        Wait::ChangesLock { .. } => parked.call.arrived.elapsed() < ORDER_PATIENCE,
+        Wait::ChangesLock { .. } => parked.call.arrived.elapsed() < ORDER_TIMEOUT,
         Wait::Task { task, since, .. } if task.queue() == Queue::Requests => {
-            since.elapsed() < ORDER_PATIENCE
+            since.elapsed() < ORDER_TIMEOUT
         }
         _ => parked.call.changes_lock.is_some(),
     }

@@ -20,7 +20,7 @@ use crate::workspace::View;
 
 /// Commands on one connection. By default `sshd` allows ten, and counts those still closing.
 const COMMANDS_PER_CONNECTION: usize = 8;
-const CLOSE_PATIENCE: Duration = Duration::from_millis(100);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Holds a command back while another logs in: until socket `$0` exists or log `$1` is gone.
 /// `sshd` drops logins at random once ten are under way.
@@ -155,7 +155,7 @@ impl SharedConnection {
 
 impl Drop for ConnectionPool {
     fn drop(&mut self) {
-        let deadline = Instant::now() + CLOSE_PATIENCE;
+        let deadline = Instant::now() + CLOSE_TIMEOUT;
         let open = self.0.iter().filter(|connection| connection.is_open());
         let requests: Vec<_> = open.filter_map(SharedConnection::ask_to_close).collect();
         sys::spare_daemons_in(None);

@@ -107,7 +107,7 @@ impl StateRoot {
 
     /// Renames within one folder, durably.
     pub(crate) fn rename(&self, from: &str, to: &str) -> Result<()> {
-        files::outlasting_readers(|| fs::rename(self.join(from), self.join(to)))
+        files::retry_while_in_use(|| fs::rename(self.join(from), self.join(to)))
             .map_err(failed("write", to))?;
         self.sync_entry(to)
     }

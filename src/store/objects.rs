@@ -88,7 +88,7 @@ impl Store {
     /// Renames the state file `name` to be the object with this digest.
     pub(super) fn adopt(&self, name: &str, digest: Digest) -> Result<()> {
         let (from, to) = (self.state.join(name), self.state.join(&object_name(digest)));
-        let rename = || files::outlasting_readers(|| fs::rename(&from, &to));
+        let rename = || files::retry_while_in_use(|| fs::rename(&from, &to));
         match rename() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.state.make_folder(OBJECTS)?;

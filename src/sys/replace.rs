@@ -202,7 +202,7 @@ pub(crate) fn rename_new(from: &Dir, old: &OsStr, to: &Dir, new: &OsStr) -> io::
     }
     match to.symlink_metadata(new) {
         Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
-        Err(_) => super::files::outlasting_readers(|| from.rename(old, to, new)),
+        Err(_) => super::files::retry_while_in_use(|| from.rename(old, to, new)),
     }
 }
 

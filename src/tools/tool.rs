@@ -48,7 +48,7 @@ impl Tool {
     }
 }
 
-/// A plain function from arguments to an [`HandlerOutput`].
+/// A plain function from arguments to a [`HandlerOutput`].
 ///
 /// The arguments are a struct deriving `Deserialize` and `JsonSchema`, with
 /// `#[serde(deny_unknown_fields)]`. A field's doc comment is its description, and states its
@@ -102,7 +102,7 @@ pub(crate) trait HandlerOutput {
     fn into_described(self) -> Described;
 }
 
-macro_rules! intents {
+macro_rules! handler_outputs {
     ($($type:ty => $kind:ident, $work:expr;)+) => {$(
         impl HandlerOutput for $type {
             const KIND: ToolKind = ToolKind::$kind;
@@ -113,7 +113,7 @@ macro_rules! intents {
     )+};
 }
 
-intents! {
+handler_outputs! {
     Answer => Reads, |answer| Described::Answer(Deferred::Ready(answer));
     Deferred<Answer> => Reads, Described::Answer;
     ServerQuery => Reads, Described::ServerQuery;

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use cap_std::fs::Dir;
 
+use super::client_reads::ClientReads;
 use super::digests::DigestCache;
 use super::index::IndexStore;
 use super::path::{PathError, RelPath};
-use super::reads::ClientReads;
 use super::root::Root;
 use super::tree::{Tree, TreeReader};
 use crate::base::limits::MIB;

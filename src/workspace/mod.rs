@@ -3,6 +3,7 @@
 //! Everything is reached through one directory handle, by a checked [`RelPath`], and no link is
 //! followed without its target being checked in turn.
 
+mod client_reads;
 mod contents;
 mod digests;
 mod find;
@@ -21,7 +22,6 @@ pub(crate) mod page;
 mod path;
 mod read;
 mod readable;
-mod reads;
 mod repository;
 mod root;
 mod search;

@@ -32,6 +32,7 @@ impl Context {
         let by_default =
             |_| Workspace::open(&self.roots).map(|found| View::new(found.into(), Arc::default()));
         let Ok(view) = self.view().or_else(by_default) else { return Secrets::default() };
-        secrets::known_values(&view, &Cancel::default()).unwrap_or_else(|_| secrets::at_hand(&view))
+        secrets::known_values(&view, &Cancel::default())
+            .unwrap_or_else(|_| secrets::known_values_without_scan(&view))
     }
 }

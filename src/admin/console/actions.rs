@@ -48,7 +48,7 @@ pub(super) enum StateAction {
         target: ReversalTarget,
         shown: ShownReversal,
     },
-    /// Undo, unasked, the moving aside of something that a command made.
+    /// Undo, unasked, the setting aside of something that a command made.
     PutBack(ItemId),
     Revoke(ItemId),
 }

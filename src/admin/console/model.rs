@@ -1,7 +1,7 @@
 //! All that the console knows and shows. It touches no file, clock or terminal: items and input
 //! come in with their time, and [`ConsoleAction`]s go out.
 //!
-//! Its one safety rule is [`Model::is_settled`]: no key decides a request that came under the
+//! Its one safety rule is [`Model::accepts_decision`]: no key decides a request that came under the
 //! cursor, other than by the person's own doing, an instant before.
 
 use std::collections::HashSet;

@@ -90,7 +90,7 @@ impl WatchedWorkspace {
         self.changes_seen_at = Timestamp::now();
     }
 
-    /// Reports what has been moved aside since the changes were last in view, and says whether
+    /// Reports what has been set aside since the changes were last in view, and says whether
     /// that is news.
     pub(super) fn check_set_aside(&mut self) -> bool {
         let stamp = self.log().stamp();

@@ -2,7 +2,7 @@
 
 use super::reader::PatchReader;
 use crate::base::Result;
-use crate::change::document::BOM;
+use crate::change::decoded_file::BOM;
 
 #[derive(Debug, Default)]
 pub(super) struct Hunk<'a> {

@@ -9,7 +9,7 @@ mod place;
 mod reader;
 mod unified;
 
-use super::document::DecodedFile;
+use super::decoded_file::DecodedFile;
 use super::draft::Draft;
 use super::{Change, ChangeOrigin, Node};
 use crate::base::{Code, Result};

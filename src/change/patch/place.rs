@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use super::hunk::{Hunk, Sign};
 use crate::base::{Code, Result, ToolError};
-use crate::change::document::{DecodedFile, lines, split_ending};
+use crate::change::decoded_file::{DecodedFile, lines, split_ending};
 use crate::change::nearest;
 
 /// How many lines may be compared in placing one file's hunks. Only long context in a file that

@@ -1,7 +1,7 @@
 //! Steps through the lines of a patch, and words the refusal of one.
 
 use crate::base::{Code, ToolError};
-use crate::change::document::BOM;
+use crate::change::decoded_file::BOM;
 use crate::change::nearest::excerpt;
 
 pub(super) struct PatchReader<'a> {

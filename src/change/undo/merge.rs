@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::base::limits::FILE_BYTES;
 use crate::change::Node;
-use crate::change::document::DecodedFile;
+use crate::change::decoded_file::DecodedFile;
 use crate::store::Content;
 use crate::sys::replace::Access;
 

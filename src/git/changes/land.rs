@@ -139,7 +139,7 @@ impl<'a> Landing<'a> {
             }
             if !self.remaining.index.is_empty() {
                 let index = self.location.git_dir.join("index");
-                files::outlasting_readers(|| fs::rename(&next_index, &index))
+                files::retry_while_in_use(|| fs::rename(&next_index, &index))
                     .map_err(failed("write"))?;
             }
             flush_folder_at(&self.location.git_dir).map_err(failed("write"))

@@ -12,7 +12,7 @@ use super::context::failed;
 use crate::base::{Code, Result};
 
 const MARKER: &[u8] = b"mcp-toolhub is landing a change\n";
-const PATIENCE: Duration = Duration::from_secs(3);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct GitLock {
     path: PathBuf,
@@ -22,7 +22,7 @@ pub(super) struct GitLock {
 impl GitLock {
     pub(super) fn take(folder: &Path, name: &str) -> Result<Self> {
         let (path, began) = (folder.join(format!("{name}.lock")), Instant::now());
-        while began.elapsed() < PATIENCE {
+        while began.elapsed() < LOCK_TIMEOUT {
             match create(&path) {
                 Ok(file) => return Ok(Self { path, _file: file }),
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {

@@ -10,9 +10,9 @@ use crate::job::aftermath::Aftermath;
 use crate::job::capture::ExcerptLimits;
 use crate::job::changes::{self, CommandChanges};
 use crate::job::hints;
-use crate::job::moved_aside::MovedAside;
 use crate::job::record::RunEnding;
 use crate::job::result::{self, RunResult};
+use crate::job::set_aside::SetAsideFields;
 use crate::sandbox::{CommandEnding, Finished};
 use crate::sys::Exit;
 use crate::task;
@@ -32,7 +32,7 @@ impl Job {
     ) -> impl FnOnce(&Cancel) -> Aftermath + use<> {
         self.time_out_at = None;
         // A failure of `ssh` is told from one of the command.
-        match (self.output.session.take(), self.stopped) {
+        match (self.output.remote.take(), self.stopped) {
             (Some(remote), None) if self.error.is_none() => match remote.finish() {
                 Ok(exit) => {
                     self.exit = Some(exit);
@@ -94,8 +94,8 @@ impl Job {
         }
         result.masked_files = masked_files;
         if let Some(set_aside) = set_aside {
-            result.note(&MovedAside::sentence(&set_aside));
-            result.moved_aside = Some(MovedAside::of(set_aside));
+            result.note(&SetAsideFields::sentence(&set_aside));
+            result.set_aside = Some(SetAsideFields::of(set_aside));
         }
         self.hints(view).iter().chain(&notes).for_each(|note| result.note(note));
         if let Some(missing) = missing_from_log {
@@ -212,7 +212,8 @@ impl Job {
             result.note(&sentence);
         }
         result.refused_hosts = self.refused_hosts.clone();
-        let shape: ExcerptLimits = result::shape(&self.permitted.run, self.max_result_bytes);
-        result.with_output(&self.output, shape)
+        let limits: ExcerptLimits =
+            result::excerpt_limits(&self.permitted.run, self.max_result_bytes);
+        result.with_output(&self.output, limits)
     }
 }

@@ -86,7 +86,10 @@ impl Job {
         let (log, claim) = registered.inspect_err(|_| record.remove(state))?;
         let started = Instant::now();
         Ok(Self {
-            output: JobOutput::new(log, result::shape(&run, tools.max_result_bytes).max_bytes),
+            output: JobOutput::new(
+                log,
+                result::excerpt_limits(&run, tools.max_result_bytes).max_bytes,
+            ),
             secret_search: SecretSearch::new(),
             can_page: tools.gives_handles,
             max_result_bytes: tools.max_result_bytes,
@@ -191,7 +194,7 @@ impl Job {
                 let merges = spawn::merges_output(&self.permitted.run);
                 let (launch, remote) =
                     connections.launch(&self.permitted.run, ssh, view, merges)?;
-                self.output.session = Some(remote);
+                self.output.remote = Some(remote);
                 launch
             }
             (StartMethod::Remote, None) => {

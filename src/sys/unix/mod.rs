@@ -40,7 +40,7 @@ fn is_ready(fd: impl AsFd, flags: PollFlags, patience: Duration) -> bool {
 }
 
 /// How long a killed process may take to go. One stuck in the kernel must not hold up the loop.
-const REAP_PATIENCE: Duration = Duration::from_millis(200);
+const REAP_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Whether the child `pid` has exited. It is left unreaped.
 fn has_exited(pid: Pid) -> bool {

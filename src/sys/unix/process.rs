@@ -1,7 +1,7 @@
 //! A child and everything that it starts. The tree never outlives its leader or this value, and no
 //! signal is sent to a process id after it has been reaped.
 
-use super::{REAP_PATIENCE, await_exit, flow, has_exited, kernel};
+use super::{REAP_TIMEOUT, await_exit, flow, has_exited, kernel};
 use crate::sys::{Exit, Flow, Input, Launch};
 use rustix::process::{Pid, Signal, WaitOptions};
 use std::fs::File;
@@ -102,7 +102,7 @@ impl Drop for Process {
     fn drop(&mut self) {
         if self.exit.is_none() {
             self.kill();
-            await_exit(self.pid, Instant::now() + REAP_PATIENCE);
+            await_exit(self.pid, Instant::now() + REAP_TIMEOUT);
             if self.try_wait().is_none() {
                 kernel::release(self.pid);
             }

@@ -30,7 +30,7 @@ unsafe extern "system" {
 }
 
 /// How long a killed tree may take to go and to let go of its pipes.
-const REAP_PATIENCE: Duration = Duration::from_millis(500);
+const REAP_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A running child.
 #[derive(Debug)]
@@ -128,7 +128,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
-        exits_within(&self.child, REAP_PATIENCE.as_millis() as u32);
+        exits_within(&self.child, REAP_TIMEOUT.as_millis() as u32);
     }
 }
 
@@ -190,6 +190,6 @@ impl Pipe {
     /// wait for the thread, so that the last of the output is not missed.
     pub(crate) fn read(&mut self, buffer: &mut [u8]) -> Flow {
         let exited = self.exit_reported.load(Ordering::SeqCst);
-        self.inflow.read(buffer, if exited { REAP_PATIENCE } else { Duration::ZERO })
+        self.inflow.read(buffer, if exited { REAP_TIMEOUT } else { Duration::ZERO })
     }
 }

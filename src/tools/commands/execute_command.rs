@@ -87,7 +87,7 @@ fn execute_command(view: &View, given: Arguments) -> Result<Deferred<Run>> {
         background: given.background,
         direct: given.direct,
         description: given.description,
-        report: ResultLayout::Execute { head_lines, tail_lines, max_chars },
+        layout: ResultLayout::Execute { head_lines, tail_lines, max_chars },
     };
     command::plan(view, spec)
 }

@@ -83,7 +83,7 @@ fn read(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
     };
     let encoding = text::encoding(given(arguments.encoding.as_deref()))?;
     let (shown, is_raw) = (view.shown(&path), arguments.raw.unwrap_or(false));
-    let secrets = Box::new(move || secrets::at_hand(&own_view));
+    let secrets = Box::new(move || secrets::known_values_without_scan(&own_view));
     let read = view.read(ReadRequest { path, range, encoding, is_raw, secrets })?;
     Ok(read.map(move |file| answer(shown, file, range.start)))
 }

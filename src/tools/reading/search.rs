@@ -74,7 +74,7 @@ struct SearchResult {
 }
 
 fn search(view: &View, arguments: Arguments) -> Result<Deferred<Answer>> {
-    let secrets = secrets::at_hand(view);
+    let secrets = secrets::known_values_without_scan(view);
     let (view, path) = view.resolve_for_reading(arguments.path.as_deref().unwrap_or("."))?;
     let search = Search {
         pattern: arguments.pattern,

@@ -89,7 +89,7 @@ impl NgramQuery {
 /// Every text that a part of a pattern can match, in ASCII lower case.
 type Spellings = BTreeSet<Vec<u8>>;
 
-fn nothing() -> Spellings {
+fn only_empty_text() -> Spellings {
     [Vec::new()].into()
 }
 
@@ -108,7 +108,8 @@ struct Sequence {
 impl Sequence {
     /// What every match implies, and some texts of which it holds one.
     fn of(hir: &Hir) -> (NgramQuery, Spellings) {
-        let mut sequence = Self { required: Vec::new(), stretch: nothing(), longest: nothing() };
+        let mut sequence =
+            Self { required: Vec::new(), stretch: only_empty_text(), longest: only_empty_text() };
         sequence.push(hir);
         sequence.end_stretch();
         (NgramQuery::All(sequence.required), sequence.longest)
@@ -147,7 +148,7 @@ impl Sequence {
     }
 
     fn end_stretch(&mut self) {
-        let stretch = std::mem::replace(&mut self.stretch, nothing());
+        let stretch = std::mem::replace(&mut self.stretch, only_empty_text());
         let starts = stretch.into_iter().map(|text| text.into_iter().take(MAX_STRETCH).collect());
         let starts = starts.collect();
         self.require(NgramQuery::one_of(&starts), starts);
@@ -162,7 +163,7 @@ fn spellings(hir: &Hir) -> Option<Spellings> {
             .then(|| texts.iter().map(|text| text.to_ascii_lowercase()).collect())
     };
     match hir.kind() {
-        HirKind::Empty | HirKind::Look(_) => Some(nothing()),
+        HirKind::Empty | HirKind::Look(_) => Some(only_empty_text()),
         HirKind::Literal(literal) => Some([literal.0.to_ascii_lowercase()].into()),
         HirKind::Class(Class::Unicode(class)) => few(&mut class
             .iter()
@@ -173,9 +174,9 @@ fn spellings(hir: &Hir) -> Option<Spellings> {
             .flat_map(|range| range.start()..=range.end())
             .map(|byte| vec![byte])),
         HirKind::Capture(group) => spellings(&group.sub),
-        HirKind::Concat(pieces) => {
-            pieces.iter().try_fold(nothing(), |so_far, piece| join(&so_far, &spellings(piece)?))
-        }
+        HirKind::Concat(pieces) => pieces
+            .iter()
+            .try_fold(only_empty_text(), |so_far, piece| join(&so_far, &spellings(piece)?)),
         HirKind::Alternation(choices) => few(&mut choices
             .iter()
             .map(spellings)
@@ -183,7 +184,7 @@ fn spellings(hir: &Hir) -> Option<Spellings> {
             .into_iter()
             .flatten()),
         HirKind::Repetition(repeated) if (repeated.min, repeated.max) == (0, Some(1)) => {
-            few(&mut spellings(&repeated.sub)?.into_iter().chain(nothing()))
+            few(&mut spellings(&repeated.sub)?.into_iter().chain(only_empty_text()))
         }
         HirKind::Repetition(_) => None,
     }

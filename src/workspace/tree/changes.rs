@@ -21,7 +21,7 @@ pub(crate) struct PathState {
     pub stamp: FileStamp,
     pub mode: u32,
     /// Whether a later change is certain to alter the stamp.
-    pub is_reliable: bool,
+    pub is_stamp_trusted: bool,
     /// Whether git's patterns match it, be it tracked or not.
     pub is_ignored: bool,
 }
@@ -61,7 +61,7 @@ impl Snapshot {
             kind,
             stamp,
             mode,
-            is_reliable: file.is_some_and(|file| file.is_stamp_trusted),
+            is_stamp_trusted: file.is_some_and(|file| file.is_stamp_trusted),
             is_ignored: folder.context.ignores(&path, kind == Kind::Directory),
         })
     }

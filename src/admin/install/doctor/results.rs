@@ -7,14 +7,14 @@ use crate::base::escape;
 #[derive(Serialize)]
 pub(super) struct CheckResult {
     check: &'static str,
-    status: FindingStatus,
+    status: CheckStatus,
     /// What was found and, unless all is well, what to do.
     message: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum FindingStatus {
+enum CheckStatus {
     Ok,
     /// It works, with a drawback.
     Warning,
@@ -27,9 +27,9 @@ pub(super) struct CheckResults(pub Vec<CheckResult>);
 impl CheckResult {
     pub(super) fn line(&self) -> String {
         let status = match self.status {
-            FindingStatus::Ok => "ok",
-            FindingStatus::Warning => "warn",
-            FindingStatus::Failed => "FAIL",
+            CheckStatus::Ok => "ok",
+            CheckStatus::Warning => "warn",
+            CheckStatus::Failed => "FAIL",
         };
         format!("{status:<5} {:<14} {}", self.check, escape::line(&self.message))
     }
@@ -37,18 +37,18 @@ impl CheckResult {
 
 impl CheckResults {
     pub(super) fn pass(&mut self, check: &'static str, message: impl ToString) {
-        self.add(check, FindingStatus::Ok, message);
+        self.add(check, CheckStatus::Ok, message);
     }
 
     pub(super) fn warn(&mut self, check: &'static str, message: impl ToString) {
-        self.add(check, FindingStatus::Warning, message);
+        self.add(check, CheckStatus::Warning, message);
     }
 
     pub(super) fn fail(&mut self, check: &'static str, message: impl ToString) {
-        self.add(check, FindingStatus::Failed, message);
+        self.add(check, CheckStatus::Failed, message);
     }
 
-    fn add(&mut self, check: &'static str, status: FindingStatus, message: impl ToString) {
+    fn add(&mut self, check: &'static str, status: CheckStatus, message: impl ToString) {
         self.0.push(CheckResult { check, status, message: message.to_string() });
     }
 
@@ -62,6 +62,6 @@ impl CheckResults {
     }
 
     pub(super) fn failures(&self) -> usize {
-        self.0.iter().filter(|finding| finding.status == FindingStatus::Failed).count()
+        self.0.iter().filter(|finding| finding.status == CheckStatus::Failed).count()
     }
 }

@@ -20,7 +20,7 @@ use crate::sys::launch::Launch;
 
 pub(super) const NETWORK_FLAG: &str = "--sandbox-network";
 const PIPE_BYTES: usize = 256 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
+const HELPER_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) fn create_network() -> io::Result<SharedNetwork> {
     let [user, net] =
@@ -56,7 +56,7 @@ fn ask_helper(numbers: &[i32], mut inherit: Vec<File>) -> io::Result<Vec<OwnedFd
         inherit,
         ..Launch::default()
     })?;
-    helper.wait_until(Instant::now() + PATIENCE);
+    helper.wait_until(Instant::now() + HELPER_TIMEOUT);
     Ok(passing::receive(&ours, false))
 }
 

@@ -5,7 +5,7 @@
 //! leader therefore belongs to a finished command, whatever it did to hide.
 
 use crate::base::lock;
-use crate::sys::unix::{REAP_PATIENCE, await_exit};
+use crate::sys::unix::{REAP_TIMEOUT, await_exit};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use std::io;
@@ -52,7 +52,7 @@ pub(in crate::sys::unix) fn release(leader: Pid) -> usize {
     let mut killed = 0;
     let mut family = family();
     family.known.retain(|&pid| pid != leader);
-    let deadline = Instant::now() + REAP_PATIENCE;
+    let deadline = Instant::now() + REAP_TIMEOUT;
     // Each round's dead hand their own children to the next.
     while family.adopting && Instant::now() < deadline {
         let mut orphans = own_children();

@@ -1,15 +1,15 @@
-//! What a result says of the paths that the sandbox moved aside.
+//! What a result says of the paths that the sandbox set aside.
 
 use serde::{Deserialize, Serialize};
 
 use crate::apply::SetAside;
 use crate::base::abridge;
 
-/// How many of the paths that were moved aside a result names.
+/// How many of the paths that were set aside a result names.
 const MOVES_SHOWN: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct MovedAside {
+pub(super) struct SetAsideFields {
     set_aside: Vec<MovedPath>,
     pub change_id: String,
 }
@@ -20,7 +20,7 @@ struct MovedPath {
     to: String,
 }
 
-impl MovedAside {
+impl SetAsideFields {
     pub(super) fn of(SetAside { change_id, moved }: SetAside) -> Self {
         let shown = moved.into_iter().take(MOVES_SHOWN);
         let set_aside =

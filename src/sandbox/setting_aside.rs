@@ -1,4 +1,4 @@
-//! Moves aside what a command made in the real workspace and had no right to.
+//! Sets aside what a command made in the real workspace and had no right to.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ const MOST_ROUNDS: usize = 8;
 const CHANGES_SEARCHED: usize = 1000;
 
 /// What is known of the workspace before a run that can write it.
-pub(super) struct IntruderCheck {
+pub(super) struct NewGuardedPathCheck {
     pub execution_id: String,
     pub baseline: Baseline,
     pub restricted: Option<RestrictedPaths>,
@@ -50,8 +50,8 @@ impl FoldersBefore {
     }
 }
 
-impl IntruderCheck {
-    pub(super) fn move_aside(&self, view: &View) -> Result<Option<SetAside>> {
+impl NewGuardedPathCheck {
+    pub(super) fn set_aside(&self, view: &View) -> Result<Option<SetAside>> {
         let mut journal = Journal::of(view);
         let mut all: Option<SetAside> = None;
         for _ in 0..MOST_ROUNDS {
@@ -87,7 +87,7 @@ fn newly_restricted(
     view: &View,
     journal: &Journal,
 ) -> Vec<PathBuf> {
-    let mut paths = restricted_paths(now, view, before.settles_confirm);
+    let mut paths = restricted_paths(now, view, before.changes_are_approved);
     paths.retain(|path| {
         let about = folders::metadata(view.workspace.dir(), path);
         !path
@@ -108,7 +108,7 @@ fn newly_restricted(
     paths
 }
 
-/// Moves aside what was left by the commands of servers that died.
+/// Sets aside what was left by the commands of servers that died.
 pub(crate) fn finish_abandoned(view: &View) -> Result<Vec<SetAside>> {
     let (mut moved, mut failure) = (Vec::new(), None);
     for (mut notice, run) in SandboxNotice::take_abandoned(view.workspace.state())? {
@@ -119,14 +119,14 @@ pub(crate) fn finish_abandoned(view: &View) -> Result<Vec<SetAside>> {
             continue;
         };
         let baseline = Baseline::trusting(trusted);
-        let check = IntruderCheck {
+        let check = NewGuardedPathCheck {
             execution_id,
             baseline,
             restricted,
             reach,
             before: FoldersBefore::Noted(disposable),
         };
-        match check.move_aside(view) {
+        match check.set_aside(view) {
             Ok(one) => moved.extend(one),
             Err(error) => {
                 notice.abandon();
