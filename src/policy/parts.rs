@@ -133,7 +133,9 @@ impl<'a> Findings<'a> {
             }
             None => !argv[0].contains('/'),
         };
-        if is_restricted || !locations.iter().all(is_system_program) {
+        // `\timeout` and `env.cmd` are other programs, though deny rules look into them too.
+        let has_exact_name = argv[0].rsplit('/').next() == Some(program_name(&argv[0]));
+        if is_restricted || !has_exact_name || !locations.iter().all(is_system_program) {
             self.push(part, own);
         }
         self.has_shell_syntax |= is_shell;

@@ -239,6 +239,8 @@ execution:
             "export GIT_DIR=a; git status",
             "echo $(less)",
             "./timeout 1 git",
+            r"'\timeout' 1 git status; true",
+            "env.cmd git status; true",
             "PS4=x; set -x; echo",
             "git() { :; }; git status",
             "git status; if",
