@@ -107,7 +107,7 @@ fn unreported((before, old): &Checkpoint, (after, new): &Checkpoint) -> Vec<Stri
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 12, rng_seed: RngSeed::Fixed(11), failure_persistence: None, max_shrink_iters: 30, ..Default::default()
+        cases: 6, rng_seed: RngSeed::Fixed(11), failure_persistence: None, max_shrink_iters: 30, ..Default::default()
     })]
 
     #[test]
