@@ -1,5 +1,5 @@
-//! The search of every folder for secret values, which comes before a server's first answer about
-//! the workspace. Later ones come with each command.
+//! The search of every folder for secret values, which comes before a server's first answer that
+//! could hold one. Later ones come with each command.
 
 use std::time::{Duration, Instant};
 

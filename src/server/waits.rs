@@ -83,6 +83,7 @@ impl Server {
                 let must_wait = self.maintenance.is_recovering()
                     || self.calls.iter().any(holds_up_later_calls)
                     || call.tool.kind() != ToolKind::Runs
+                        && !call.tool.shows_only_names()
                         && self.first_secret_search.is_awaited(&self.view);
                 if !must_wait {
                     return Ok(Step::Describe);

@@ -43,6 +43,11 @@ impl Tool {
         !matches!(self.name, "toolhub_ping" | "shell_output" | "shell_stop")
     }
 
+    /// Whether its results hold the names of files and none of their content.
+    pub(crate) fn shows_only_names(&self) -> bool {
+        matches!(self.name, "filesystem_list_directory" | "filesystem_find")
+    }
+
     pub(crate) fn input_schema(&self) -> Value {
         self.handler.input_schema()
     }
