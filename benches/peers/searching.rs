@@ -272,7 +272,7 @@ impl Tree {
             files.iter().any(|file| answers[*question].iter().any(|place| place.starts_with(file)))
         };
         let right = questions.iter().zip(found).filter(is_right).count();
-        assert!(right * 2 > questions.len(), "{questions:?}: {found:?}");
+        assert!(right * 2 > found.len(), "{questions:?}: {found:?}");
     }
 
     fn patterns(&self, make: impl Fn(&str) -> String) -> Vec<String> {
