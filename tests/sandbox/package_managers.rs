@@ -21,6 +21,11 @@ fn mirror(scratch: &Scratch, script: &str) -> WebServer {
     WebServer::mirror(folder)
 }
 
+/// Serves the real packages that `tests/days/fill_mirror.py` has fetched.
+fn mirror_of_the_registries() -> WebServer {
+    WebServer::mirror(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("mirror"))
+}
+
 /// Runs `install`, which fails for want of the host, approves that one request, and runs it again.
 #[track_caller]
 fn after_one_decision(scratch: &Scratch, server: &mut Client, install: &str) -> String {
@@ -30,20 +35,6 @@ fn after_one_decision(scratch: &Scratch, server: &mut Client, install: &str) -> 
     scratch.approve(&refused.request_id()).ok();
     server.can(install)
 }
-
-const WHEEL: &str = r#"mkdir -p simple/demo demo-1.0.dist-info; cd demo-1.0.dist-info
-    printf 'Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n' > METADATA
-    printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > WHEEL
-    printf '[console_scripts]\ndemo = demo:main\n' > entry_points.txt; touch RECORD; cd ..
-    echo 'def main(): print("installed")' > demo.py
-    /usr/bin/python3 -m zipfile -c demo-1.0-py3-none-any.whl demo.py demo-1.0.dist-info
-    echo '<a href="/demo-1.0-py3-none-any.whl">demo-1.0-py3-none-any.whl</a>' > simple/demo/index"#;
-
-const TARBALL: &str = r#"mkdir package demo; echo 'console.log("installed")' > package/index.js
-    echo '{"name": "demo", "version": "1.0.0"}' > package/package.json; tar czf demo.tgz package
-    echo '{"name": "demo", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "demo",
-        "version": "1.0.0", "dist": {"tarball": "http://packages.test/demo.tgz",
-        "shasum": "'$(sha1sum demo.tgz | cut -c-40)'"}}}}' > demo/index"#;
 
 #[test]
 fn cargo_downloads_a_crate_once() {
@@ -74,11 +65,11 @@ fn pnpm_installs() {
         scratch.write("package.json", "{}");
         scratch.write(
             ".npmrc",
-            "registry=http://packages.test/\nfetch-retries=0\naudit=false\nupdate-notifier=false\n",
+            "registry=http://packages.test/npm/\nfetch-retries=0\naudit=false\nupdate-notifier=false\n",
         );
-        let (_mirror, mut server) = (mirror(&scratch, TARBALL), serve(&scratch));
-        after_one_decision(&scratch, &mut server, "pnpm add demo");
-        assert_eq!(server.can("node -e 'require(\"demo\")'"), "installed\n");
+        let (_mirror, mut server) = (mirror_of_the_registries(), serve(&scratch));
+        after_one_decision(&scratch, &mut server, "pnpm add picocolors");
+        assert_eq!(server.can("node -p 'typeof require(\"picocolors\").red'"), "function\n");
         assert_eq!(
             Vec::from_iter(scratch.tree().into_keys().filter(|path| path.contains("store"))),
             [""; 0]
@@ -91,10 +82,9 @@ fn pnpm_installs() {
 fn uvx_runs_a_tool() {
     in_private_network(|| {
         let scratch = Scratch::new();
-        let (_mirror, mut server) = (mirror(&scratch, WHEEL), serve(&scratch));
-        let tool =
-            "uvx -q --python /usr/bin/python3 --default-index http://packages.test/simple demo";
-        assert_eq!(after_one_decision(&scratch, &mut server, tool), "installed\n");
+        let (_mirror, mut server) = (mirror_of_the_registries(), serve(&scratch));
+        let tool = "uvx -q --python /usr/bin/python3 --default-index http://packages.test/pip ruff --version";
+        assert!(after_one_decision(&scratch, &mut server, tool).starts_with("ruff 0."));
     });
 }
 
