@@ -10,15 +10,15 @@ use crate::masking::{
 };
 
 /// Last words of keys that describe something, as in `AUTH_MODE` and `kms_key_name`.
-const DESCRIBING_WORDS: &str = "algorithm arn audience count days dir directory domain driver \
-    enabled encoding expiration expires expiry file format hasher header home hours image in \
-    issuer lang length level lifetime limit locale method minutes mode model ms name path platform \
-    prefix provider rounds samesite schema scope seconds size sock socket tag timeout timezone ttl \
-    type tz version";
+const DESCRIBING_WORDS: &str = "algorithm arn audience count days dir directory driver enabled \
+    encoding expiration expires expiry file format hasher header home hours image issuer lang \
+    length level lifetime limit locale method minutes mode model name path platform prefix \
+    provider rounds samesite schema scope seconds size sock socket tag timeout timezone ttl type \
+    tz version";
 /// Last words of keys that name a setting, as in `AUTH_USER`, or only say whose secret it is, as
 /// in `PASSWORD_DB`.
-const OWNER_WORDS: &str = "bucket channel database db env environment namespace profile project \
-    region stage target user username zone";
+const OWNER_WORDS: &str = "bucket channel database db domain env environment in ms namespace \
+    profile project region stage target user username zone";
 /// Words that make a key secret whoever it belongs to.
 const CREDENTIAL_WORDS: &str = "pass passwd password pwd secret token";
 /// Bundlers put variables with these prefixes into the page, for every visitor to see.
