@@ -20,12 +20,14 @@ pub(crate) enum Queue {
     Git,
     /// Writes to the list of requests, which would only wait for each other's lock.
     Requests,
+    /// Searches for secret values, which calls of every kind wait for.
+    Secrets,
     /// The steps of changes and commands, which have limits of their own.
     Acting,
 }
 
 /// The threads at work for each queue. Only the loop's thread adds to these.
-static THREADS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
+static THREADS: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
 
 impl Queue {
     fn threads(self) -> &'static AtomicUsize {
@@ -37,7 +39,7 @@ impl Queue {
             Self::Reading => 8,
             Self::Git if sys::has_few_descriptors() => 1,
             Self::Git => 4,
-            Self::Requests => 1,
+            Self::Requests | Self::Secrets => 1,
             Self::Acting => usize::MAX,
         };
         self.threads().load(Ordering::SeqCst) < most_threads

@@ -127,6 +127,14 @@ impl FileRules {
         let (ascii_lowercase, folded) = (path.to_ascii_lowercase(), fold(path));
         self.0.iter().rfind(|rule| rule.matches(path, &ascii_lowercase, &folded))
     }
+
+    pub(crate) fn denies(&self, path: &str) -> bool {
+        self.last_match(path).is_some_and(|rule| rule.action == Ruling::Deny)
+    }
+
+    pub(crate) fn has_deny_rule(&self) -> bool {
+        self.0.iter().any(|rule| rule.action == Ruling::Deny)
+    }
 }
 
 /// The globs that together match what one means. Brackets also stand for themselves, since web

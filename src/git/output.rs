@@ -5,6 +5,8 @@ use serde::Serialize;
 
 use super::sink::Sink;
 use crate::action::git::PageStart;
+use crate::secrets;
+use crate::workspace::View;
 use crate::workspace::page::{Paged, Pager};
 
 /// The `raw` field of an answer, and where the next page starts.
@@ -51,9 +53,10 @@ impl RawPage {
         }
     }
 
-    pub(super) fn finish(mut self) -> RawText {
+    pub(super) fn finish(mut self, view: &View) -> RawText {
         self.decode(&[], true);
-        let Paged { text, next_line, next_byte } = self.pager.finish();
+        let Paged { text, next_line, next_byte } =
+            self.pager.finish(&secrets::known_values_without_scan(view));
         RawText {
             lossy: self.lossy && text.contains(char::REPLACEMENT_CHARACTER),
             raw: text,

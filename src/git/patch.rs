@@ -108,7 +108,7 @@ pub(super) fn filtered(
             scope.cancel,
         )?;
         if found.is_empty() {
-            return Ok(PatchResult { text: page.finish(), ..totals });
+            return Ok(PatchResult { text: page.finish(scope.view), ..totals });
         }
         keys.extend(found);
     }

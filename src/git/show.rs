@@ -74,7 +74,7 @@ fn file(scope: &QueryScope, id: &str, blob: &str, size: u64, start: PageStart) -
             Code::BinaryFile.error(format!("{path} is binary ({size} bytes) at that revision."))
         );
     }
-    Ok(scope.answer(ShownFile { id, size, text: content.page.finish() }, None))
+    Ok(scope.answer(ShownFile { id, size, text: content.page.finish(scope.view) }, None))
 }
 
 /// A page of a file, and enough of its start to tell whether it is text.

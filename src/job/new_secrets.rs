@@ -16,7 +16,7 @@ const REST_FACTOR: u32 = 4;
 pub(super) fn find(view: &View, cancel: &Cancel) -> Result<Secrets> {
     let workspace = view.snapshot(cancel)?;
     sandbox::learn_staged_secrets(&workspace, view, cancel)?;
-    secrets::known_values_in(view, &workspace, cancel)
+    secrets::known_values_in(view, workspace.secret_files(cancel)?, cancel)
 }
 
 /// One job's searches. The job takes in no output while one is under way.

@@ -26,7 +26,7 @@ pub(super) fn restricted_paths(
     let is_restricted = |path: &str| {
         restricts(deciding(path).map_or(filesystem.default_action, |rule| rule.action))
     };
-    tree.paths_where(&|path, is_folder| {
+    let mut paths = tree.paths_where(&|path, is_folder| {
         if !is_folder {
             return is_restricted(path);
         }
@@ -38,7 +38,11 @@ pub(super) fn restricted_paths(
         is_restricted(&child)
             && is_restricted(&grandchild)
             && !later.any(|rule| !restricts(rule.action) && may_match_inside(&rule.pattern, path))
-    })
+    });
+    if filesystem.rules.has_deny_rule() {
+        paths.extend(tree.marked_paths_where(&|path, _| filesystem.rules.denies(path)));
+    }
+    paths
 }
 
 /// What a restricted path is remembered by. A link takes no mount, so it counts as the same only

@@ -12,13 +12,11 @@ use crate::base::{Cancel, Result, lock};
 use crate::config::Settings;
 use crate::masking::{SecretValue, Secrets};
 use crate::sys::tree::{FileStamp, StampCheck};
-use crate::workspace::{Snapshot, View};
+use crate::workspace::{SecretFiles, View};
 
 /// The most that [`known_values_without_scan`] reads of one file, and lists of the top folder.
 const QUICK_BYTES: u64 = 64 << 10;
 const QUICK_ENTRIES: usize = 1000;
-/// The most files in other folders that it looks at.
-const QUICK_NESTED_FILES: usize = 16;
 
 /// By the workspace's root. It is never locked while a file is read.
 static KNOWN: Mutex<BTreeMap<PathBuf, KnownValues>> = Mutex::new(BTreeMap::new());
@@ -31,45 +29,44 @@ struct KnownValues {
     secrets: Secrets,
     /// The files that were read, with stamps that any change will alter.
     read: HashMap<PathBuf, FileStamp>,
-    /// The top folder's stamp, and the secret files in it.
-    top_folder: Option<(FileStamp, Vec<PathBuf>)>,
-    /// The first few secret files in other folders, once all have been searched.
-    nested_files: Option<Vec<PathBuf>>,
+    /// The files that the latest search of every folder read.
+    searched: Option<Arc<SecretFiles>>,
 }
 
 /// The values in every secret file as it is now, those in `env-pass`, and all seen before.
 pub(crate) fn known_values(view: &View, cancel: &Cancel) -> Result<Secrets> {
-    known_values_in(view, &view.snapshot(cancel)?, cancel)
+    if are_all_known(view) {
+        return Ok(known_so_far(view));
+    }
+    known_values_in(view, view.secret_files(cancel)?, cancel)
 }
 
-/// As [`known_values`], for a caller that has just taken a snapshot.
-pub(crate) fn known_values_in(
-    view: &View,
-    snapshot: &Snapshot,
-    cancel: &Cancel,
-) -> Result<Secrets> {
-    let guarded = snapshot.guarded(cancel)?;
-    // What a dependency ships, such as the keys of its tests, is nobody's secret.
-    let is_own =
-        |path: &&PathBuf| !guarded.disposable.iter().any(|folder| path.starts_with(folder));
-    let paths = guarded.secrets.iter().filter(is_own).map(|path| view.workspace.root().join(path));
-    let secrets = learn_files(view, paths.clone().take_while(|_| !cancel.is_set()), u64::MAX);
+/// As [`known_values`], for a caller that has just found the files.
+pub(crate) fn known_values_in(view: &View, files: SecretFiles, cancel: &Cancel) -> Result<Secrets> {
+    let paths = files.paths.iter().take_while(|_| !cancel.is_set());
+    let secrets = learn_files(view, paths.cloned(), u64::MAX);
     cancel.check()?;
-    let nested = paths.filter(|path| path.parent() != Some(view.workspace.root()));
-    with_known(view, |known| known.nested_files = Some(nested.take(QUICK_NESTED_FILES).collect()));
+    with_known(view, |known| known.searched = Some(files.into()));
     Ok(secrets)
 }
 
-/// Whether [`known_values`] has succeeded under these settings.
-pub(crate) fn has_searched_all_folders(view: &View) -> bool {
-    with_known(view, |known| known.nested_files.is_some())
+/// Whether [`known_values`] would surely find nothing new. It is quick enough for the loop.
+pub(crate) fn are_all_known(view: &View) -> bool {
+    let searched = with_known(view, |known| known.searched.clone());
+    searched.is_some_and(|files| files.are_surely_unchanged())
 }
 
-/// As [`known_values`] but quick enough for the loop: it looks only at small files, in the top
-/// folder or found before.
+/// For the loop: the values of the latest search of every folder. Before the first, it reads the
+/// small secret files in the top folder.
 pub(crate) fn known_values_without_scan(view: &View) -> Secrets {
-    let nested = with_known(view, |known| known.nested_files.clone().unwrap_or_default());
-    learn_files(view, top_folder_files(view).into_iter().chain(nested), QUICK_BYTES)
+    if with_known(view, |known| known.searched.is_some()) {
+        return known_so_far(view);
+    }
+    learn_files(view, top_folder_files(view), QUICK_BYTES)
+}
+
+fn known_so_far(view: &View) -> Secrets {
+    with_known(view, |known| known.secrets.clone())
 }
 
 /// Adds the values of a secret file that is not in the workspace yet, such as a staged one.
@@ -79,21 +76,12 @@ pub(crate) fn learn_content(view: &View, path: &Path, content: &[u8]) {
     learn(view, found);
 }
 
-fn top_folder_files(view: &View) -> Vec<PathBuf> {
-    let (root, check) = (view.workspace.root(), StampCheck::begin());
-    let stamp = FileStamp::at(root);
-    let listed = with_known(view, |known| known.top_folder.clone());
-    if let Some((_, files)) = listed.filter(|(listed, _)| Some(*listed) == stamp) {
-        return files;
-    }
-    let entries = fs::read_dir(root).into_iter().flatten().flatten().take(QUICK_ENTRIES);
-    let files: Vec<PathBuf> = entries
+fn top_folder_files(view: &View) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(view.workspace.root()).into_iter().flatten().flatten();
+    entries
+        .take(QUICK_ENTRIES)
         .filter(|entry| view.guards().is_secret(&entry.file_name().to_string_lossy()))
         .map(|entry| entry.path())
-        .collect();
-    let listed = stamp.and_then(|stamp| check.trusted(stamp)).map(|stamp| (stamp, files.clone()));
-    with_known(view, |known| known.top_folder = listed);
-    files
 }
 
 fn learn_files(view: &View, paths: impl IntoIterator<Item = PathBuf>, max_bytes: u64) -> Secrets {

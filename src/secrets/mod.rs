@@ -8,8 +8,7 @@ mod stand_in;
 mod structured;
 
 pub(crate) use known::{
-    has_searched_all_folders, known_values, known_values_in, known_values_without_scan,
-    learn_content,
+    are_all_known, known_values, known_values_in, known_values_without_scan, learn_content,
 };
 pub(crate) use stand_in::stand_in;
 

@@ -33,6 +33,8 @@ pub(super) struct Call {
     pub arguments: Option<Arc<Value>>,
     pub record: CallRecord,
     pub arrived: Instant,
+    /// When the changes that arrived before it had been made.
+    pub began: Instant,
     /// When a command that still runs is answered with its id. It is counted from the call's
     /// arrival, so that the wait for a person and the run together end before the client gives up.
     pub answer_running_at: Option<Instant>,
@@ -98,8 +100,10 @@ pub(super) enum Step {
 /// What a parked call is waiting for.
 pub(super) enum Wait {
     /// The changes that arrived before it, since a client expects to read what it has just written.
-    /// At the start, also recovery and the first search for secrets.
+    /// At the start, also recovery.
     EarlierChanges,
+    /// The secret values that have appeared until it began.
+    SecretSearch,
     /// `changes.lock`, which another process may hold.
     ChangesLock {
         since: Instant,
@@ -206,6 +210,7 @@ impl Call {
             arguments: None,
             record: CallRecord::new(tool.name),
             arrived,
+            began: arrived,
             answer_running_at: None,
             decision_wait,
             next_progress: arrived + PROGRESS_INTERVAL,

@@ -117,7 +117,7 @@ impl Server {
             answer_running_at: if gives_handles { Some(deadline) } else { None },
             ..Call::new(tool, audience, DecisionWait { until: deadline, needs_console: true })
         };
-        let first = if tool.uses_workspace() {
+        let first = if tool.waits_for != tools::WaitsFor::Nothing {
             self.poll(&mut call, Wait::EarlierChanges, None)
         } else {
             Ok(Step::Describe)

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::call::{Call, Interruption, ParkedCall};
-use super::first_search::FirstSecretSearch;
 use super::maintenance::Maintenance;
 use super::notifier::Notifier;
 use super::outbox::Outbox;
 use super::replies::Replies;
+use super::secret_search::SecretSearches;
 use crate::audit::{Audit, AuditAction, Event};
 use crate::base::limits::CALLS_IN_FLIGHT;
 use crate::base::{Failure, new_id, warn};
@@ -44,7 +44,7 @@ pub(super) struct Server {
     pub ssh_connections: Connections,
     pub notifier: Notifier,
     pub maintenance: Maintenance,
-    pub first_secret_search: FirstSecretSearch,
+    pub secret_searches: SecretSearches,
     /// The calls that are not over, oldest first: unanswered, or answered while their command runs on.
     pub calls: Vec<ParkedCall>,
     /// While the calls are being advanced, those that are yet to have their turn.
@@ -95,7 +95,7 @@ impl Server {
             git: Git::new(state()),
             ssh_connections: Connections::new(state()),
             notifier: Notifier::default(),
-            first_secret_search: FirstSecretSearch::default(),
+            secret_searches: SecretSearches::default(),
             calls: Vec::new(),
             later_calls: VecDeque::new(),
             host_calls: Vec::new(),

@@ -75,7 +75,10 @@ impl Server {
                 secrets::known_values(&view, cancel)?;
                 describe(&view).map(Step::Route)
             })),
-            _ => surviving_panic(|| describe(&view)).map(Step::Route),
+            _ => {
+                let view = view.for_reading_call(call.began);
+                surviving_panic(|| describe(&view)).map(Step::Route)
+            }
         }
     }
 

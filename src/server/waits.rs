@@ -13,7 +13,7 @@ use crate::rpc::Id;
 use crate::state::{JOURNAL_LOCK, LOCK_TIMEOUT, lock_is_busy};
 use crate::sys::WaitSet;
 use crate::task::{Queue, Task};
-use crate::tools::ToolKind;
+use crate::tools::WaitsFor;
 
 /// How often to try again for a lock that another process holds: at first, and at last.
 const LOCK_RETRY: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(20));
@@ -80,17 +80,21 @@ impl Server {
             (Wait::Decision, _) => return self.poll_decision(call, approvals),
             (_, Some(interruption)) => return Err(interruption.error()),
             (Wait::EarlierChanges, _) => {
-                let must_wait = self.maintenance.is_recovering()
-                    || self.calls.iter().any(holds_up_later_calls)
-                    || call.tool.kind() != ToolKind::Runs
-                        && !call.tool.shows_only_names()
-                        && self.first_secret_search.is_awaited(&self.view);
-                if !must_wait {
-                    return Ok(Step::Describe);
+                if !self.maintenance.is_recovering() && !self.calls.iter().any(holds_up_later_calls)
+                {
+                    call.began = Instant::now();
+                    return self.poll(call, Wait::SecretSearch, approvals);
                 }
                 let limit = self.view.settings.tools.wait.clamp(LEAST_ORDER_WAIT, LONGEST_TASK);
                 if call.arrived.elapsed() >= limit {
                     return Err(out_of_time(false, limit));
+                }
+            }
+            (Wait::SecretSearch, _) => {
+                if call.tool.waits_for != WaitsFor::ChangesAndSecrets
+                    || !self.secret_searches.is_awaited(call.began, &self.view)
+                {
+                    return Ok(Step::Describe);
                 }
             }
             (Wait::ChangesLock { since, then }, _) => {
@@ -115,7 +119,9 @@ impl Server {
     pub(super) fn watch_calls(&self, set: &mut WaitSet) {
         for ParkedCall { call, wait } in &self.calls {
             match wait {
-                Wait::EarlierChanges => set.until(Instant::now() + ORDER_TIMEOUT / 4),
+                Wait::EarlierChanges | Wait::SecretSearch => {
+                    set.until(Instant::now() + ORDER_TIMEOUT / 4)
+                }
                 Wait::ChangesLock { since, .. } => set.until(
                     Instant::now() + (since.elapsed() / 16).clamp(LOCK_RETRY.0, LOCK_RETRY.1),
                 ),
@@ -203,7 +209,7 @@ fn waits_for_changes_lock(parked: &ParkedCall) -> bool {
 
 fn holds_up_later_calls(parked: &ParkedCall) -> bool {
     match &parked.wait {
-        Wait::EarlierChanges => true,
+        Wait::EarlierChanges | Wait::SecretSearch => true,
         Wait::ChangesLock { .. } => parked.call.arrived.elapsed() < ORDER_TIMEOUT,
         Wait::Task { task, since, .. } if task.queue() == Queue::Requests => {
             since.elapsed() < ORDER_TIMEOUT

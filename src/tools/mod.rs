@@ -13,7 +13,7 @@ mod toolhub;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use slips::normalise;
-pub(crate) use tool::{Described, Handle, Tool, ToolKind};
+pub(crate) use tool::{Described, Handle, Tool, ToolKind, WaitsFor};
 
 use crate::config::Overrides;
 

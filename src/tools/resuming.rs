@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::wait_time;
-use super::{Handle, Tool};
+use super::{Handle, Tool, WaitsFor};
 use crate::action::follow::Resume;
 use crate::audit::Audited;
 use crate::base::Result;
@@ -19,6 +19,7 @@ pub(super) const TOOLS: &[Tool] = &[
         description: "Wait for the person's decision on a request and, if it is approved, carry it \
             out. If it is still pending, call again or end your turn.",
         classic: false,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Text("request_id")],
         handler: &Handle(resume),
     },
@@ -27,6 +28,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Resume a write",
         description: "Carry out a file write that a person has approved.",
         classic: true,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Text("request_id")],
         handler: &Handle(|_, args| resume_only("filesystem_write_file", args)),
     },
@@ -35,6 +37,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Resume a patch",
         description: "Apply a patch that a person has approved.",
         classic: true,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Text("request_id")],
         handler: &Handle(|_, args| resume_only("filesystem_apply_patch", args)),
     },
@@ -43,6 +46,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Resume a program",
         description: "Run a program that a person has approved.",
         classic: true,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Text("request_id")],
         handler: &Handle(|_, args| resume_only("shell_run", args)),
     },

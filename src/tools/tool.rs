@@ -22,10 +22,23 @@ pub(crate) struct Tool {
     pub description: &'static str,
     /// Whether profile `toolhub` lists it.
     pub classic: bool,
+    pub waits_for: WaitsFor,
     /// The arguments whose text the audit log keeps. Any other appears as its size.
     pub audited: &'static [Audited],
     /// `&Handle(function)`.
     pub handler: &'static dyn Handler,
+}
+
+/// What a call waits for before its handler runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WaitsFor {
+    /// It does not look at the workspace.
+    Nothing,
+    /// The changes that were sent before it. It shows only names, or it is a command, whose own
+    /// steps search for secret values.
+    Changes,
+    /// Those, and a search for new secret values, since it may show what a file holds.
+    ChangesAndSecrets,
 }
 
 impl Tool {
@@ -36,16 +49,6 @@ impl Tool {
     /// The other two would fill the log with the act of looking at it.
     pub(crate) fn is_audited(&self) -> bool {
         !matches!(self.name, "toolhub_ping" | "toolhub_audit_recent")
-    }
-
-    /// Whether a call to it must see the changes that were sent before it.
-    pub(crate) fn uses_workspace(&self) -> bool {
-        !matches!(self.name, "toolhub_ping" | "shell_output" | "shell_stop")
-    }
-
-    /// Whether its results hold the names of files and none of their content.
-    pub(crate) fn shows_only_names(&self) -> bool {
-        matches!(self.name, "filesystem_list_directory" | "filesystem_find")
     }
 
     pub(crate) fn input_schema(&self) -> Value {

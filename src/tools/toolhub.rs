@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Handle, Tool};
+use super::{Handle, Tool, WaitsFor};
 use crate::action::follow::ServerQuery;
 use crate::base::{Answer, Code, NAME, Result, bulk_budget, json_size};
 use crate::workspace::View;
@@ -14,6 +14,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Ping",
         description: "Check that the server is alive.",
         classic: true,
+        waits_for: WaitsFor::Nothing,
         audited: &[],
         handler: &Handle(ping),
     },
@@ -22,6 +23,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Recent audit events",
         description: "The latest tool calls and decisions, oldest first.",
         classic: true,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[],
         handler: &Handle(audit_recent),
     },

@@ -38,7 +38,7 @@ impl View {
                 Some(paths).filter(|paths| !paths.is_empty())
             }
         };
-        let scanned = self.scan_if_watched(cancel)?;
+        let scanned = self.scan_if_cheap(cancel)?;
         let scanned = scanned.as_ref().map(|tree| &tree.root);
         let filter = NameFilter::new(&glob.required_text, find.include_ignored);
         let select = filter.map(|filter| move |folder: &Folder| filter.select(folder));

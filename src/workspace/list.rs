@@ -68,7 +68,7 @@ impl View {
             }
         }
         Ok(Deferred::background(move |cancel| {
-            let scanned = view.scan_if_watched(cancel)?;
+            let scanned = view.scan_if_cheap(cancel)?;
             let listed = list(usize::MAX, scanned.as_ref().map(|tree| &tree.root), cancel);
             cancel.check()?;
             listed.map_err(failed)

@@ -2,12 +2,13 @@
 //!
 //! A page ends with a whole line, unless its first line alone is too long.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use serde::Serialize;
 
 use super::text::count_newlines;
 use crate::base::{json_prefix, json_size};
+use crate::masking::{CONTEXT_BYTES, Secrets};
 
 /// The longest start of `text` within `budget` bytes of JSON.
 pub(crate) fn fit(text: &str, budget: usize) -> &str {
@@ -25,7 +26,9 @@ pub(crate) struct Pager {
     /// Lines and bytes passed over.
     before: (u64, u64),
     budget: usize,
-    /// Runs past the budget by a character once the page is full.
+    /// The end of what was passed over, in which a credential may begin.
+    lead_in: String,
+    /// Runs past the budget once the page is full, as far as a credential might.
     kept: String,
 }
 
@@ -42,7 +45,7 @@ impl Pager {
     /// The page starts `start_byte` bytes after the start of line `start_line`.
     pub(crate) fn new(start_line: u64, start_byte: u64, budget: usize) -> Self {
         let skip = (start_line.saturating_sub(1), start_byte);
-        Self { skip, before: (0, 0), budget, kept: String::new() }
+        Self { skip, before: (0, 0), budget, lead_in: String::new(), kept: String::new() }
     }
 
     pub(crate) fn push(&mut self, piece: &str) {
@@ -57,25 +60,36 @@ impl Pager {
         let (passed, rest) = piece.split_at(piece.ceil_char_boundary(start + bytes as usize));
         self.before.0 += count_newlines(passed) as u64;
         self.before.1 += passed.len() as u64;
-        let room = (self.budget + 1).saturating_sub(self.kept.len());
+        if self.skip.1 < CONTEXT_BYTES as u64 && bytes > 0 {
+            self.lead_in += passed;
+        }
+        let room = (self.budget + CONTEXT_BYTES).saturating_sub(self.kept.len());
         self.kept.push_str(&rest[..rest.ceil_char_boundary(room)]);
     }
 
     /// Whether the page is complete and more text is known to follow it.
     pub(crate) fn is_full(&self) -> bool {
-        self.kept.len() > self.budget
+        self.kept.len() >= self.budget + CONTEXT_BYTES
     }
 
-    pub(crate) fn finish(self) -> Paged {
-        let (full, mut text) = (json_size(&self.kept) > self.budget, self.kept);
-        text.truncate(fit(&text, self.budget).len());
-        let whole = text.ends_with('\n');
-        Paged {
-            next_line: (full && whole).then(|| self.before.0 + count_newlines(&text) as u64 + 1),
-            next_byte: (full && !whole).then(|| self.before.1 + text.len() as u64),
-            text,
-        }
+    /// A credential that the page's ends would split is given whole, so that it can be masked.
+    pub(crate) fn finish(self, secrets: &Secrets) -> Paged {
+        let (is_cut, own) = (json_size(&self.kept) > self.budget, fit(&self.kept, self.budget));
+        let (next_line, next_byte) = match (is_cut, own.ends_with('\n')) {
+            (false, _) => (None, None),
+            (true, true) => (Some(self.before.0 + count_newlines(own) as u64 + 1), None),
+            (true, false) => (None, Some(self.before.1 + own.len() as u64)),
+        };
+        let own = self.lead_in.len()..self.lead_in.len() + own.len();
+        let text = with_split_credentials(&(self.lead_in + &self.kept), own, secrets);
+        Paged { text, next_line, next_byte }
     }
+}
+
+/// The `part` of `text`, and the rest of any credential that its ends split.
+pub(super) fn with_split_credentials(text: &str, part: Range<usize>, secrets: &Secrets) -> String {
+    let widened = secrets.find_credentials(text.as_bytes()).widen(part);
+    String::from_utf8_lossy(&text.as_bytes()[widened]).into_owned()
 }
 
 /// Which part of a list is wanted.
@@ -200,7 +214,7 @@ mod tests {
                 for piece in whole.chars().collect::<Vec<_>>().chunks(piece) {
                     pager.push(&String::from_iter(piece));
                 }
-                let page = pager.finish();
+                let page = pager.finish(&Secrets::default());
                 assert!(page.text.len() <= budget);
                 joined += &page.text;
                 next =

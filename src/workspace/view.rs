@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use super::guards::Guards;
 use super::handle::Workspace;
 use super::path::RelPath;
-use super::tree::{ControlPaths, ScannedTree, Snapshot};
+use super::tree::{ControlPaths, ScannedTree, SecretFiles, Snapshot};
 use crate::base::{Cancel, Result, bulk_budget, json_size};
 use crate::config::Settings;
 
@@ -21,12 +22,19 @@ pub(crate) struct View {
     pub(super) guards: Arc<Guards>,
     /// Those of the `filesystem.readable` folders that have been read.
     pub(super) readable_views: Arc<Mutex<Vec<View>>>,
+    /// Set for a call that only reads. A scan that began later is as good to it as a new one.
+    pub(super) call_began: Option<Instant>,
 }
 
 impl View {
     pub(crate) fn new(workspace: Arc<Workspace>, settings: Arc<Settings>) -> Self {
         let guards = Arc::new(Guards::of(settings.clone()));
-        Self { workspace, settings, guards, readable_views: Arc::default() }
+        Self { workspace, settings, guards, readable_views: Arc::default(), call_began: None }
+    }
+
+    /// For a call that only reads, and must see what happened before it `began`.
+    pub(crate) fn for_reading_call(self, began: Instant) -> Self {
+        Self { call_began: Some(began), ..self }
     }
 
     /// The place that an agent means by `given`, after path mappings. Links are not looked at.
@@ -50,8 +58,13 @@ impl View {
     }
 
     /// The same, but only if that costs no more than what has changed.
-    pub(super) fn scan_if_watched(&self, cancel: &Cancel) -> Result<Option<ScannedTree>> {
-        self.workspace.tree.scan_if_watched(&self.guards, cancel)
+    pub(super) fn scan_if_cheap(&self, cancel: &Cancel) -> Result<Option<ScannedTree>> {
+        self.workspace.tree.scan_if_cheap(&self.guards, self.call_began, cancel)
+    }
+
+    /// The files that hold secret values now. It costs less than a snapshot.
+    pub(crate) fn secret_files(&self, cancel: &Cancel) -> Result<SecretFiles> {
+        SecretFiles::find(&self.workspace.tree, &self.guards, cancel)
     }
 
     /// Stays the same only while nothing changes but at [`Snapshot::unwatched`] paths and in

@@ -158,6 +158,31 @@ fn a_command_hides_nothing_behind_an_ignore_rule_or_a_marker() {
 }
 
 #[test]
+fn a_marker_lets_no_denied_path_pass() {
+    let scratch = Scratch::with_config(
+        "execution: {default-action: allow}\n\
+         filesystem: {default-action: allow, rules: [{paths: ['*.sql'], action: deny}]}",
+    );
+    scratch.write(".gitignore", "target\n");
+    scratch.commit("first");
+    scratch.write("old/CACHEDIR.TAG", "");
+    scratch.write("old/deep/kept.sql", "mine");
+    let (before, mut server) = (scratch.tree(), scratch.serve());
+    let fill = |folder: &str| {
+        format!("mkdir -p {folder}/deep; touch {folder}/CACHEDIR.TAG {folder}/deep/1.sql")
+    };
+    for script in [fill("new"), fill("old"), "rm old/deep/kept.sql".into()] {
+        server.inside(&script).outcome("CHANGES_REFUSED");
+    }
+    assert_eq!(scratch.tree(), before);
+    server.directly(&fill("new")).says("moved aside");
+    server.directly("echo x > old/deep/kept.sql");
+    assert!(!scratch.exists("new/deep/1.sql") && scratch.read("old/deep/kept.sql") == "mine");
+    // What tools put in their own folders is no business of the rule's.
+    server.inside(&[fill("target"), fill("node_modules")].join("; ")).outcome("SUCCEEDED");
+}
+
+#[test]
 fn control_paths_and_secret_files_ask_though_all_else_is_allowed() {
     let scratch = scratch();
     scratch.git_init();

@@ -30,6 +30,31 @@ impl<'a> DisposableMoves<'a> {
         Self { area, view, cancel, moves: Vec::new(), mode_changes: Vec::new() }
     }
 
+    /// Whether the upper `folder` at `path` holds a denied path that only a marker would let pass.
+    pub(super) fn would_hide_denied_path(&self, folder: &Dir, path: &str) -> Result<bool> {
+        let rules = &self.view.settings.filesystem.rules;
+        if !rules.has_deny_rule() || !self.area.before.is_only_marked(path) {
+            return Ok(false);
+        }
+        // What cannot be looked at is judged like any other folder.
+        let (Ok(entries), true) = (folders::list(folder), path.split('/').count() <= DEEPEST)
+        else {
+            return Ok(true);
+        };
+        for (name, is_folder) in entries {
+            self.cancel.check()?;
+            let path = format!("{path}/{}", name.to_string_lossy());
+            let look_inside = || {
+                let inner = folders::open_folder(folder, name.as_ref());
+                inner.map_or(Ok(true), |inner| self.would_hide_denied_path(&inner, &path))
+            };
+            if rules.denies(&path) || is_folder && look_inside()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub(super) fn add_deletion(&mut self, path: &Path) {
         self.moves.push(DisposableMove { path: path.to_owned(), source: None });
     }

@@ -109,7 +109,10 @@ impl UpperReader<'_> {
         let real = self.real(path)?;
         let names = names_in(&folder, path)?;
         let names: Vec<&[u8]> = names.iter().map(|name| name.as_encoded_bytes()).collect();
-        if real.as_ref().is_none_or(Metadata::is_dir) && before.is_disposable(path, &names) {
+        if real.as_ref().is_none_or(Metadata::is_dir)
+            && before.is_disposable(path, &names)
+            && !self.disposable.would_hide_denied_path(&folder, path)?
+        {
             return self.disposable.add_folder(
                 entry.parent,
                 entry.path.as_path(),

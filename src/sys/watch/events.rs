@@ -14,3 +14,9 @@ pub(crate) struct WatchEvents {
     /// Whether anything else may have changed too: the queue overflowed, or the mounts changed.
     pub is_incomplete: bool,
 }
+
+impl WatchEvents {
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.is_incomplete && self.changed.is_empty()
+    }
+}

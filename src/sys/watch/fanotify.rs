@@ -19,8 +19,13 @@ use rustix::io::Errno;
 use super::events::{WatchEvents, WatchKey};
 use crate::base::lock;
 
-const FILE_EVENTS: u64 =
-    libc::FAN_MODIFY | libc::FAN_ATTRIB | libc::FAN_CLOSE_WRITE | libc::FAN_DELETE_SELF;
+/// Every write, and every way in which a name can stop leading to the file: its link count is one
+/// of its attributes.
+const FILE_EVENTS: u64 = libc::FAN_MODIFY
+    | libc::FAN_ATTRIB
+    | libc::FAN_CLOSE_WRITE
+    | libc::FAN_DELETE_SELF
+    | libc::FAN_MOVE_SELF;
 const FOLDER_EVENTS: u64 = libc::FAN_CREATE
     | libc::FAN_DELETE
     | libc::FAN_MOVE
@@ -93,13 +98,21 @@ impl Watcher {
         self.mark(file, FILE_EVENTS)
     }
 
-    /// Adds everything that has happened since the last call to `events`.
-    pub(crate) fn take_events(&self, events: &mut WatchEvents) {
-        let drained = std::mem::take(&mut *self.queue.drain());
+    /// Everything that has happened since the last call.
+    pub(crate) fn take_events(&self) -> WatchEvents {
+        std::mem::take(&mut *self.untaken_events())
+    }
+
+    /// Whether anything has happened since events were last taken.
+    pub(crate) fn has_events(&self) -> bool {
+        !self.untaken_events().is_empty()
+    }
+
+    fn untaken_events(&self) -> MutexGuard<'_, WatchEvents> {
+        let mut events = self.queue.drain();
         let mut mounts = [PollFd::new(&self.mounts, PollFlags::PRI)];
-        let has_new_mounts = poll(&mut mounts, Some(&Timespec::default())) != Ok(0);
-        events.changed.extend(drained.changed);
-        events.is_incomplete |= drained.is_incomplete || has_new_mounts;
+        events.is_incomplete |= poll(&mut mounts, Some(&Timespec::default())) != Ok(0);
+        events
     }
 
     fn mark(&self, file: &File, mask: u64) -> Option<WatchKey> {

@@ -26,7 +26,11 @@ impl Watcher {
         match self.0 {}
     }
 
-    pub(crate) fn take_events(&self, _: &mut WatchEvents) {
+    pub(crate) fn take_events(&self) -> WatchEvents {
+        match self.0 {}
+    }
+
+    pub(crate) fn has_events(&self) -> bool {
         match self.0 {}
     }
 }

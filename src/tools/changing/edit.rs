@@ -7,7 +7,7 @@ use crate::audit::Audited;
 use crate::base::{Code, Result, display_as_serialised};
 use crate::change::{Change, Edit, Operation, Replacement};
 use crate::tools::arguments::given;
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::View;
 
 pub(super) const TOOL: Tool = Tool {
@@ -17,6 +17,7 @@ pub(super) const TOOL: Tool = Tool {
                   changes in one call: they apply in order, all or nothing, under one approval. \
                   Line endings, encoding and mode are kept.",
     classic: false,
+    waits_for: WaitsFor::ChangesAndSecrets,
     audited: &[
         Audited::Subject("path"),
         Audited::Text("op"),

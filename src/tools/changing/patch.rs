@@ -7,7 +7,7 @@ use crate::audit::Audited;
 use crate::base::Result;
 use crate::change::Change;
 use crate::tools::arguments::given;
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::View;
 
 pub(super) const TOOL: Tool = Tool {
@@ -17,6 +17,7 @@ pub(super) const TOOL: Tool = Tool {
                   may change, create, delete and rename many files. Context must match exactly; \
                   line numbers and counts are only hints.",
     classic: true,
+    waits_for: WaitsFor::ChangesAndSecrets,
     audited: &[Audited::Subject("path"), Audited::Text("expected_hash")],
     handler: &Handle(apply_patch),
 };

@@ -7,7 +7,7 @@ use crate::audit::Audited;
 use crate::base::Result;
 use crate::change::{Change, Write};
 use crate::tools::arguments::given;
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::View;
 
 pub(super) const TOOL: Tool = Tool {
@@ -16,6 +16,7 @@ pub(super) const TOOL: Tool = Tool {
     description: "Create a file or replace all of it. An existing file keeps its encoding, BOM, CRLF \
                   and mode. To change part of a file, edit or patch it instead.",
     classic: true,
+    waits_for: WaitsFor::ChangesAndSecrets,
     audited: &[Audited::Subject("path"), Audited::Text("expected_hash")],
     handler: &Handle(write_file),
 };

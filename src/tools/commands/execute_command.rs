@@ -10,7 +10,7 @@ use crate::action::follow::ServerQuery;
 use crate::audit::Audited;
 use crate::base::{Deferred, Result};
 use crate::command::{self, Command, ResultLayout, Run, RunSpec};
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::View;
 
 pub(super) const TOOL: Tool = Tool {
@@ -20,6 +20,7 @@ pub(super) const TOOL: Tool = Tool {
         each command in it; what they do not allow asks a person. A slow command returns RUNNING: \
         follow it with shell_output.",
     classic: false,
+    waits_for: WaitsFor::Changes,
     audited: &[
         Audited::Line("command"),
         Audited::Environment("env"),
@@ -36,6 +37,7 @@ pub(super) const ENVIRONMENT: Tool = Tool {
     description: "List the machines that commands can run on, whether there is a sandbox, and which \
         commands run without asking a person.",
     classic: false,
+    waits_for: WaitsFor::ChangesAndSecrets,
     audited: &[],
     handler: &Handle(|_, NoArguments {}| Ok(ServerQuery::ExecutionEnvironment)),
 };

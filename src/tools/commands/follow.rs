@@ -9,7 +9,7 @@ use crate::action::follow::{OutputQuery, Stop};
 use crate::audit::Audited;
 use crate::base::Result;
 use crate::tools::arguments::wait_time;
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::View;
 
 pub(super) const OUTPUT: Tool = Tool {
@@ -18,6 +18,7 @@ pub(super) const OUTPUT: Tool = Tool {
     description: "Wait for a command to end, and page through or search its whole output, while it \
         runs or afterwards. Pass next_line as start_line to read on.",
     classic: false,
+    waits_for: WaitsFor::Nothing,
     audited: &[
         Audited::Text("execution_id"),
         Audited::Text("executionId"),
@@ -31,6 +32,7 @@ pub(super) const STOP: Tool = Tool {
     title: "Stop a command",
     description: "End a running command and everything that it started. Its output is kept.",
     classic: false,
+    waits_for: WaitsFor::Nothing,
     audited: &[Audited::Text("execution_id"), Audited::Text("executionId")],
     handler: &Handle(|_, StopArguments { execution_id }| Ok(Stop { execution_id })),
 };

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::audit::Audited;
 use crate::base::{Code, Deferred, Result};
 use crate::command::{self, Command, Run, RunSpec};
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::View;
 
 pub(super) const TOOL: Tool = Tool {
@@ -17,6 +17,7 @@ pub(super) const TOOL: Tool = Tool {
     description: "Run a program with literal arguments: no shell, no stdin. Unless a rule allows it, \
         a person must approve it first. Long output keeps its head and tail.",
     classic: true,
+    waits_for: WaitsFor::Changes,
     audited: &[
         Audited::Program("program"),
         Audited::Words("args"),

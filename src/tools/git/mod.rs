@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::arguments::given;
 use super::reading::at_least_one;
-use super::{Handle, Tool};
+use super::{Handle, Tool, WaitsFor};
 use crate::action::git::{
     Blame, Diff, GitQuery, GitQuestion, GitRevision, LogQuery, PageStart, Span,
 };
@@ -21,6 +21,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git status",
         description: "The branch and the staged, modified and untracked files.",
         classic: true,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Subject("path")],
         handler: &Handle(status),
     },
@@ -29,6 +30,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git diff",
         description: "What `git diff` shows: by default, unstaged changes to tracked files.",
         classic: true,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Subject("revision"), Audited::Subject("path")],
         handler: &Handle(diff),
     },
@@ -37,6 +39,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git log",
         description: "Commits, newest first.",
         classic: false,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[
             Audited::Subject("revision"),
             Audited::Subject("path"),
@@ -49,6 +52,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git show",
         description: "A commit with its diff or, with `path`, that file at that revision.",
         classic: false,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Subject("revision"), Audited::Subject("path")],
         handler: &Handle(show),
     },
@@ -57,6 +61,7 @@ pub(super) const TOOLS: &[Tool] = &[
         title: "Git blame",
         description: "The commit, author and date that last changed each line of a file.",
         classic: false,
+        waits_for: WaitsFor::ChangesAndSecrets,
         audited: &[Audited::Subject("revision"), Audited::Subject("path")],
         handler: &Handle(blame),
     },

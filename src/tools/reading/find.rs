@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{is_zero, window};
 use crate::audit::Audited;
 use crate::base::{Answer, Deferred, Result};
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::page::Paging;
 use crate::workspace::{Find, View};
 
@@ -15,6 +15,7 @@ pub(super) const TOOL: Tool = Tool {
     title: "Find files",
     description: "Find files by glob, sorted. Includes dotfiles and honours ignore files.",
     classic: false,
+    waits_for: WaitsFor::Changes,
     audited: &[Audited::Subject("glob"), Audited::Subject("path")],
     handler: &Handle(find),
 };

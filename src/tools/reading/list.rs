@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{at_least_one, window};
 use crate::audit::Audited;
 use crate::base::{Answer, Deferred, Result};
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::View;
 use crate::workspace::page::Paging;
 
@@ -15,6 +15,7 @@ pub(super) const TOOL: Tool = Tool {
     title: "List a directory",
     description: "List a directory's entries with kind and size, sorted. Ignored directories are listed but not entered.",
     classic: true,
+    waits_for: WaitsFor::Changes,
     audited: &[Audited::Subject("path")],
     handler: &Handle(list),
 };

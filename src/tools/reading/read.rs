@@ -9,7 +9,7 @@ use crate::audit::Audited;
 use crate::base::{Answer, Code, Deferred, Digest, Result};
 use crate::secrets;
 use crate::tools::arguments::given;
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::text::{self, TextFormat};
 use crate::workspace::{
     Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart, View,
@@ -21,6 +21,7 @@ pub(super) const TOOL: Tool = Tool {
     description: "Read a text file of any size, or an image. If `truncated`, go on from next_line or next_byte. \
                   `sha256` is the expected_hash for a later change.",
     classic: true,
+    waits_for: WaitsFor::ChangesAndSecrets,
     audited: &[Audited::Subject("path"), Audited::Text("encoding")],
     handler: &Handle(read),
 };

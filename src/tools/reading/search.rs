@@ -8,7 +8,7 @@ use crate::audit::Audited;
 use crate::base::{Answer, Code, Deferred, Result, json_prefix};
 use crate::secrets;
 use crate::tools::arguments::given;
-use crate::tools::{Handle, Tool};
+use crate::tools::{Handle, Tool, WaitsFor};
 use crate::workspace::page::Paging;
 use crate::workspace::{PassedOver, Search, SearchOutput, SearchResults, View, text};
 
@@ -24,6 +24,7 @@ pub(super) const TOOL: Tool = Tool {
     description: "Search file contents like ripgrep; gives path:line:text in path order. Includes dotfiles and \
                   honours ignore files. Secret files are never searched; `withheld` counts them.",
     classic: false,
+    waits_for: WaitsFor::ChangesAndSecrets,
     audited: &[
         Audited::Pattern("pattern"),
         Audited::Subject("glob"),

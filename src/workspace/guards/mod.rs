@@ -178,13 +178,11 @@ impl Guards {
     /// Whether a deny rule covers `folder` or what it holds, or names something in it.
     fn holds_denied_path(&self, folder: &str) -> bool {
         let rules = &self.settings.filesystem.rules;
-        let is_denied =
-            |path: &str| rules.last_match(path).is_some_and(|r| r.action == Ruling::Deny);
         let folded = fold_path(folder);
         let names_part =
             |pattern: &str| is_within(fold_path(pattern.trim_start_matches("./")), &folded);
-        is_denied(folder)
-            || is_denied(&format!("{folder}/*"))
+        rules.denies(folder)
+            || rules.denies(&format!("{folder}/*"))
             || rules.0.iter().any(|rule| rule.action == Ruling::Deny && names_part(&rule.pattern))
     }
 }

@@ -13,6 +13,7 @@ use sha2::{Digest as _, Sha256};
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Digest, json_size};
 use crate::masking::{CONTEXT_BYTES, Secrets};
+use crate::workspace::page::with_split_credentials;
 use crate::workspace::text::{TextFormat, count_newlines, fill};
 
 /// Small enough to stay in the processor's cache between being read and being scanned.
@@ -180,8 +181,7 @@ impl<'a> FileBytes<'a> {
         let parts = [&bytes[..lead_in], &bytes[lead_in..][..length], &bytes[lead_in + length..]];
         let [before, own, after] = parts.map(|bytes| format.decode(bytes).0);
         let (own, all) = (before.len()..before.len() + own.len(), [before, own, after].concat());
-        let widened = secrets.find_credentials(all.as_bytes()).widen(own);
-        Ok(String::from_utf8_lossy(&all.as_bytes()[widened]).into_owned())
+        Ok(with_split_credentials(&all, own, secrets))
     }
 
     /// The first `length` of the bytes last asked for, which are UTF-8, without copying them.

@@ -145,7 +145,7 @@ impl SearchRun<'_> {
         let glob = self.search.glob.as_deref().map(|glob| Glob::for_files(view, glob, start));
         let (glob, wanted) = (glob.transpose()?, results.wanted());
         let (glob, met_a_file) = (glob.as_ref(), &AtomicBool::new(false));
-        let scanned = view.scan_if_watched(self.cancel)?;
+        let scanned = view.scan_if_cheap(self.cancel)?;
         let link_targets = self.linked_secrets.link_targets(view);
         let narrowing = self.candidates.as_ref().zip(scanned.as_ref()).filter(|_| !include_ignored);
         let selector = narrowing.map(|(candidates, tree)| candidates.selector(tree, link_targets));
@@ -166,7 +166,8 @@ impl SearchRun<'_> {
         let walked = walk.run(visitor, |findings: Vec<_>| {
             findings.into_iter().try_for_each(|finding| self.add(finding, results))
         })?;
-        view.workspace.tree.note_walk(&view.guards, walked.entries);
+        let entries = scanned.as_ref().map_or(walked.entries, |tree| tree.root.size);
+        view.workspace.tree.note_walk(&view.guards, entries);
         results.unreadable += walked.unreadable;
         results.had_no_file = !met_a_file.load(Ordering::Relaxed);
         if results.had_no_file && walk.select.take().is_some() {

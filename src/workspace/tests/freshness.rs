@@ -54,12 +54,15 @@ fn answers(view: &View) -> impl PartialEq + std::fmt::Debug + use<> {
             Find { glob: glob.into(), path: RelPath::root(), include_ignored, window: WINDOW };
         view.find(&find, &cancel).unwrap()
     };
+    // This scan comes first, since it is the one that looks at least.
+    let mut secret_files = view.secret_files(&cancel).unwrap().paths;
+    secret_files.retain(|path| path.ends_with(".env"));
     let snapshot = view.snapshot(&cancel).unwrap();
     let listed = snapshot.changes_since(None).into_iter();
     (
         [("alpha", false), ("omega", true), ("(?i)delt[a-c]+", false)].map(search),
         [("*", false), ("*", true), ("**/c/*.{rs,txt}", false), ("x.*", true)].map(find),
-        snapshot.guarded(&cancel).unwrap(),
+        (snapshot.guarded(&cancel).unwrap(), secret_files),
         listed
             .map(|it| (it.path, it.after.map(|it| (it.stamp, it.mode, it.is_ignored))))
             .collect::<Vec<_>>(),
@@ -167,4 +170,15 @@ fn a_second_write_through_a_map_shows_once_it_is_closed() {
         overwrite_keeping_mtime(&root.join("a"), "").unwrap();
     }
     assert_eq!(matches(&view, "omega"), "a:1:omega\n");
+}
+
+#[test]
+fn files_that_swap_names_are_both_reported() {
+    let (_outer, root) = scratch();
+    fs::write(root.join("one"), "alpha\n").unwrap();
+    fs::write(root.join("other"), "omega\n").unwrap();
+    let view = watched(&root);
+    let before = checkpoint(&view);
+    OutsideChange::SwapFiles("one".into(), "other".into()).make(&root);
+    assert_eq!(unreported(&before, &checkpoint(&view)), [""; 0]);
 }

@@ -30,11 +30,12 @@ impl FileReader<'_> {
         let old_key = old.and_then(|old| old.watch_key);
         let events = self.watch.map(|watch| &watch.events.changed);
         let was_notified = old_key.zip(events).is_some_and(|(key, events)| events.contains(&key));
+        if old_key.is_some() && self.trusts_watch && !was_notified {
+            return old.cloned();
+        }
         let unchanged = |status: &Status| {
             old.filter(|old| {
-                old.status.stamp == status.stamp
-                    && !was_notified
-                    && (old.is_stamp_trusted || old_key.is_some() && self.trusts_watch)
+                old.status.stamp == status.stamp && !was_notified && old.is_stamp_trusted
             })
         };
         let mut status = tree::status_at(&self.dir, name).ok()?;

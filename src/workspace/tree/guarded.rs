@@ -41,11 +41,7 @@ struct KeyFiles(Vec<PathBuf>);
 impl Snapshot {
     pub(crate) fn guarded(&self, cancel: &Cancel) -> Result<Guarded> {
         let mut guarded = Guarded::clone(&*self.named_in(self.root(), cancel)?);
-        // Package managers link what they install, and none of that is the person's secret.
-        let disposable: Vec<_> =
-            self.disposable_folders().iter().map(|path| to_path(path)).collect();
-        let is_own = |path: &&PathBuf| !disposable.iter().any(|folder| path.starts_with(folder));
-        let linked = self.identities(guarded.secrets.iter().filter(is_own));
+        let linked = self.identities(self.own_named_secrets(cancel)?.iter());
         if !linked.is_empty() {
             self.add_hard_links(self.root(), &linked, &mut guarded.secrets, cancel)?;
         }
@@ -62,8 +58,26 @@ impl Snapshot {
             paths.dedup_by(|inner, outer| inner.starts_with(outer));
         }
         guarded.git.sort();
-        let unreadable = self.unreadable().iter().map(|path| to_path(path)).collect();
+        let [disposable, unreadable] = [self.disposable_folders(), self.unreadable()]
+            .map(|paths| paths.iter().map(|path| to_path(path)).collect());
         Ok(Guarded { disposable, unreadable, ..guarded })
+    }
+
+    /// The files that are secret by name or by content, outside the disposable folders.
+    pub(super) fn own_secrets(&self, cancel: &Cancel) -> Result<Vec<PathBuf>> {
+        let mut secrets = self.own_named_secrets(cancel)?;
+        secrets.extend_from_slice(&self.key_files_in(self.root(), cancel)?.0);
+        secrets.sort();
+        secrets.dedup();
+        Ok(secrets)
+    }
+
+    /// What a dependency ships or links, such as the keys of its tests, is nobody's secret.
+    fn own_named_secrets(&self, cancel: &Cancel) -> Result<Vec<PathBuf>> {
+        let disposable: Vec<_> =
+            self.disposable_folders().iter().map(|path| to_path(path)).collect();
+        let is_own = |path: &&PathBuf| !disposable.iter().any(|folder| path.starts_with(folder));
+        Ok(self.named_in(self.root(), cancel)?.secrets.iter().filter(is_own).cloned().collect())
     }
 
     pub(in crate::workspace) fn linked_secrets(&self, cancel: &Cancel) -> Result<SecretIdentities> {
@@ -93,22 +107,17 @@ impl Snapshot {
     /// The outermost paths outside the disposable folders that are `wanted`, which is also told
     /// whether each is a folder.
     pub(crate) fn paths_where(&self, wanted: &dyn Fn(&str, bool) -> bool) -> Vec<PathBuf> {
-        let (mut found, mut open) = (Vec::new(), vec![self.root()]);
-        while let Some(folder) = open.pop() {
-            for (position, entry) in folder.listing.entries.iter().enumerate() {
-                let (path, subfolder) = (folder.path_at(position), folder.subfolder_at(position));
-                if subfolder.is_some_and(|folder| folder.context.is_disposable) {
-                    continue;
-                }
-                if wanted(&String::from_utf8_lossy(&path), entry.kind == Kind::Directory) {
-                    found.push(to_path(&path));
-                } else {
-                    open.extend(subfolder);
-                }
-            }
-        }
-        found.sort();
-        found
+        outermost_paths(vec![self.root()], wanted, &|folder| !folder.context.is_disposable)
+    }
+
+    /// The same within the disposable folders that are [`Self::is_only_marked`].
+    pub(crate) fn marked_paths_where(&self, wanted: &dyn Fn(&str, bool) -> bool) -> Vec<PathBuf> {
+        let is_only_marked = |folder: &Folder| {
+            self.is_only_marked(&String::from_utf8_lossy(without_slash(&folder.path)))
+        };
+        let disposable = self.disposable_folders();
+        let marked = disposable.iter().filter_map(|path| self.root().descend(path));
+        outermost_paths(marked.filter(|it| is_only_marked(it)).collect(), wanted, &is_only_marked)
     }
 
     /// What is guarded by its name or its kind.
@@ -216,6 +225,29 @@ impl Snapshot {
         let mut subfolders = folder.subfolders.iter();
         subfolders.try_for_each(|(_, inner)| self.add_hard_links(inner, linked, secrets, cancel))
     }
+}
+
+fn outermost_paths(
+    mut open: Vec<&Arc<Folder>>,
+    wanted: &dyn Fn(&str, bool) -> bool,
+    is_looked_at: &dyn Fn(&Folder) -> bool,
+) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    while let Some(folder) = open.pop() {
+        for (position, entry) in folder.listing.entries.iter().enumerate() {
+            let (path, subfolder) = (folder.path_at(position), folder.subfolder_at(position));
+            if subfolder.is_some_and(|folder| !is_looked_at(folder)) {
+                continue;
+            }
+            if wanted(&String::from_utf8_lossy(&path), entry.kind == Kind::Directory) {
+                found.push(to_path(&path));
+            } else {
+                open.extend(subfolder);
+            }
+        }
+    }
+    found.sort();
+    found
 }
 
 fn linked_identity(status: Status) -> Option<(u64, u64)> {

@@ -225,8 +225,9 @@ impl Listing {
 
     pub(super) fn has_same_entries(&self, other: &Self) -> bool {
         let shape = |entry: &ListedEntry| (entry.length, entry.kind);
-        self.keys == other.keys
-            && self.entries.iter().map(shape).eq(other.entries.iter().map(shape))
+        std::ptr::eq(self, other)
+            || self.keys == other.keys
+                && self.entries.iter().map(shape).eq(other.entries.iter().map(shape))
     }
 
     /// Which entries `rules` ignore. `folder` is this directory's path, with its last slash.

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use super::batch::Batch;
 use super::disk::TreeReader;
@@ -11,6 +12,7 @@ use super::scan::{Scan, ScanExtent};
 use super::walk::Walk;
 use super::watch::TreeWatch;
 use crate::base::{Cancel, Result, lock, lock_unless_cancelled};
+use crate::sys::tree::StampCheck;
 use crate::sys::watch::Watcher;
 use crate::sys::{self, tree};
 use crate::workspace::guards::Guards;
@@ -46,6 +48,12 @@ pub(in crate::workspace) struct ScannedTree {
     tracked_generation: u64,
     /// Differs whenever the guards or the tracked paths may.
     pub basis: u64,
+    /// When the scan began, if it brought every file up to date.
+    complete_as_of: Option<Instant>,
+    /// From before the scan looked at anything.
+    pub(super) stamps: StampCheck,
+    /// `None` if the tree was not watched.
+    pub(super) notification_count: Option<u64>,
 }
 
 impl Tree {
@@ -72,33 +80,58 @@ impl Tree {
         }))
     }
 
+    /// Whether nothing that is watched has changed since a scan that had this count. It never
+    /// waits, so it is also false while another scan is under way.
+    pub(super) fn is_quiet_since(&self, notification_count: Option<u64>) -> bool {
+        self.model.try_lock().is_ok_and(|model| match &model.watch {
+            Some(watch) => {
+                Some(watch.notification_count) == notification_count && !watch.watcher.has_events()
+            }
+            None => true,
+        })
+    }
+
     /// The tree as it is now.
     pub(in crate::workspace) fn scan(
         self: &Arc<Self>,
         guards: &Arc<Guards>,
         cancel: &Cancel,
     ) -> Result<ScannedTree> {
+        self.scan_to(ScanExtent::Everything, guards, cancel)
+    }
+
+    pub(super) fn scan_to(
+        self: &Arc<Self>,
+        extent: ScanExtent,
+        guards: &Arc<Guards>,
+        cancel: &Cancel,
+    ) -> Result<ScannedTree> {
         let mut model = lock_unless_cancelled(&self.model, cancel)?;
         let is_repeat = model.latest.is_some();
-        let scanned = model.update(&self.reader, guards, ScanExtent::Everything, cancel)?;
+        let scanned = model.update(&self.reader, guards, extent, cancel)?;
         if is_repeat && scanned.root.size >= WORTH_WATCHING {
             self.start_watching(guards);
         }
         Ok(scanned)
     }
 
-    /// The tree as it is now, if that costs no more than what has changed. Of its files' states,
-    /// only those that [`Folder::current_file_at`] gives are up to date.
-    pub(in crate::workspace) fn scan_if_watched(
-        &self,
+    /// The tree as it is now, if that costs no more than what has changed, or as a scan that began
+    /// after `call_began` found it. Of its files' states, only those that
+    /// [`Folder::current_file_at`] gives are up to date.
+    pub(in crate::workspace) fn scan_if_cheap(
+        self: &Arc<Self>,
         guards: &Arc<Guards>,
+        call_began: Option<Instant>,
         cancel: &Cancel,
     ) -> Result<Option<ScannedTree>> {
-        if !self.is_watched() {
-            return Ok(None);
+        if self.is_watched() {
+            return self.scan_to(ScanExtent::Names, guards, cancel).map(Some);
         }
-        let mut model = lock_unless_cancelled(&self.model, cancel)?;
-        model.update(&self.reader, guards, ScanExtent::Names, cancel).map(Some)
+        let latest = self.model.try_lock().ok().and_then(|model| model.latest.clone());
+        Ok(latest.filter(|latest| {
+            Arc::ptr_eq(&latest.guards, guards)
+                && latest.complete_as_of.zip(call_began).is_some_and(|(scan, call)| scan > call)
+        }))
     }
 
     /// Notes that a search, a glob or a listing met this many `entries`, and starts watching in the
@@ -178,6 +211,8 @@ impl TreeModel {
         extent: ScanExtent,
         cancel: &Cancel,
     ) -> Result<ScannedTree> {
+        let is_complete = extent == ScanExtent::Everything || self.latest.is_none();
+        let complete_as_of = Some(Instant::now()).filter(|_| is_complete);
         let tracked_generation = reader.tracked.refresh();
         let basis = self.latest.as_ref().and_then(|old| {
             let holds =
@@ -189,11 +224,20 @@ impl TreeModel {
         }
         let scan = Scan::new(reader, guards, self.watch.as_ref(), basis.is_none(), extent, cancel);
         let root = scan.run(self.latest.as_ref().map(|old| &old.root))?;
+        let stamps = scan.stamps;
         if let Some(watch) = &mut self.watch {
             watch.finish_scan(&root);
         }
         let basis = basis.unwrap_or_else(|| NEXT_BASIS.fetch_add(1, Ordering::Relaxed));
-        let scanned = ScannedTree { root, guards: guards.clone(), tracked_generation, basis };
+        let scanned = ScannedTree {
+            root,
+            guards: guards.clone(),
+            tracked_generation,
+            basis,
+            complete_as_of,
+            stamps,
+            notification_count: self.watch.as_ref().map(|watch| watch.notification_count),
+        };
         Ok(self.latest.insert(scanned).clone())
     }
 }

@@ -33,7 +33,8 @@ const FOLDERS_ALONE: usize = 32;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum ScanExtent {
     Everything,
-    /// Not the files that are unwatched in a folder that is watched.
+    /// Not the files that are unwatched in a folder that is watched. In a tree with no watch, only
+    /// the files of folders whose entries have changed, and nothing within a disposable folder.
     Names,
 }
 
@@ -45,7 +46,7 @@ pub(super) struct Scan<'a> {
     /// Whether the guards or a git index have changed, which can alter any folder's context.
     visits_all: bool,
     extent: ScanExtent,
-    stamps: StampCheck,
+    pub stamps: StampCheck,
     folders: AtomicUsize,
     spare_threads: AtomicIsize,
     entries: AtomicUsize,
@@ -122,6 +123,10 @@ impl<'a> Scan<'a> {
         self.entries.load(Ordering::Relaxed) > MAX_ENTRIES
     }
 
+    fn checks_names_without_watch(&self) -> bool {
+        self.extent == ScanExtent::Names && self.watch.is_none()
+    }
+
     /// `None` if the folder has gone, or the scan has been given up.
     fn visit(&self, mut visit: Visit) -> Option<Arc<Folder>> {
         let watch = self.watch.filter(|_| visit.trusts_watch);
@@ -135,6 +140,13 @@ impl<'a> Scan<'a> {
             && !(old.needs_visit || visit.is_parent_context_new || self.visits_all)
             && !(checks_files && old.holds_unwatched_files)
             && watch.is_some_and(|watch| !watch.has_changes_within(visit.path))
+        {
+            return Some(old.clone());
+        }
+        if let Some(old) = visit.old
+            && self.checks_names_without_watch()
+            && !visit.is_parent_context_new
+            && visit.parent.is_some_and(|parent| parent.is_disposable)
         {
             return Some(old.clone());
         }
@@ -208,11 +220,8 @@ impl<'a> Scan<'a> {
             trusts_watch: visit.trusts_watch,
         };
         let mut is_watched = true;
-        let recorded = listing
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|_| context.as_ref().is_none_or(FolderContext::records_files));
+        let records_files = context.as_ref().is_none_or(FolderContext::records_files);
+        let recorded = listing.entries.iter().enumerate().filter(|_| records_files);
         let files = recorded.map(|(position, entry)| {
             let name = listing.name(entry);
             if entry.kind == Kind::Directory || self.cancel.is_set() {
@@ -228,7 +237,13 @@ impl<'a> Scan<'a> {
                 .is_some_and(|state| state.watch_key.is_some() || state.status.kind != Kind::File);
             state
         });
-        let files = files.collect::<Vec<_>>().into();
+        let with_same_names = visit.old.filter(|old| {
+            self.checks_names_without_watch()
+                && old.listing.has_same_entries(&listing)
+                && old.context.records_files() == records_files
+        });
+        let files = with_same_names
+            .map_or_else(|| files.collect::<Vec<_>>().into(), |old| old.files.clone());
         // Read after the ignore files have been watched.
         let context = self.with_own_rules(visit, &listing, context);
         let watch_key = watch_key.filter(|_| is_watched || listing.sources == RuleFiles::default());
@@ -380,8 +395,9 @@ fn assemble(
         && (shape(old.status), old.entries_watch_key) == (shape(status), watch_key)
         && old.context.is_same_as(&context)
         && old.subfolders.iter().map(address).eq(subfolders.iter().map(address))
-        && (Arc::ptr_eq(&old.listing, &listing) || old.listing.has_same_entries(&listing))
-        && old.files.iter().map(version).eq(files.iter().map(version))
+        && old.listing.has_same_entries(&listing)
+        && (Arc::ptr_eq(&old.files, &files)
+            || old.files.iter().map(version).eq(files.iter().map(version)))
     {
         return old.clone();
     }

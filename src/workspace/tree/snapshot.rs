@@ -19,7 +19,7 @@ use crate::workspace::repository::RepositoryLayout;
 
 #[derive(Clone)]
 pub(crate) struct Snapshot {
-    tree: Arc<Tree>,
+    pub(super) tree: Arc<Tree>,
     pub(super) scanned: ScannedTree,
     pub(super) targets: Arc<ControlTargets>,
 }
@@ -154,6 +154,14 @@ impl Snapshot {
         !self.targets.cover(folder)
             && !self.targets.reach_into(folder)
             && self.was_or_may_become_disposable(folder, names)
+    }
+
+    /// Whether a folder that is disposable owes that to a marker alone, which any command can make.
+    /// Deny rules still hold in it.
+    pub(crate) fn is_only_marked(&self, folder: &str) -> bool {
+        let guards = &self.scanned.guards;
+        let has_disposable_name = |path| guards.may_be_disposable(path, std::iter::empty(), false);
+        !self.is_ignored(folder, true) && !prefixes(folder).any(has_disposable_name)
     }
 
     pub(super) fn was_or_may_become_disposable(&self, folder: &str, names: &[&[u8]]) -> bool {

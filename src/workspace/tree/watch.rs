@@ -41,9 +41,8 @@ impl TreeWatch {
 
     /// Takes in everything that has happened until now.
     pub(super) fn begin_scan(&mut self) {
-        let mut new = WatchEvents::default();
-        self.watcher.take_events(&mut new);
-        self.notification_count += u64::from(new.is_incomplete || !new.changed.is_empty());
+        let new = self.watcher.take_events();
+        self.notification_count += u64::from(!new.is_empty());
         self.events.is_incomplete |= new.is_incomplete;
         self.events.changed.extend(new.changed);
         let folders = lock(&self.folders);

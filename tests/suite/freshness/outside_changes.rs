@@ -16,6 +16,8 @@ pub enum OutsideChange {
     WriteThroughLaterLink(String, &'static str),
     WriteThroughMap(String, &'static str),
     Rename(String, String),
+    /// Neither is written, or loses its last name.
+    SwapFiles(String, String),
     Delete(String),
     Chmod(String),
     HardLink(String, String),
@@ -64,6 +66,7 @@ pub fn every_kind() -> Vec<BoxedStrategy<OutsideChange>> {
         write(WriteThroughLaterLink),
         write(WriteThroughMap),
         (path(), path()).prop_map(|(from, to)| Rename(from, to)).boxed(),
+        (path(), path()).prop_map(|(one, other)| SwapFiles(one, other)).boxed(),
         path().prop_map(Delete).boxed(),
         path().prop_map(Chmod).boxed(),
         (path(), path()).prop_map(|(from, to)| HardLink(from, to)).boxed(),
@@ -88,6 +91,10 @@ impl OutsideChange {
         let write = |path: &str, word| {
             fs::create_dir_all(at(path).parent().unwrap()).and_then(|()| fs::write(at(path), word))
         };
+        let swap = |one: &str, other: &str| {
+            let moves = [(one, "t"), (other, one), ("t", other)];
+            moves.iter().try_for_each(|(from, to)| fs::rename(at(from), at(to)))
+        };
         match self {
             Self::Write(path, word) => write(path, *word),
             Self::Overwrite(path, word) => overwrite_keeping_mtime(&at(path), word),
@@ -109,9 +116,8 @@ impl OutsideChange {
                 let _ = fs::remove_dir_all(at("new"));
                 write("new/deep/x.rs", WORDS[0])
             }
-            Self::SwapFolders => [("a", "t"), ("b", "a"), ("t", "b")]
-                .iter()
-                .try_for_each(|(from, to)| fs::rename(at(from), at(to))),
+            Self::SwapFiles(one, other) => swap(one, other),
+            Self::SwapFolders => swap("a", "b"),
             Self::SwapForLink => {
                 fs::rename(at("a/c"), at("moved")).and_then(|()| symlink("../moved", at("a/c")))
             }

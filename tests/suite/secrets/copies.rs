@@ -1,5 +1,8 @@
 //! A credential that has been copied into an ordinary file.
 
+use std::thread;
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{MARKER, SECRET, workspace};
@@ -87,5 +90,44 @@ fn a_credential_of_any_folder_is_known_from_the_first_call() {
         save(value);
         let read = server.call("filesystem_read_file", json!({"path": "backend/settings.py"}));
         assert_eq!(read["content"], MARKER);
+    }
+}
+
+#[test]
+fn a_secret_file_that_appears_or_changes_later_is_known_at_the_next_read() {
+    // Few folders are checked with `stat`, more by a scan, and many by notifications.
+    for folders in [1, 70, 300] {
+        let scratch = Scratch::new();
+        for number in 0..folders {
+            scratch.write(&format!("apps/{number}/main.py"), "");
+        }
+        let mut server = scratch.serve();
+        let mut read = || server.call("filesystem_read_file", json!({"path": "apps/0/main.py"}));
+        for (round, file) in ["apps/0/.env", "apps/0/.env", "new/deep/.env"].iter().enumerate() {
+            // Only what has been quiet for a moment is trusted to be unchanged.
+            for _ in 0..3 {
+                read().ok();
+                thread::sleep(Duration::from_millis(30));
+            }
+            let value = format!("fake-Later{round}x");
+            scratch.write(file, format!("TOKEN={value}\n"));
+            scratch.write("apps/0/main.py", value);
+            assert_eq!(read()["content"], MARKER, "{file} among {folders} folders");
+        }
+    }
+}
+
+#[test]
+fn no_page_of_git_starts_or_ends_within_a_credential() {
+    let scratch = workspace();
+    scratch.write(".gitignore", ".env.local\n");
+    scratch.write("notes.txt", format!("<{SECRET}>").repeat(5000));
+    scratch.commit("First");
+    let mut server = scratch.serve();
+    for start in 0..SECRET.len() + 2 {
+        let show = json!({"revision": "HEAD", "path": "notes.txt", "start_byte": start});
+        let page = server.call("git_show", show).ok();
+        let shown = page.text("raw").replace(MARKER, "").replace("[masked]", "");
+        assert_eq!(shown.replace(['<', '>'], ""), "", "from byte {start}");
     }
 }
