@@ -61,6 +61,10 @@ const UNATTENDED: [(&str, &str); 8] = [
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
 
+/// What a command leaves running is ended, so git must finish its housekeeping before it exits.
+pub(super) const GIT_IN_FOREGROUND: [(&str, &str); 2] =
+    [("gc.autoDetach", "false"), ("maintenance.autoDetach", "false")];
+
 /// What a command takes from the server's environment, fixed when it is worked out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Inherited {
@@ -117,6 +121,17 @@ impl Inherited {
 /// The environment for a program that the server starts on its own account.
 pub(crate) fn child_environment(settings: &Settings) -> Vec<(OsString, OsString)> {
     Inherited::capture(settings).with(settings, &BTreeMap::new())
+}
+
+/// Gives git these settings, after any that `env` gives it already.
+pub(crate) fn add_git_settings(env: &mut Vec<(OsString, OsString)>, settings: &[(&str, &str)]) {
+    let given = env.extract_if(.., |(name, _)| name == "GIT_CONFIG_COUNT").last();
+    let given: u16 = given.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
+    for (number, (key, value)) in (usize::from(given)..).zip(settings) {
+        env.push((format!("GIT_CONFIG_KEY_{number}").into(), key.into()));
+        env.push((format!("GIT_CONFIG_VALUE_{number}").into(), value.into()));
+    }
+    env.push(("GIT_CONFIG_COUNT".into(), (usize::from(given) + settings.len()).to_string().into()));
 }
 
 /// Whether the agent may set it with no rule that lists it.

@@ -12,7 +12,7 @@ mod run;
 mod shell;
 pub(crate) mod split;
 
-pub(crate) use self::environment::{child_environment, is_harmless_variable};
+pub(crate) use self::environment::{add_git_settings, child_environment, is_harmless_variable};
 pub(crate) use self::executable::{Executable, ExecutableSource};
 pub(crate) use self::lookup::{Location, find_program, locate_on_path, trusted_programs};
 pub(crate) use self::plan::{Command, RunSpec, outline, plan};

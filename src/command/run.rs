@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::environment::Inherited;
+use super::environment::{GIT_IN_FOREGROUND, Inherited, add_git_settings};
 use super::executable::Executable;
 use super::line::{self, Part, PartKind, Word};
 use super::{shell, split};
@@ -164,7 +164,9 @@ impl Run {
     /// The whole environment of a local command: what it inherited when it was worked out, even if
     /// another server runs it, and what the agent supplied.
     pub(crate) fn environment(&self, settings: &Settings) -> Vec<(OsString, OsString)> {
-        self.inherited.with(settings, &self.env)
+        let mut env = self.inherited.with(settings, &self.env);
+        add_git_settings(&mut env, &GIT_IN_FOREGROUND);
+        env
     }
 
     /// Checks that an approved command still means what the person saw.

@@ -10,12 +10,14 @@ use cap_std::fs::Dir;
 use super::layout::{Layer, Layout};
 use super::{overlays, probe, repository};
 use crate::base::{Cancel, Code, Result, ToolError, new_id};
-use crate::git::{self, GitBaseline, Written};
+use crate::change::PathChange;
+use crate::command::add_git_settings;
+use crate::git::{self, GitBaseline, MaskedFiles, Written};
 use crate::git_change::GitChange;
 use crate::masking::{self, HIDDEN_FILE};
 use crate::store::Hold;
 use crate::sys::confine::{Overlay, folders};
-use crate::workspace::{Guarded, View};
+use crate::workspace::{Guarded, Snapshot, View};
 
 /// Each level holds a descriptor open.
 const DEEPEST: usize = 60;
@@ -29,6 +31,9 @@ pub(super) struct GitWrites {
     is_rest_hidden: bool,
     /// What the command sees in place of a file in a git directory, by its real path.
     stand_ins: BTreeMap<PathBuf, Vec<u8>>,
+    /// The lines that the command sees at the start of an `info/exclude`, by its real path.
+    exclusions: BTreeMap<PathBuf, String>,
+    masked: MaskedFiles,
 }
 
 impl GitWrites {
@@ -36,6 +41,7 @@ impl GitWrites {
     /// overlay there, with the upper folder `upper` in `hold`.
     pub(super) fn open(
         layout: &mut Layout,
+        before: &Snapshot,
         found: &Guarded,
         hold: &Hold,
         view: &View,
@@ -69,18 +75,63 @@ impl GitWrites {
                 && *layout.at(folder) == Layer::ReadOnly
                 && probe::installed(view).is_ok_and(can_overlay)
         });
+        let masked = masked_files(layout, root, in_git_dir);
+        let mut exclusions = masked.exclusions(&baseline, |path| before.is_ignored(path, false));
+        exclusions.retain(|file, lines| {
+            lines.insert_str(0, HIDDEN_FILE);
+            let is_staged = layout.is_writable(file) && file.starts_with(root)
+                || outside.as_ref().is_some_and(|folder| file.starts_with(folder));
+            is_staged && show_with(layout, file, lines).is_some()
+        });
         if let Some(folder) = &outside {
             let overlay =
                 make_overlay(folder, layout.take_stand_ins(folder), hold).map_err(unreadable)?;
             layout.set(folder, Layer::Overlay(overlay));
         }
-        Ok(Self { baseline, root: root.to_owned(), outside, is_rest_hidden, stand_ins })
+        Ok(Self {
+            baseline,
+            root: root.to_owned(),
+            outside,
+            is_rest_hidden,
+            stand_ins,
+            exclusions,
+            masked,
+        })
     }
 
     /// Whether [`Self::change`] accounts for this workspace path, unless a folder above it has been
     /// replaced.
     pub(super) fn covers(&self, path: &Path) -> bool {
         self.baseline.covers(&self.root.join(path))
+    }
+
+    /// git makes and removes an empty `worktrees` folder in passing, which is no change.
+    pub(super) fn drop_empty_worktree_lists(&self, entries: &mut Vec<PathChange>) {
+        for git_dir in self.baseline.git_dirs().filter_map(|it| it.strip_prefix(&self.root).ok()) {
+            let list = git_dir.join("worktrees");
+            let is_only_list = |entry: &PathChange| {
+                let (before, after) = (&entry.before, &entry.after);
+                entry.path.as_path() == list
+                    && (before.is_absent() && after.is_folder()
+                        || before.is_folder() && after.is_absent())
+            };
+            let is_related = |path: &Path| path.starts_with(&list) || path == git_dir;
+            if entries.iter().filter(|entry| is_related(entry.path.as_path())).all(is_only_list) {
+                entries.retain(|entry| !is_only_list(entry));
+            }
+        }
+    }
+
+    /// A repository that the command has made lands as files, and must not track a masked one.
+    pub(super) fn check_new_repositories(&self, entries: &[PathChange]) -> Result<()> {
+        for entry in entries.iter().filter(|entry| entry.path.as_path().ends_with(".git/index")) {
+            if let Some(index) = entry.after.content()
+                && let Some(top) = entry.path.as_path().ancestors().nth(2)
+            {
+                self.masked.check_new_index(&self.root.join(top), &index.read()?)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn change(
@@ -102,8 +153,14 @@ impl GitWrites {
                 *new = with_credentials(real, shown, new, hold)?;
             }
         }
+        for (real, lines) in &self.exclusions {
+            if let Some(new) = written.files.get_mut(real) {
+                *new = without_exclusions(lines, new, hold)?;
+            }
+        }
+        let Self { baseline, masked, is_rest_hidden, .. } = self;
         let change =
-            git::staged_change(&self.baseline, &written, self.is_rest_hidden, view, hold, cancel)?;
+            git::staged_change(baseline, &written, masked, *is_rest_hidden, view, hold, cancel)?;
         Ok(Some(change).filter(|change| !change.repositories.is_empty()))
     }
 
@@ -160,6 +217,43 @@ impl GitWrites {
     }
 }
 
+/// The files of the working tree that `layout` does not show as they are.
+fn masked_files(layout: &Layout, root: &Path, in_git_dir: impl Fn(&Path) -> bool) -> MaskedFiles {
+    let in_tree = layout.layers().filter(|(path, _)| path.starts_with(root) && !in_git_dir(path));
+    let stand_ins =
+        in_tree.filter_map(|(path, layer)| Some((path.to_owned(), layer.mask()?.into())));
+    MaskedFiles { root: root.to_owned(), stand_ins: stand_ins.collect() }
+}
+
+/// Shows an `info/exclude` with `lines` before its own. `None` if it is no ordinary small file.
+fn show_with(layout: &mut Layout, file: &Path, lines: &str) -> Option<()> {
+    // A link could lead to what the sandbox hides.
+    let folder = file.parent()?;
+    if folder.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+        return None;
+    }
+    let own = if file.symlink_metadata().is_ok() { read_small_text(file)? } else { String::new() };
+    layout.set(file, Layer::Text([lines, &own].concat().into_bytes()));
+    Some(())
+}
+
+/// A file with what the command left in `new`, but for the `lines` that it was shown there.
+fn without_exclusions(lines: &str, new: &Path, hold: &Hold) -> Result<PathBuf> {
+    let own = read_small_text(new).map(|edited| edited.replacen(lines, "", 1));
+    let own = own.filter(|own| !own.contains(HIDDEN_FILE));
+    keep_text(&own.ok_or_else(|| masking::placeholder_refusal(".git/info/exclude"))?, hold)
+}
+
+fn read_small_text(path: &Path) -> Option<String> {
+    path.symlink_metadata().ok().filter(|found| found.is_file() && found.len() < 1 << 20)?;
+    fs::read_to_string(path).ok()
+}
+
+fn keep_text(text: &str, hold: &Hold) -> Result<PathBuf> {
+    let path = hold.folder().join(new_id("text"));
+    fs::write(&path, text).map(|()| path).map_err(unreadable)
+}
+
 fn make_overlay(
     lower: &Path,
     stand_ins: BTreeMap<PathBuf, Vec<u8>>,
@@ -186,20 +280,14 @@ fn make_overlay(
 /// `new`. This gives a file that has both its edits and the credentials.
 fn with_credentials(real: &Path, shown: &[u8], new: &Path, hold: &Hold) -> Result<PathBuf> {
     let refusal = || masking::placeholder_refusal("git's configuration");
-    let is_small =
-        new.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 20);
-    let edited = Some(new)
-        .filter(|_| is_small)
-        .and_then(|new| fs::read_to_string(new).ok())
-        .ok_or_else(refusal)?;
+    let edited = read_small_text(new).ok_or_else(refusal)?;
     let without_note = |text: &str| text.replacen(&format!("\n{HIDDEN_FILE}"), "", 1);
     let (base, real) = (
         without_note(&String::from_utf8_lossy(shown)),
         fs::read_to_string(real).map_err(unreadable)?,
     );
     let merged = with_real_lines(&base, &real, &without_note(&edited)).ok_or_else(refusal)?;
-    let path = hold.folder().join(new_id("config"));
-    fs::write(&path, merged).map(|()| path).map_err(unreadable)
+    keep_text(&merged, hold)
 }
 
 /// `edited`, in which each line that was kept from `shown` is the line of `real` that it stood for.
@@ -224,14 +312,7 @@ fn with_real_lines(shown: &str, real: &str, edited: &str) -> Option<String> {
 
 /// Turns off the housekeeping that git starts by itself, all of whose work would be dropped.
 pub(super) fn adapt_environment(env: &mut Vec<(OsString, OsString)>) {
-    let given = env.iter().rfind(|(name, _)| name == "GIT_CONFIG_COUNT");
-    let given: u16 = given.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
-    let settings = [("gc.auto", "0"), ("maintenance.auto", "false")];
-    for (number, (key, value)) in (usize::from(given)..).zip(settings) {
-        env.push((format!("GIT_CONFIG_KEY_{number}").into(), key.into()));
-        env.push((format!("GIT_CONFIG_VALUE_{number}").into(), value.into()));
-    }
-    env.push(("GIT_CONFIG_COUNT".into(), (usize::from(given) + settings.len()).to_string().into()));
+    add_git_settings(env, &[("gc.auto", "0"), ("maintenance.auto", "false")]);
 }
 
 fn unreadable(error: io::Error) -> ToolError {

@@ -50,7 +50,9 @@ pub(super) fn guard(
     let mut masked = Vec::new();
     for path in repository::untracked(secrets, &found.git, view, view.workspace.state()) {
         credentials::mask(layout, &path);
-        masked.extend(path.strip_prefix(root).map(Path::to_owned));
+        if layout.at(&path).mask().is_some() {
+            masked.extend(path.strip_prefix(root).map(Path::to_owned));
+        }
     }
     // Their owner could open them up, and nobody knows what they hold.
     found.unreadable.iter().for_each(|path| layout.conceal(&root.join(path)));

@@ -160,7 +160,18 @@ impl Circumstances {
     }
 
     fn overlay(&self, output: &str) -> Option<String> {
+        let is_git_mv = |line: &str| line.starts_with("fatal: renaming ");
         let cause = match self.mode {
+            ChangesMode::Staged if lines_with(output, CROSS_DEVICE).any(is_git_mv) => {
+                let hint = "In a staged command `git mv` cannot rename a folder. Use \
+                            `mv OLD NEW && git add -A OLD NEW`.";
+                return Some(hint.to_owned());
+            }
+            ChangesMode::Staged if output.contains("hardlink different from source") => {
+                return Some(
+                    "In a staged command a local `git clone` needs `--no-hardlinks`.".into(),
+                );
+            }
             ChangesMode::Staged if shows(output, CROSS_DEVICE) => {
                 "A staged command cannot rename a folder that existed before it, except by copying \
                  as `mv` does."

@@ -33,6 +33,16 @@ impl Layer {
     pub(super) fn is_private_to_sandbox(&self) -> bool {
         matches!(self, Self::Scratch | Self::Lasting(_))
     }
+
+    /// What it shows in place of a file, if that hides anything.
+    pub(super) fn mask(&self) -> Option<&[u8]> {
+        let note = HIDDEN_FILE.as_bytes();
+        match self {
+            Self::Masked => Some(note),
+            Self::Text(bytes) if bytes.starts_with(note) || bytes.ends_with(note) => Some(bytes),
+            _ => None,
+        }
+    }
 }
 
 /// A folder's layer comes before those of what it holds.

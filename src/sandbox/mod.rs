@@ -8,6 +8,7 @@ mod bubblewrap;
 mod caches;
 mod credentials;
 mod environment;
+mod git_settings;
 mod git_writes;
 mod guarded;
 mod hints;

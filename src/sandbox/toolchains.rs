@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::credentials;
 use super::layout::{Layer, Layout};
+use super::{credentials, git_settings};
 use crate::command::Executable;
 
 /// Where a tool lives: the variable that moves it, its place under HOME, and the parts needed.
@@ -35,8 +35,6 @@ const TOOLCHAINS: &[Toolchain] = &[
     ("", ".rvm", WHOLE),
     ("", ".nodenv", WHOLE),
     ("", ".tool-versions", WHOLE),
-    ("", ".gitignore", WHOLE),
-    ("", ".gitignore_global", WHOLE),
     ("XDG_CONFIG_HOME", ".config", &["git/ignore", "git/attributes"]),
     ("XDG_CACHE_HOME", ".cache", &["node/corepack", "ms-playwright", "pypoetry/virtualenvs"]),
     ("XDG_DATA_HOME", ".local/share", &[
@@ -48,14 +46,9 @@ const TOOLCHAINS: &[Toolchain] = &[
 /// Settings that builds need, shown with their credentials taken out.
 const SETTINGS: &[Toolchain] = &[
     ("CARGO_HOME", ".cargo", &["config.toml", "config"]),
-    (
-        "XDG_CONFIG_HOME",
-        ".config",
-        &["git/config", "go/env", "pip/pip.conf", "pnpm/rc", "uv/uv.toml"],
-    ),
+    ("XDG_CONFIG_HOME", ".config", &["go/env", "pip/pip.conf", "pnpm/rc", "uv/uv.toml"]),
     ("", ".npmrc", WHOLE),
     ("", ".pip", &["pip.conf"]),
-    ("", ".gitconfig", WHOLE),
 ];
 
 /// Hidden even where their folder is not.
@@ -94,6 +87,7 @@ impl<'a> Toolchains<'a> {
                 credentials::show_without(layout, &real);
             }
         }
+        git_settings::reveal(layout, self);
         self.paths(CREDENTIALS).iter().for_each(|path| layout.conceal(path));
     }
 
@@ -158,7 +152,7 @@ fn reveal_programs(layout: &mut Layout, folder: &Path) -> Option<PathBuf> {
 }
 
 /// Installers put links in a folder such as `~/.local/bin`, and the programs somewhere else.
-fn reveal_linked(layout: &mut Layout, folder: &Path) {
+pub(super) fn reveal_linked(layout: &mut Layout, folder: &Path) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
         if let Some(program) = layout.follow_fixed(&link.path()).filter(|real| real.is_file()) {
@@ -171,7 +165,7 @@ fn reveal_linked(layout: &mut Layout, folder: &Path) {
 }
 
 /// Reveals a hidden path and returns it, unless that would undo a whole layer, as HOME on PATH would.
-fn reveal_part(layout: &mut Layout, path: &Path) -> Option<PathBuf> {
+pub(super) fn reveal_part(layout: &mut Layout, path: &Path) -> Option<PathBuf> {
     let real = layout.follow_fixed(path).filter(|real| !layout.shows(real))?;
     layout.above(&real).next().filter(|(top, _)| *top != real)?;
     layout.set(&real, Layer::ReadOnly);

@@ -73,7 +73,10 @@ fn a_stand_in_keeps_keys_and_plain_settings() {
         SESSION_COOKIE_SAMESITE=lax\nJWT_ISSUER=myapp\nPASSWORD_HASHER=argon2\n\
         VITE_API_URL=https://api.example.org\nNEXT_PUBLIC_TITLE=\"My little shop\"\n";
     for (name, content, shown) in [
-        (".env", settings, settings),
+        (".env", &*format!("{settings}PASS=abc"), &*format!("{settings}PASS=#\n")),
+        (".env", "# was fake-Zq81x\nPORT=1\n", "PORT=1\n"),
+        (".env", "PORT=1 # PASS=abc\n", "PORT=1\n"),
+        (".env", "PORT=1\nsesame\n", "PORT=1\n"),
         (".env", "VITE_ADMIN_TOKEN=fake-Zq81x\n", "VITE_ADMIN_TOKEN=#\n"),
         (
             ".env",
@@ -90,6 +93,20 @@ fn a_stand_in_keeps_keys_and_plain_settings() {
         std::fs::write(&path, content).unwrap();
         let expected = HIDDEN_FILE.to_owned() + &shown.replace('#', PLACEHOLDER);
         assert_eq!(String::from_utf8(stand_in(&path).unwrap()).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_file_with_nothing_to_hide_stands_for_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in [
+        (".env", ""),
+        (".env.test", "# For the tests.\r\nPORT=3000 # not 80\r\n\r\nMODE='test'"),
+        (".npmrc", "; Old peers\nlegacy-peer-deps=true\nsave-exact\n_auth=${A}\n"),
+    ] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        assert_eq!(String::from_utf8(stand_in(&path).unwrap()).unwrap(), content);
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) use lookalike::Lookalikes;
 pub(crate) use names::{is_within, parent_folders, split_last};
 pub(crate) use path::RelPath;
 pub(crate) use read::{Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart};
-pub(crate) use repository::{RawIndexEntry, read_index};
+pub(crate) use repository::{GitConfig, RawIndexEntry, read_index};
 pub(crate) use search::{PassedOver, Search, SearchOutput, SearchResults};
 pub(crate) use tree::{Guarded, PathState, SecretFiles, Snapshot};
 pub(crate) use view::View;

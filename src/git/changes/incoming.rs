@@ -5,10 +5,12 @@ use std::io;
 use std::path::Path;
 
 use super::context::{GitContext, failed, lines};
+use super::masked::MaskedFiles;
 use super::objects;
 use super::scratch::ScratchGitDir;
 use super::written::{GitFile, Written};
 use crate::base::{Code, Digest, Result, ToolError};
+use crate::git::blobs::read_blobs;
 use crate::git::location::GitLocation;
 use crate::store::Hold;
 use crate::sys::files;
@@ -19,6 +21,7 @@ pub(super) fn verified_pack(
     context: &GitContext,
     location: &GitLocation,
     written: &Written,
+    masked: &MaskedFiles,
     scratch: &ScratchGitDir,
     hold: &Hold,
 ) -> Result<Option<(Digest, u64)>> {
@@ -55,7 +58,7 @@ pub(super) fn verified_pack(
     if ids.is_empty() {
         return Ok(None);
     }
-    let pack = quarantine.git(["pack-objects", "-q", "--no-reuse-delta", "new"]).input(lines(ids));
+    let pack = quarantine.git(["pack-objects", "-q", "--no-reuse-delta", "new"]).input(lines(&ids));
     let name = format!("new-{}", pack.text(context.cancel).map_err(unsound)?.trim());
     let made = |extension: &str| quarantine.path().join(format!("{name}.{extension}"));
 
@@ -71,6 +74,9 @@ pub(super) fn verified_pack(
         let to = scratch.path().join(format!("objects/pack/pack-new.{extension}"));
         fs::rename(made(extension), to).map_err(failed("write"))?;
     }
+    if !masked.stand_ins.is_empty() {
+        read_blobs(scratch.git([]), &ids, context.cancel, |_, blob| masked.check_content(blob))?;
+    }
     Ok(Some((content.digest(), content.size())))
 }
 
@@ -79,6 +85,7 @@ pub(super) fn lfs_objects(
     context: &GitContext,
     location: &GitLocation,
     written: &Written,
+    masked: &MaskedFiles,
     hold: &Hold,
 ) -> Result<Vec<(Digest, u64)>> {
     let mut stored = Vec::new();
@@ -91,6 +98,9 @@ pub(super) fn lfs_objects(
             return Err(unsound(
                 Code::GitFailed.error(format!("{name} is not named by its hash.")),
             ));
+        }
+        if !masked.stand_ins.is_empty() {
+            masked.check_content(content.open()?)?;
         }
         stored.push((content.digest(), content.size()));
     }

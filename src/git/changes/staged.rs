@@ -9,6 +9,7 @@ use super::baseline::{GitBaseline, RepositoryBaseline};
 use super::context::{GitContext, failed, label};
 use super::entries::IndexMoves;
 use super::incoming::{self, unsound};
+use super::masked::MaskedFiles;
 use super::paths::{add_files_beneath, relative_name};
 use super::scratch::ScratchGitDir;
 use super::state::{self, ROOT_REFS, RefState};
@@ -28,6 +29,7 @@ use crate::workspace::{RelPath, View};
 pub(crate) fn staged_change(
     baseline: &GitBaseline,
     written: &Written,
+    masked: &MaskedFiles,
     is_rest_hidden: bool,
     view: &View,
     hold: &Hold,
@@ -40,6 +42,7 @@ pub(crate) fn staged_change(
             before,
             location: &before.location,
             written,
+            masked,
             hold,
         };
         let visible = relative_name(&before.location.top, view.workspace.root());
@@ -67,13 +70,14 @@ struct StagedRepository<'a> {
     before: &'a RepositoryBaseline,
     location: &'a GitLocation,
     written: &'a Written,
+    masked: &'a MaskedFiles,
     hold: &'a Hold,
 }
 
 impl StagedRepository<'_> {
     fn change(&self, visible: Option<&str>) -> Result<Option<RepositoryChange>> {
         use GitFile::{Index, LfsObject, LooseObject, Other, Pack, RefStorage};
-        let Self { context, location, written, hold, .. } = *self;
+        let Self { context, location, written, masked, hold, .. } = *self;
         let touches = |kinds: &[GitFile]| kinds.iter().any(|kind| written.touches(location, *kind));
         if !touches(&[Index, LfsObject, LooseObject, Pack, Other, RefStorage]) {
             return Ok(None);
@@ -89,12 +93,13 @@ impl StagedRepository<'_> {
         if let Some(shallow) = written.files.get(&location.common_dir.join("shallow")) {
             incoming::link(shallow, &scratch.path().join("shallow")).map_err(failed("read"))?;
         }
-        let pack = incoming::verified_pack(context, location, written, &scratch, hold)?;
+        let pack = incoming::verified_pack(context, location, written, masked, &scratch, hold)?;
         let index = if touches(&[Index]) {
             self.index_moves(&scratch, visible)?
         } else {
             IndexMoves::new()
         };
+        masked.check_index(&location.top, &index)?;
         let before = self.before.state(hold)?.refs;
         let (after, reflog_message) = if touches(&[RefStorage]) {
             self.refs_after(&scratch, &before)?
@@ -105,7 +110,7 @@ impl StagedRepository<'_> {
         let mut change = RepositoryChange {
             git_dir_files: self.git_dir_files()?,
             packs: pack.into_iter().collect(),
-            lfs_objects: incoming::lfs_objects(context, location, written, hold)?,
+            lfs_objects: incoming::lfs_objects(context, location, written, masked, hold)?,
             reflog_message,
             ..compare::between(&states, index)
         };

@@ -41,7 +41,7 @@ impl StagingArea {
     ) -> Result<Self> {
         let root = view.workspace.root();
         let hold = Store::new(view.workspace.state()).hold()?;
-        let git = GitWrites::open(layout, found, &hold, view, cancel)
+        let git = GitWrites::open(layout, &before, found, &hold, view, cancel)
             .inspect_err(|_| drop(hold.remove()))?;
         let area = Self { hold, before, started, git, masks: layout.take_stand_ins(root) };
         let overlay = area.make_folders(root).inspect_err(|_| area.discard());

@@ -14,7 +14,7 @@ const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 1000;
 
 #[derive(Default)]
-pub(in crate::workspace) struct GitConfig {
+pub(crate) struct GitConfig {
     settings: Vec<GitSetting>,
     /// Every file that is read or included, under any condition, and whether or not it exists.
     pub files: Vec<PathBuf>,
@@ -46,8 +46,18 @@ impl GitConfig {
         }
         let mut config = Self::default();
         for file in files {
-            config.add_file(file, repository, true, 0);
+            config.add_file(file, repository, &|_| true, true, 0);
         }
+        config
+    }
+
+    /// These files and what they include. One that is not trusted is listed, but not read.
+    pub(crate) fn read_trusted(
+        files: impl Iterator<Item = PathBuf>,
+        is_trusted: &dyn Fn(&Path) -> bool,
+    ) -> Self {
+        let mut config = Self::default();
+        files.for_each(|file| config.add_file(file, None, is_trusted, true, 0));
         config
     }
 
@@ -55,13 +65,14 @@ impl GitConfig {
         &mut self,
         file: PathBuf,
         repository: Option<&RepositoryLayout>,
+        is_trusted: &dyn Fn(&Path) -> bool,
         is_in_force: bool,
         depth: usize,
     ) {
         if depth > MAX_INCLUDE_DEPTH || depth > 0 && self.files.len() > MAX_INCLUDES {
             return;
         }
-        let bytes = read_git_file(&file).unwrap_or_default();
+        let bytes = read_git_file(&file).filter(|_| is_trusted(&file)).unwrap_or_default();
         let folder = file.parent().unwrap_or(&file).to_owned();
         self.files.push(file);
         for (key, value) in parse(&String::from_utf8_lossy(&bytes)) {
@@ -70,7 +81,8 @@ impl GitConfig {
             if key == "include.path" || condition.is_some() {
                 let holds = |condition| repository.is_some_and(|r| holds(condition, r, &folder));
                 let is_in_force = is_in_force && condition.is_none_or(holds);
-                self.add_file(resolve_path(&value, &folder), repository, is_in_force, depth + 1);
+                let included = resolve_path(&value, &folder);
+                self.add_file(included, repository, is_trusted, is_in_force, depth + 1);
             } else {
                 self.settings.push(GitSetting { key, value, is_in_force });
             }
@@ -84,7 +96,7 @@ impl GitConfig {
     }
 
     /// Every value that `key` is given, under any condition.
-    pub(in crate::workspace) fn possible_values(&self, key: &str) -> impl Iterator<Item = &str> {
+    pub(crate) fn possible_values(&self, key: &str) -> impl Iterator<Item = &str> {
         let settings = self.settings.iter().filter(move |setting| setting.key == key);
         settings.map(|setting| setting.value.as_str())
     }

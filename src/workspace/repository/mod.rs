@@ -6,7 +6,7 @@ mod index;
 mod layout;
 mod tracked;
 
-pub(super) use config::GitConfig;
+pub(crate) use config::GitConfig;
 pub(crate) use index::{RawIndexEntry, read_index};
 pub(super) use layout::{RepositoryLayout, read_git_file, read_whole};
 pub(super) use tracked::{TrackedCache, TrackedPaths};
