@@ -9,6 +9,7 @@ mod caches;
 mod credentials;
 mod environment;
 mod git_settings;
+mod git_stand_ins;
 mod git_writes;
 mod guarded;
 mod hints;

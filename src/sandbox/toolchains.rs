@@ -35,6 +35,8 @@ const TOOLCHAINS: &[Toolchain] = &[
     ("", ".rvm", WHOLE),
     ("", ".nodenv", WHOLE),
     ("", ".tool-versions", WHOLE),
+    ("", ".gitignore", WHOLE),
+    ("", ".gitignore_global", WHOLE),
     ("XDG_CONFIG_HOME", ".config", &["git/ignore", "git/attributes"]),
     ("XDG_CACHE_HOME", ".cache", &["node/corepack", "ms-playwright", "pypoetry/virtualenvs"]),
     ("XDG_DATA_HOME", ".local/share", &[

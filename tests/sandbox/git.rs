@@ -434,7 +434,8 @@ fn an_empty_list_of_worktrees_is_no_change() {
 #[test]
 fn outside_the_sandbox_git_finishes_its_housekeeping() {
     let scratch = busy(AUTO);
-    person(&scratch, "git repack -q; git commit -qm Third; git repack -q");
+    let old_pack = person(&scratch, "git repack -q; ls .git/objects/pack/*.pack");
+    person(&scratch, "git commit -qm Third; git repack -q");
     let mut arguments =
         json!({"command": format!("{AUTHOR}git commit -qam Work"), "sandboxed": false});
     arguments["env"] = json!({
@@ -442,5 +443,5 @@ fn outside_the_sandbox_git_finishes_its_housekeeping() {
     });
     let reply = scratch.serve().call_approved("execute_command", arguments).outcome("SUCCEEDED");
     assert!(!reply.message().contains("left running"), "{reply}");
-    assert!(scratch.exists(".git/packed-refs") && !scratch.exists(".git/gc.pid"));
+    assert!(!scratch.exists(old_pack.trim()) && !scratch.exists(".git/gc.pid"));
 }
