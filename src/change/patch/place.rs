@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use memchr::memmem;
 
-use super::hunk::{Hunk, Sign};
+use super::hunk::{Hunk, Line, Sign};
 use crate::base::{Code, Result, ToolError};
 use crate::change::decoded_file::{DecodedFile, lines, split_ending};
 use crate::change::nearest;
@@ -28,7 +28,9 @@ pub(super) fn apply(document: &DecodedFile, hunks: &[Hunk]) -> Result<Vec<u8>> {
     let mut blocks = Vec::new();
     let mut unended = file.lines.last().is_some_and(|last| !last.ends_with(b"\n"));
     for hunk in hunks {
-        file.push_blocks(hunk, file.place(hunk)?, &mut blocks)?;
+        let start = file.place(hunk)?;
+        file.check_not_inserted_already(hunk, start)?;
+        file.push_blocks(hunk, start, &mut blocks)?;
         // A mark on both sides only describes the file, rightly or not.
         if hunk.old_unended != hunk.new_unended {
             unended = hunk.new_unended;
@@ -120,6 +122,45 @@ impl<'a> File<'a> {
             [] => Err(self.no_fit(hunk, &old)),
             _ => Err(self.ambiguous(hunk, &found)),
         }
+    }
+
+    /// Refuses a hunk that only adds lines before or after its old ones, which are at `start`, if
+    /// those lines are there. Where context or a bare line number bounds an insertion, as in every
+    /// diff that a tool makes, it is taken at its word. So is one of only spaces and brackets.
+    fn check_not_inserted_already(&self, hunk: &Hunk, start: usize) -> Result<()> {
+        let (old, new): (Vec<&str>, Vec<&str>) =
+            (hunk.old().collect(), hunk.side(Sign::Removed).collect());
+        if new.len() <= old.len() || (old.is_empty() && hunk.header.is_some()) {
+            return Ok(());
+        }
+        let added = new.len() - old.len();
+        // How many of the added lines may come before the old ones.
+        let choices = match old.is_empty() {
+            true => vec![if hunk.at_end { added } else { 0 }],
+            false => {
+                let leading = hunk.lines.iter().take_while(|line| line.sign == Sign::Added).count();
+                vec![0, leading.min(added), added]
+            }
+        };
+        let is_open = |edge: Option<&Line>| edge.is_some_and(|line| line.sign != Sign::Context);
+        let wanted: Vec<&[u8]> = new.iter().map(|line| key(line.as_bytes())).collect();
+        let found = choices.into_iter().find_map(|before| {
+            let (head, rest) = new.split_at(before);
+            let tail = rest.strip_prefix(&old[..])?;
+            let at = start.checked_sub(before)?;
+            let is_in_place = (head.is_empty() || is_open(hunk.lines.first()))
+                && (tail.is_empty() || is_open(hunk.lines.last()))
+                && head.iter().chain(tail).any(|line| line.contains(char::is_alphanumeric))
+                && self.fits(&wanted, at, false);
+            is_in_place.then_some(at)
+        });
+        let Some(at) = found else { return Ok(()) };
+        Err(Code::AlreadyApplied.error(format!(
+            "{} would insert the same lines twice: its new lines are at line {}. If that is \
+             meant, give context on both sides of them.",
+            self.name(hunk),
+            at + 1
+        )))
     }
 
     /// Whether the lines after `opening`, up to and with `line`, are all indented below it.
@@ -345,6 +386,9 @@ impl<'a> File<'a> {
     fn no_fit(&self, hunk: &'a Hunk, old: &[&'a [u8]]) -> ToolError {
         let name = self.name(hunk);
         if let Some(start) = self.all_fits(old, 0, false).next() {
+            if let Err(error) = self.check_not_inserted_already(hunk, start) {
+                return error;
+            }
             let rule = if hunk.at_end { "at the end of the file" } else { "below its @@ line" };
             return Code::NoMatch.error(format!(
                 "{name} fits at line {}, but it says that it belongs {rule}.",

@@ -98,6 +98,40 @@ fn hunks_land_where_they_say() {
 }
 
 #[test]
+fn an_insertion_that_is_in_place_is_not_repeated_unless_the_patch_shows_that_it_is_meant() {
+    let (scratch, mut server) = allowed(&[]);
+    let unified = |hunk| format!("{HEAD}{hunk}");
+    let envelope = |hunk| format!("*** Begin Patch\n*** Update File: f\n{hunk}*** End Patch\n");
+    for sent in [
+        unified("@@ -1,1 +1,2 @@\n import os\n+import re\n"),
+        unified("@@ -1,1 +1,2 @@\n+import re\n import os\n"),
+        unified("@@\n+import io\n import os\n+import re\n"),
+        unified("@@\n-import os\n+import os\n+import re\n"),
+        envelope("@@\n import os\n+import re\n"),
+        envelope("@@ import os\n+import re\n"),
+        envelope("@@\n import os\n+import re\n*** End of File\n"),
+        envelope("@@\n+import re\n*** End of File\n"),
+    ] {
+        scratch.write("f", "import os\n");
+        patch(&mut server, &sent).outcome("SUCCEEDED");
+        patch(&mut server, &sent).fails("ALREADY_APPLIED");
+    }
+    for (before, hunk, after) in [
+        ("a\n\nb\n", "@@\n a\n+\n", "a\n\n\nb\n"),
+        ("a\n}\n", "@@\n a\n+}\n", "a\n}\n}\n"),
+        ("a\ngo\n", "@@\n a\n go\n+go\n", "a\ngo\ngo\n"),
+        ("a\ngo\ngo\n", "@@ -1,2 +1,3 @@\n a\n+go\n go\n", "a\ngo\ngo\ngo\n"),
+        ("go\ngo\n", "@@ -2 +2,2 @@\n go\n+go\n", "go\ngo\ngo\n"),
+        ("go\ngo\n", "@@ -1 +1,2 @@\n+go\n go\n", "go\ngo\ngo\n"),
+        ("a\ngo\n", "@@ -1,0 +2 @@\n+go\n", "a\ngo\ngo\n"),
+    ] {
+        scratch.write("f", before);
+        patch(&mut server, &unified(hunk)).outcome("SUCCEEDED");
+        assert_eq!(scratch.read("f"), after, "{hunk}");
+    }
+}
+
+#[test]
 fn a_doubtful_patch_is_refused_whole() {
     let add = |body| format!("*** Begin Patch\n*** Add File: new\n{body}");
     let cases = [
