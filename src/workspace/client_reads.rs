@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use super::path::RelPath;
 use crate::base::{Digest, lock};
 
-/// The digest of each whole file as it was when the client last read any part of it.
+/// The digest of each whole file as it was when the client last read any part of it, or wrote
+/// all of it.
 #[derive(Default)]
 pub(crate) struct ClientReads(Mutex<HashMap<RelPath, Digest>>);
 
@@ -15,7 +16,7 @@ impl ClientReads {
         lock(&self.0).get(path).copied()
     }
 
-    pub(super) fn note_read(&self, path: &RelPath, digest: Digest) {
+    pub(crate) fn note_read(&self, path: &RelPath, digest: Digest) {
         lock(&self.0).insert(path.clone(), digest);
     }
 

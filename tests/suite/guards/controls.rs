@@ -46,6 +46,9 @@ fn what_git_points_to_asks_as_soon_as_it_does() {
     check(&mut server, ".githooks/pre-commit .GitHooks/b", ".githooks2/a");
     scratch.write("conf/first", "[includeIf \"onbranch:other\"]\n\tpath = second\n");
     scratch.write("conf/second", "[core]\n\thooksPath = node_modules/hooks\n");
+    for path in ["conf/first", "conf/second"] {
+        server.call("filesystem_read_file", json!({"path": path})).ok();
+    }
     scratch.git(&["config", "include.path", "../conf/first"]);
     check(&mut server, "conf/first conf/second node_modules/hooks/pre-push", "conf/third");
 
