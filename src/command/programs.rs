@@ -2,7 +2,7 @@
 //! whether git needs to write. None of it lets a command through.
 
 use crate::base::is_listed_in;
-use crate::config::program_name;
+use crate::config::{GIT_READS, GIT_WRITES, git_subcommand_index, program_name};
 
 pub(super) const INTERPRETERS: &str =
     "python pypy py node nodejs deno bun ruby perl php lua rscript";
@@ -15,11 +15,6 @@ const BUILDERS: &str = "make gmake cmake ninja meson just rake mvn mvnw gradle g
 /// Programs that are runners only under one of the `BUILD_WORDS`.
 const MANAGERS: &str = "cargo go npm pnpm yarn bun deno dotnet swift zig bazel mix";
 const BUILD_WORDS: &str = "build test check clippy fmt bench doc run vet lint compile nextest";
-const GIT_READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe \
-    shortlog cat-file merge-base show-ref for-each-ref check-ignore diff-tree name-rev version";
-const GIT_WRITES: &str = "add am bisect checkout cherry-pick clone commit commit-tree fetch gc init \
-    merge mv pack-refs prune pull read-tree rebase repack reset restore revert rm sparse-checkout \
-    switch update-index update-ref write-tree";
 
 /// `python3.12` is `python`, and `mkfs.ext4` is `mkfs`.
 pub(super) fn family(program: &str) -> String {
@@ -77,17 +72,11 @@ impl<'a> GitCommand<'a> {
         if family(argv.first()?) != "git" {
             return None;
         }
-        let (mut words, mut is_configured) = (argv[1..].iter(), false);
-        loop {
-            let word = words.next()?;
-            is_configured |=
-                ["-c", "--config", "--exec-path"].iter().any(|start| word.starts_with(start));
-            if is_listed_in("-C -c --git-dir --work-tree --namespace --config-env", word) {
-                words.next();
-            } else if !word.starts_with('-') {
-                return Some(Self { subcommand: word, args: words.as_slice(), is_configured });
-            }
-        }
+        let (options, rest) = argv[1..].split_at(git_subcommand_index(&argv[1..])?);
+        let is_configured = options.iter().any(|word| {
+            ["-c", "--config", "--exec-path"].iter().any(|start| word.starts_with(start))
+        });
+        Some(Self { subcommand: &rest[0], args: &rest[1..], is_configured })
     }
 
     pub(super) fn has(&self, options: &str) -> bool {

@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::folding::fold;
+use super::git_words::{git_subcommand_index, is_plain_subcommand};
 use crate::base::{Platform, display_as_serialised};
 
 /// What a rule says, from the most to the least permissive.
@@ -55,9 +56,22 @@ impl CommandRule {
         self.prefix.iter().flat_map(move |item| item.split(move |c| splits && c == ' '))
     }
 
+    pub(crate) fn fits(&self, args: &[String]) -> bool {
+        self.finds_its_words_in(args) && !self.is_for_another_subcommand(args)
+    }
+
+    /// Whether this is a rule for one of git's subcommands, and `args` plainly run another.
+    pub(crate) fn is_for_another_subcommand(&self, args: &[String]) -> bool {
+        let Some(own) = self.words().next() else { return false };
+        program_name(&self.command).eq_ignore_ascii_case("git")
+            && is_plain_subcommand(own)
+            && git_subcommand_index(args)
+                .is_some_and(|index| args[index] != own && is_plain_subcommand(&args[index]))
+    }
+
     /// An allow rule needs its words first. The others find theirs in order, with anything between,
     /// in any letter case and composition.
-    pub(crate) fn fits(&self, args: &[String]) -> bool {
+    pub(crate) fn finds_its_words_in(&self, args: &[String]) -> bool {
         self.fits_by(args, |arg, word| {
             if arg.is_ascii() && word.is_ascii() {
                 arg.eq_ignore_ascii_case(word)

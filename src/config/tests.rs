@@ -227,11 +227,15 @@ fn a_rule_that_could_never_match_is_refused() {
 #[test]
 fn a_guard_counts_all_its_words_and_ignores_letter_case() {
     let settings = settings(
-        "execution:\n  commands:\n    - command: git\n      rules:\n        - {args-prefix: [push --force], action: deny}\n        - {args-prefix: [push], action: allow}\n        - {args-prefix: [branch, -D], action: deny}\n        - {args-prefix: [branch, -d], action: confirm}\n        - {args-prefix: [tag, café], action: deny}",
+        "execution:\n  commands:\n    - command: git\n      rules:\n        - {args-prefix: [push --force], action: deny}\n        - {args-prefix: [push], action: allow}\n        - {args-prefix: [branch, -D], action: deny}\n        - {args-prefix: [branch, -d], action: confirm}\n        - {args-prefix: [tag, café], action: deny}\n        - {args-prefix: [--all], action: deny}\n        - {args-prefix: [upstream], action: deny}",
     );
     for (line, expected) in [
         ("push --force", Ruling::Deny),
         ("push origin --FORCE", Ruling::Deny),
+        ("-C x push --force", Ruling::Deny),
+        ("fetch --all", Ruling::Deny),
+        ("fetch upstream", Ruling::Deny),
+        ("checkout --force push --force", Ruling::Confirm),
         ("push origin", Ruling::Allow),
         ("PUSH origin", Ruling::Confirm),
         ("branch -D a", Ruling::Deny),

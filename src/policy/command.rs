@@ -75,7 +75,8 @@ pub(crate) fn judge_command(
         && verdict.ruling == Ruling::Confirm
     {
         verdict.explain(&format!(
-            "`{}` keeps the whole line in the sandbox; a part that must leave it needs a call of its own.",
+            "`{}` keeps the whole line in the sandbox; a part that must leave it needs a call of \
+             its own, or `sandboxed: false` on this one.",
             abridge(&needing_sandbox.part.text())
         ));
     }

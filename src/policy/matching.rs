@@ -55,7 +55,7 @@ impl Invocation<'_> {
             .find_map(|grant| Some((grant, grant.command_rule(self.target).filter(covers)?)));
         if let Some((grant, granted)) = granted {
             // A confirm rule fits loosely, so the agent could otherwise pick one by adding a word,
-            // and run `git commit -m push` unasked with the `sandboxed: false` of `git push`.
+            // and run `npm test publish` unasked with the `sandboxed: false` of `npm publish`.
             let is_for_this_program = |rule: &CommandRule| self.is_named_by(rule, execution);
             let rule = execution.commands.best(self.program, &granted.prefix, is_for_this_program);
             return Match { verdict: Verdict::new(Ruling::Allow, grant.name(), None), rule };
@@ -109,9 +109,11 @@ pub(super) fn judge_windows_line(commands: &[Vec<String>], execution: &Execution
     for (at, word) in
         words.iter().enumerate().filter(|(_, word)| seen.insert(program_name(word).to_lowercase()))
     {
-        if let Some(rule) =
-            execution.commands.best(word, &words[at + 1..], |rule| rule.action == Ruling::Deny)
-        {
+        // The words may be those of several commands, so none is taken for the subcommand.
+        let denials = execution.commands.named(word).filter(|rule| {
+            rule.action == Ruling::Deny && rule.finds_its_words_in(&words[at + 1..])
+        });
+        if let Some(rule) = denials.max_by_key(|rule| rule.words().count()) {
             return verdict_of(rule);
         }
     }

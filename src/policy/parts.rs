@@ -171,11 +171,14 @@ impl<'a> Findings<'a> {
         if args.iter().all(Word::is_known) {
             return None;
         }
+        let argv = part.argv();
+        let known_start = &argv[1..=args.iter().take_while(|word| word.is_known()).count()];
         let length = winner.map_or(0, |rule| rule.words().count());
         self.view.settings.execution.commands.named(&program.text).find(|rule| {
             rule.action != Ruling::Allow
                 && rule.words().count() >= length.max(1)
-                && !rule.fits(&part.argv()[1..])
+                && !rule.fits(&argv[1..])
+                && !rule.is_for_another_subcommand(known_start)
                 && could_fit(rule, args)
         })
     }

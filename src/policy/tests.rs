@@ -89,8 +89,8 @@ fn a_grant_leaves_the_sandbox_only_if_the_rule_for_its_own_words_does() {
     );
     let script = world.view.workspace.root().join("git");
     for (program, granted, rest, is_sandboxed) in [
-        ("git", "commit", "-m push", true),
-        ("git", "log", "--grep PUSH", true),
+        ("git", "subtree", "add -m push", true),
+        ("git", "lfs", "track PUSH", true),
         ("./git", "push", "origin", true),
         ("git", "push", "origin", false),
     ] {
@@ -179,6 +179,16 @@ fn a_host_is_allowed_by_the_list_or_a_grant() {
     assert_eq!(judge("false", "granted.example"), (Ruling::Deny, false));
 }
 
+#[test]
+fn a_windows_line_is_denied_for_any_of_its_git_commands() {
+    let world = World::new(
+        "execution: {commands: [{command: git, rules: [{args-prefix: [push], action: deny}]}]}",
+    );
+    let commands = crate::command::split::windows_commands("git status; git push");
+    let verdict = super::matching::judge_windows_line(&commands, &world.view.settings.execution);
+    assert_eq!(verdict.ruling, Ruling::Deny);
+}
+
 #[cfg(unix)]
 mod lines {
     use super::*;
@@ -222,6 +232,10 @@ execution:
             "./gradlew && echo done",
             "cd a && pwd",
             "git reset src/*.rs",
+            "git commit -m push",
+            "git -C . commit -m push \"$x\"",
+            "git --no-pager stash push",
+            "git -C push diff -- push",
             "x=$(git status); echo \"$x\"",
             "set -euo pipefail; git status",
         ];
@@ -254,6 +268,11 @@ execution:
             "cat <<E\n$(rm a)\nE",
             "cat <(rm a)",
             "nohup nice git -C a push &",
+            "git -c a=b push",
+            "git -C log --attr-source log push",
+            "git submodule foreach git push",
+            "git bisect run git push",
+            "git subtree push",
             "echo x > prod/a",
             "cd prod && git log >> a",
             "timeout $t rm a",

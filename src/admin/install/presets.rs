@@ -29,7 +29,6 @@ execution:
     - command: git
       rules:
         - { args-prefix: [push], action: confirm, sandboxed: false }
-        - { args-prefix: [stash, push], action: allow }
     - { command: gh, action: confirm, sandboxed: false }
     - { command: docker, action: confirm, sandboxed: false }
     - { command: ssh, action: confirm, sandboxed: false }

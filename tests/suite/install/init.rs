@@ -65,7 +65,8 @@ fn each_preset_asks_for_what_it_says() {
         assert_eq!([write("a"), write(".mcp.json")], [lands_unasked, false]);
         let check = |words: &[&str]| scratch.admin(&[&["policy", "check", "--"], words].concat());
         check(&["git", "push"]).says("confirm: ").says("rules[push]");
-        check(&["git", "stash", "push"]).says("rules[stash push]");
+        check(&["git", "stash", "push"]).says("execution.commands[git]");
+        assert!(!check(&["git", "commit", "-m", "push"]).stdout.contains("rules[push]"));
     }
 }
 
