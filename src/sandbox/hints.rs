@@ -15,7 +15,18 @@ const NAMED_FILES: usize = 10;
 /// Errors as the C library, Node, Go, Java and the usual tools spell them, in lower case.
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
 const BUSY: &[&str] = &["device or resource busy", "ebusy"];
-const MISSING: &[&str] = &["no such file", "enoent", "not found", "does not exist", "cannot find"];
+const MISSING: &[&str] = &[
+    "no such file",
+    "enoent",
+    ": not found",
+    "command not found",
+    "file not found",
+    "directory not found",
+    "was not found",
+    "not found at",
+    "does not exist",
+    "cannot find",
+];
 const CROSS_DEVICE: &[&str] = &["cross-device link", "exdev"];
 const FOREIGN_OWNER: &[&str] = &["value too large for defined data type", "eoverflow"];
 const NO_NETWORK: &[&str] = &[
@@ -30,8 +41,36 @@ const NO_NETWORK: &[&str] = &[
     "offline was specified",
 ];
 const REFUSED: &[&str] = &["connection refused", "econnrefused", "failed to connect to"];
-const BAD_LOGIN: &[&str] =
-    &[PLACEHOLDER, "auth", "forbidden", "401", "credential", "password", "token", "key"];
+/// These count only as whole words, since tests and functions are named after them.
+const BAD_LOGIN: &[&str] = &[
+    "unauthorized",
+    "unauthenticated",
+    "not authorized",
+    "authentication failed",
+    "authentication required",
+    "authenticationerror",
+    "failed to authenticate",
+    "unable to authenticate",
+    "access denied for user",
+    "403 forbidden",
+    "403: forbidden",
+    "http 401",
+    "error 401",
+    "error: 401",
+    "status 401",
+    "code 401",
+    "e401",
+    "e403",
+    "eneedauth",
+    "bad credentials",
+    "invalid credentials",
+    "invalid password",
+    "invalid token",
+    "invalid api key",
+    "incorrect api key",
+    "invalidaccesskeyid",
+    "signaturedoesnotmatch",
+];
 const CANNOT_FORK: &[&str] =
     &["cannot fork", "fork: re", "can't start new thread", "failed to create new os thread"];
 
@@ -56,6 +95,14 @@ fn shows(output: &str, signs: &[&str]) -> bool {
     lines_with(output, signs).next().is_some()
 }
 
+/// Whether `text` has `phrase` other than within a longer name, as `process.env` has `.env`.
+fn has_whole(text: &str, phrase: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(phrase).any(|(at, _)| {
+        !text[..at].ends_with(is_in_name) && !text[at + phrase.len()..].starts_with(is_in_name)
+    })
+}
+
 fn absolute_paths(line: &str) -> impl Iterator<Item = &Path> {
     let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()[]=".contains(c));
     words.filter(|word| word.starts_with('/') && !word.starts_with("//")).map(Path::new)
@@ -70,7 +117,7 @@ impl Circumstances {
     pub(super) fn likely_needed(&self, output: &str) -> Vec<String> {
         let mut masked: Vec<&PathBuf> = self.masked.iter().collect();
         masked
-            .sort_by_key(|path| (!output.contains(&*path.to_string_lossy()), path.iter().count()));
+            .sort_by_key(|path| (!has_whole(output, &path.to_string_lossy()), path.iter().count()));
         masked.iter().take(NAMED_FILES).map(|path| path.to_string_lossy().into_owned()).collect()
     }
 
@@ -88,8 +135,10 @@ impl Circumstances {
 
     fn masks(&self, output: &str) -> Option<String> {
         let names = self.likely_needed(output);
-        let is_named = output.contains(names.first()?);
-        (is_named || shows(output, BAD_LOGIN))
+        let is_named = has_whole(output, names.first()?);
+        let lower_case = output.to_lowercase();
+        let is_bad_login = BAD_LOGIN.iter().any(|phrase| has_whole(&lower_case, phrase));
+        (is_named || is_bad_login || output.contains(PLACEHOLDER))
             .then(|| format!("It saw these files with their secrets masked: {}.", names.join(", ")))
     }
 

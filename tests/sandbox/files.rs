@@ -330,6 +330,7 @@ fn it_sees_system_folders_and_no_other_data() {
     server.inside("cat ~/.aws/credentials").says("hides credentials").says("`sandboxed: false`");
     server.inside("touch /etc/new").outcome("COMMAND_FAILED").says("`sandbox.writable`");
     assert!(!server.inside("cat missing /usr/missing").message().contains("sandbox"));
+    assert!(!server.inside("echo GET /home 404 not found; false").message().contains("sandbox"));
     scratch.configure(&format!("{ALLOW}sandbox: {{readable: ['{}']}}", data.display()));
     assert_eq!(server.can(&read), "private\n");
 }

@@ -176,6 +176,9 @@ fn a_masked_file_keeps_its_settings_and_is_named_after_a_failure() {
     let reply = server.inside("grep -q Zq81x .env .npmrc").outcome("COMMAND_FAILED");
     assert_eq!(reply["masked_files"], json!([".env", ".npmrc"]));
     assert!(!reply.message().contains("masked"), "{reply}");
+    let unrelated =
+        "echo Unexpected token, KeyError, process.env, test_auth.py::test_unauthorized; false";
+    assert!(!server.inside(unrelated).message().contains("masked"));
     server.inside("echo 401 Unauthorized; false").says("secrets masked: .env, .npmrc.");
 }
 
