@@ -6,7 +6,7 @@ use super::system::TEMPORARY_FOLDER;
 use crate::config::Sandbox;
 use crate::sys::confine::PROXY_PORT;
 
-const LOOPBACK: &str = "localhost,127.0.0.1,::1";
+const LOOPBACK: &str = "localhost,127.0.0.1,0.0.0.0,::1";
 
 /// Sets each, unless the call itself supplied it. `inherited` is the server's own.
 pub(super) fn adapt(

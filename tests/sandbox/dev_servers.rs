@@ -18,7 +18,7 @@ fn a_dev_server_serves_an_edit_to_the_next_command_and_to_the_person() {
         wait_until("its port", || {
             server.call("shell_output", status.clone())["listening_ports"] == json!([5173])
         });
-        assert_eq!(server.can("curl -sS localhost:5173"), "old\n");
+        assert_eq!(server.can("curl -sS localhost:5173 0.0.0.0:5173"), "old\nold\n");
         server.can("echo new > index.html");
         assert_eq!(server.can("curl -sS localhost:5173"), "new\n");
         scratch.serve().inside("curl -sS localhost:5173").outcome("COMMAND_FAILED");
