@@ -33,7 +33,7 @@ impl SetAsideFields {
             moved.iter().take(MOVES_SHOWN).map(|(from, _)| abridge(from)).collect();
         format!(
             "A sandboxed command may not make control files or a .git, so what appeared during the run was \
-             moved aside ({} in all): {}. A person can put it back with `mcp-toolhub-admin undo {change_id}`.",
+             set aside ({} in all): {}. A person can put it back with `mcp-toolhub-admin undo {change_id}`.",
             moved.len(),
             names.join(", "),
         )

@@ -23,7 +23,7 @@ impl Notifier {
 
     pub(super) fn announce_set_aside(&mut self, view: &View, change_id: &str) {
         let summary =
-            format!("A sandboxed command made control files. They were moved aside ({change_id}).");
+            format!("A sandboxed command made control files. They were set aside ({change_id}).");
         self.announce(view, &summary);
     }
 

@@ -1,4 +1,4 @@
-//! Control files: those that exist are read-only, and new ones are moved aside.
+//! Control files: those that exist are read-only, and new ones are set aside.
 
 use serde_json::json;
 
@@ -55,7 +55,7 @@ fn new_ones_are_moved_aside_reported_and_undoable() {
     let mut server = scratch.serve();
     let script =
         "echo x > .MCP.json; mkdir -p a/.github/workflows; git init -q b; echo kept > plain";
-    let reply = server.directly(script).outcome("SUCCEEDED").says("moved aside").says("b/.git");
+    let reply = server.directly(script).outcome("SUCCEEDED").says("set aside").says("b/.git");
     let made = [".MCP.json", "a/.github/workflows", "b/.git"];
     assert_eq!(reply["set_aside"].as_array().unwrap().len(), 3, "{reply}");
     assert!(made.iter().all(|path| !scratch.exists(path)) && scratch.exists("plain"));
@@ -92,7 +92,7 @@ fn they_are_moved_aside_however_the_run_ends() {
 
     let timed =
         json!({"command": "sh -c 'touch .mcp.json; sleep 99'", "timeoutMs": 2000, "direct": true});
-    server.call("execute_command", timed).outcome("TIMED_OUT").says("moved aside");
+    server.call("execute_command", timed).outcome("TIMED_OUT").says("set aside");
 
     begin(&mut server);
     server.signal(Signal::TERM);

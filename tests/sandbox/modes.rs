@@ -97,7 +97,7 @@ fn the_restricted_paths_that_it_makes_are_moved_aside_but_not_those_that_were_ap
         .call_approved("filesystem_write_file", json!({"path": "approved.lock", "content": ""}))
         .ok();
     scratch.write("go", "");
-    server.reply(call).outcome("SUCCEEDED").says("moved aside");
+    server.reply(call).outcome("SUCCEEDED").says("set aside");
     assert!(["prod", "own.lock", "link.lock"].iter().all(|path| !scratch.exists(path)));
     assert!(scratch.exists("approved.lock"));
 }

@@ -26,7 +26,7 @@ fn no_mode_name_or_depth_hides_a_control_file() {
     ] {
         let scratch = scratch();
         let mut server = serve_unprivileged(&scratch);
-        server.directly(&script).outcome("SUCCEEDED").says("moved aside");
+        server.directly(&script).outcome("SUCCEEDED").says("set aside");
         assert_eq!(files_named(&scratch, ".mcp.json"), "", "{script}");
         server.can("true");
         run(scratch.command("chmod").args(["-R", "u+rwx"]).arg(&scratch.workspace), "").ok();
@@ -104,7 +104,7 @@ fn what_git_points_to_can_be_neither_written_nor_planted() {
     let mut server = scratch.serve();
     let plant = ["mkdir -p tools/hooks; echo x > tools/hooks/pre-commit", "echo '#' > shared.cfg"];
     for script in plant {
-        server.directly(script).says("moved aside");
+        server.directly(script).says("set aside");
     }
     assert!(!scratch.exists("tools/hooks") && !scratch.exists("shared.cfg"));
     server.directly(
@@ -137,7 +137,7 @@ fn a_marker_in_a_folder_that_holds_files_hides_nothing() {
     let scratch = scratch();
     scratch.write("data/notes", "mine\n");
     let script = "mkdir .vscode; touch data/CACHEDIR.TAG data/.mcp.json .vscode/CACHEDIR.TAG";
-    scratch.serve().directly(script).says("moved aside");
+    scratch.serve().directly(script).says("set aside");
     for planted in ["data/CACHEDIR.TAG", "data/.mcp.json", ".vscode"] {
         assert!(!scratch.exists(planted), "{planted}");
     }
@@ -169,7 +169,7 @@ fn repeated_undo_passes_over_what_was_moved_aside() {
     let scratch = scratch();
     let mut server = scratch.serve();
     server.can("echo earlier > a");
-    server.directly("mkdir .vscode; echo {} > .vscode/tasks.json").says("moved aside");
+    server.directly("mkdir .vscode; echo {} > .vscode/tasks.json").says("set aside");
     for _ in 0..2 {
         scratch.admin(&["undo", "--yes"]).ok();
     }

@@ -129,7 +129,7 @@ fn change(
         let mut document = Document::default();
         review::origin(&mut document, recorded);
         if can_put_back {
-            let warning = "A sandboxed command made this, and it was moved aside before anything \
+            let warning = "A sandboxed command made this, and it was set aside before anything \
                            could obey it. Read it before you put it back.";
             document.push(Tone::Warning, warning);
         }

@@ -125,7 +125,7 @@ pub(super) const BINDINGS: &[KeyBinding] = &[
     KeyBinding {
         tab: Some(Tab::Changes),
         codes: &[Char('p')],
-        words: ["p", "put back", "put back what was moved aside after a command"],
+        words: ["p", "put back", "put back what was set aside after a command"],
         is_offered: |model| model.facts.can_put_back,
         handle: |model, _| {
             let change = model.list().selected_id().filter(|_| model.facts.can_put_back)?;
