@@ -4,7 +4,7 @@ pub(crate) mod follow;
 pub(crate) mod git;
 mod host;
 
-pub(crate) use host::HostAccess;
+pub(crate) use host::{HostAccess, HostAndPort};
 
 use crate::base::{Code, Result, Risk};
 use crate::change::Change;

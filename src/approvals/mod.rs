@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub(crate) use request::{Decision, PlannedChanges, Request, Status};
 
-use crate::action::Action;
+use crate::action::{Action, HostAccess};
 use crate::base::limits::LIVE_REQUESTS;
 use crate::base::{Code, Digest, Result, Timestamp, abridge, by_prefix, new_id};
 use crate::state::StateRoot;
@@ -87,6 +87,27 @@ impl Approvals {
         let digest = Digest::of(action.encode());
         alike.retain(|request| request.digest == digest);
         Ok(alike.pop())
+    }
+
+    /// The live request that would give `access` its host: an approved one, or else a pending one
+    /// that asks for all that it does. Of several, it is the one with the most hosts.
+    pub(crate) fn request_covering(
+        &self,
+        tool: &str,
+        access: &HostAccess,
+    ) -> Result<Option<Request>> {
+        let alike = self.store.select(|r| r.is_live() && r.kind == tool && r.host.is_some())?;
+        let ranked = alike.into_iter().filter_map(|request| {
+            // One that another process has just closed has no action any more.
+            let Ok(Action::Host(asked)) = self.action(&request) else { return None };
+            let is_approved = request.status == Status::Approved;
+            let serves = match is_approved {
+                true => asked.covers(access, &access.wanted),
+                false => access.hosts().all(|host| asked.covers(access, host)),
+            };
+            serves.then_some(((is_approved, asked.again.len()), request))
+        });
+        Ok(ranked.max_by_key(|(rank, _)| *rank).map(|(_, request)| request))
     }
 
     /// Stores a request, unless the same action has a live one. Also says whether this call made it.

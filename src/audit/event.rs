@@ -115,6 +115,9 @@ impl Audited {
     /// The argument that describes a request, in the events of those who resume or decide it.
     pub(crate) const SUMMARY: &str = "summary";
 
+    /// The arguments of an [`AuditAction::Host`] event, whichever tool ran the command.
+    pub(crate) const OF_A_HOST: &[Self] = &[Self::Subject("host")];
+
     /// The name of the one argument that this is about.
     pub(crate) fn name(self) -> Option<&'static str> {
         match self {

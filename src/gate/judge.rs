@@ -1,7 +1,7 @@
 //! The gate's decision. It runs on the loop, so it takes no lock and writes nothing: whatever
 //! must be stored is left to [`super::requests`].
 
-use super::permit::{Authorization, Permit};
+use super::permit::Permit;
 use super::proposal::Proposal;
 use super::record::CallRecord;
 use super::requests::{Question, Withdrawal};
@@ -31,8 +31,8 @@ pub(crate) enum GateOutcome {
     Host(Permit<HostAccess>),
     /// A person must decide.
     Ask(Box<Question>),
-    /// The same action has a request that is approved, and which is now the call's own.
-    AlreadyApproved,
+    /// The action has a request that is now the call's own. Only one for hosts may still be pending.
+    AlreadyAsked,
     /// It is allowed, but has a pending request. Left open, that could be approved later, and the
     /// action would happen twice.
     CloseDuplicate(String, Box<Proposal>),
@@ -80,6 +80,13 @@ impl Gate {
             return Ok(permit_approved(proposal, approval, &verdict, record, view));
         }
         require_audit(view, audit)?;
+        if let Action::Host(access) = &proposal.action
+            && !is_allowed
+            && let Some(request) = self.approvals.request_covering(record.tool, access)?
+        {
+            record.note_request(request);
+            return Ok(GateOutcome::AlreadyAsked);
+        }
         let duplicate = if is_staged {
             None
         } else {
@@ -88,12 +95,12 @@ impl Gate {
         match duplicate {
             Some(request) if request.status == Status::Approved => {
                 record.note_request(request);
-                Ok(GateOutcome::AlreadyApproved)
+                Ok(GateOutcome::AlreadyAsked)
             }
             Some(request) if is_allowed => {
                 Ok(GateOutcome::CloseDuplicate(request.request_id, proposal.into()))
             }
-            None if is_allowed => Ok(permit_allowed(proposal.action, &verdict, record, view)),
+            None if is_allowed => Ok(permit_allowed(proposal.action, &verdict, record)),
             _ if !self.may_queue(view) => Err(Withdrawal::NoConsole.error()),
             _ => Ok(GateOutcome::Ask(Box::new(Question {
                 not_covered: match &proposal.action {
@@ -117,7 +124,7 @@ impl Gate {
         let verdict = match &proposal.action {
             Action::Change(change) => policy::judge_change(change, view, &grants),
             Action::Host(access) => {
-                policy::judge_host(&access.host, access.port, &view.settings, &grants)
+                policy::judge_host(&access.wanted.host, access.wanted.port, &view.settings, &grants)
             }
             Action::Run(run) => {
                 needs_check = proposal.approval.as_ref().is_some_and(|it| it.sandboxed);
@@ -144,18 +151,13 @@ impl Gate {
     }
 }
 
-fn permit_allowed(
-    action: Action,
-    verdict: &Verdict,
-    record: &CallRecord,
-    view: &View,
-) -> GateOutcome {
+fn permit_allowed(action: Action, verdict: &Verdict, record: &CallRecord) -> GateOutcome {
     let authorization = record.authorization(verdict.sandboxed, verdict.changes.clone());
     match action {
         Action::Change(change) => {
             GateOutcome::Change(Deferred::Ready(Permit::new(change, authorization)))
         }
-        Action::Host(access) => permit_host(access, authorization, view),
+        Action::Host(access) => GateOutcome::Host(Permit::new(access, authorization)),
         Action::Run(run) => GateOutcome::Run(Deferred::Ready(Permit::new(*run, authorization))),
     }
 }
@@ -183,18 +185,12 @@ fn permit_approved(
             change.revalidate(&view)?;
             Ok(Permit::new(change, authorization))
         })),
-        Action::Host(access) => permit_host(access, authorization, &view),
+        Action::Host(access) => GateOutcome::Host(Permit::new(access, authorization)),
         Action::Run(run) => GateOutcome::Run(Deferred::background(move |cancel| {
             run.revalidate(&view)?.run(cancel)?;
             Ok(Permit::new(*run, authorization))
         })),
     }
-}
-
-fn permit_host(access: HostAccess, mut authorization: Authorization, view: &View) -> GateOutcome {
-    authorization.may_reach_private_address =
-        policy::host_may_be_private(&access.host, access.port, &view.settings);
-    GateOutcome::Host(Permit::new(access, authorization))
 }
 
 /// Refuses to act if `audit.required` is set and the action could not be recorded.

@@ -22,8 +22,6 @@ pub(crate) struct Authorization {
     pub sandboxed: bool,
     /// How a local command gets at the workspace.
     pub changes: Option<ChangesPlan>,
-    /// Whether a host's name may lead to a private or loopback address.
-    pub may_reach_private_address: bool,
 }
 
 impl<A> Permit<A> {
@@ -36,14 +34,7 @@ impl<A> Permit<A> {
         let (trace_id, tool) = (new_id("trc"), command.to_owned());
         Self::new(
             action,
-            Authorization {
-                trace_id,
-                tool,
-                request_id: None,
-                sandboxed: false,
-                changes: None,
-                may_reach_private_address: false,
-            },
+            Authorization { trace_id, tool, request_id: None, sandboxed: false, changes: None },
         )
     }
 

@@ -80,7 +80,6 @@ impl CallRecord {
             request_id: self.request_id().map(str::to_owned),
             sandboxed,
             changes,
-            may_reach_private_address: false,
         }
     }
 }

@@ -135,7 +135,7 @@ impl<'a> ProxiedConnection<'a> {
              one host",
             next.destination
         );
-        self.decisions.note_blocked(Some(&next.destination), &cause);
+        self.decisions.note_to_be_repeated(next.destination, cause);
         None
     }
 

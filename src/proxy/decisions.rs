@@ -52,6 +52,8 @@ struct EventLog {
     waiting: VecDeque<ProxyEvent>,
     reached: HashSet<Destination>,
     causes: Vec<String>,
+    /// Requests that the command is expected to repeat on a new connection, each with its cause.
+    to_be_repeated: HashMap<Destination, String>,
     is_closed: bool,
 }
 
@@ -91,6 +93,7 @@ impl Drop for HostRequest {
 impl Decisions {
     /// Blocks until the loop has decided.
     pub(super) fn ask(&self, destination: &Destination) -> HostAnswer {
+        lock(&self.log).to_be_repeated.remove(destination);
         let mut known = lock(&self.answers.known);
         if !known.contains_key(destination) {
             if known.len() >= MOST_HOSTS {
@@ -127,6 +130,21 @@ impl Decisions {
             drop(log);
             let (host, port) = destination.map(|it| (it.host.clone(), it.port)).unwrap_or_default();
             self.send(ProxyEvent::Blocked { host, port, cause: cause.to_owned() });
+        }
+    }
+
+    /// It counts as a refusal only if no later connection asks for `destination`.
+    pub(super) fn note_to_be_repeated(&self, destination: Destination, cause: String) {
+        let mut log = lock(&self.log);
+        if log.to_be_repeated.len() < MOST_HOSTS {
+            log.to_be_repeated.insert(destination, cause);
+        }
+    }
+
+    pub(super) fn report_unrepeated_requests(&self) {
+        let unrepeated = std::mem::take(&mut lock(&self.log).to_be_repeated);
+        for (destination, cause) in unrepeated {
+            self.note_blocked(Some(&destination), &cause);
         }
     }
 

@@ -61,6 +61,11 @@ impl Proxy {
         self.0.decisions.next_event()
     }
 
+    /// Once the command has ended, a request that it was left to repeat and did not is a refusal.
+    pub(crate) fn report_unrepeated_requests(&self) {
+        self.0.decisions.report_unrepeated_requests();
+    }
+
     /// Why the proxy itself has refused connections so far.
     pub(crate) fn blocked_causes(&self) -> Vec<String> {
         self.0.decisions.blocked_causes()

@@ -108,7 +108,7 @@ impl Server {
     }
 
     pub(super) fn collect(&mut self, call: &mut Call) -> Result<Step> {
-        self.serve_proxy(call);
+        self.finish_serving_proxy(call);
         self.abandon_hosts_of(call.job_mut()?.id());
         let keep_changes = call.interruption.is_none();
         let collect = call.job_mut()?.collect(keep_changes, &self.view);

@@ -92,6 +92,7 @@ impl Server {
         call.record.note_request(request.clone());
         self.recall_run(call, &request)?;
         if request.status == Status::Pending {
+            self.note_host_request(call);
             return self.start_waiting(call);
         }
         // What only delays an approved request must not spend it.

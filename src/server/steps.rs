@@ -127,7 +127,7 @@ impl Server {
             }
             GateOutcome::Ask(question) => Step::Ask(question),
             GateOutcome::Host(permit) => Step::End(Completion::HostPermitted(permit)),
-            GateOutcome::AlreadyApproved => Step::CheckRequest,
+            GateOutcome::AlreadyAsked => Step::CheckRequest,
             GateOutcome::CloseDuplicate(request_id, proposal) => {
                 Step::task(Queue::Requests, Abandon::WhileQueued, move |_| {
                     gate::close_duplicate(&request_id, *proposal, &view)

@@ -38,6 +38,7 @@ fn a_listed_host_is_reached_and_audited_with_no_listener_outside() {
         wait_until("the audit line", || {
             json!(scratch.audit()).to_string().contains("\"mirror.test")
         });
+        scratch.admin(&["audit"]).ok().says("mirror.test:80");
 
         server
             .call("execute_command", json!({"command": "touch up; sleep 99", "background": true}));
@@ -60,6 +61,47 @@ fn an_unlisted_host_makes_one_request_whose_approval_serves_the_next_run() {
         // The name is allowed now, but only the configuration can let it lead to this machine.
         server.inside(fetch).outcome("COMMAND_FAILED").says("leads to a private address");
         assert!(web.heads().is_empty());
+    });
+}
+
+#[test]
+fn each_host_of_a_command_costs_one_decision_and_the_last_approval_serves_one_run() {
+    in_private_network(|| {
+        let (_outer, scratch) = (WebServer::start(3128), scratch());
+        let mut command = scratch.hub_command(&["serve"]);
+        command.env("http_proxy", "http://127.0.0.1:3128");
+        let mut server = Client::start(&scratch, &mut command).speaking(LEGACY);
+        let fetch = "curl -fsS a.test && curl -fsS b.test && curl -fsS c.test";
+        let mut request_id = String::new();
+        for (host, summary) in [
+            ("a.test", "a.test"),
+            ("b.test", "b.test, a.test"),
+            ("c.test", "c.test, a.test, b.test"),
+        ] {
+            if !request_id.is_empty() {
+                scratch.approve(&request_id).ok();
+            }
+            let reply = server.inside(fetch).outcome("COMMAND_FAILED");
+            assert_eq!(reply["refused_hosts"], json!([host]));
+            request_id = reply.request_id();
+            scratch.admin(&["list"]).ok().says(&format!("reach {summary} from"));
+        }
+        // A run that comes too early makes no further request.
+        assert_eq!(server.inside(fetch).request_id(), request_id);
+        scratch.approve(&request_id).ok().says("a.test, port 80").says("b.test, port 80");
+        server.inside("curl -fsS a.test").outcome("COMMAND_FAILED");
+        assert_eq!(server.can(fetch), "hello\n".repeat(3));
+        assert_eq!(server.inside(fetch)["refused_hosts"], json!(["a.test"]));
+
+        // Hosts that are asked for at the same moment share an approval.
+        let fetch = "curl -fsSZ --parallel-immediate {d,e,f}.test && curl -fsS g.test";
+        for _ in 0..2 {
+            server.inside(fetch).outcome("COMMAND_FAILED");
+            for request in scratch.requests().iter().filter(|it| it["status"] == "PENDING") {
+                scratch.approve(request["request_id"].as_str().unwrap()).ok();
+            }
+        }
+        assert_eq!(server.can(fetch), "hello\n".repeat(4));
     });
 }
 
@@ -114,7 +156,12 @@ fn one_connection_serves_one_host() {
         talk(&mut server, &plain).says("each serves one host");
         assert!(talk(&mut server, &tunnel).text("stdout").contains("Host header"));
         assert_eq!(web.heads().len(), 1);
-        assert_eq!(server.can("curl -fsS mirror.test other.test"), "hello\nhello\n");
+        let both = server.inside("curl -fsS mirror.test other.test").outcome("SUCCEEDED");
+        assert_eq!(both.text("stdout"), "hello\nhello\n");
+        assert!(!both.message().contains("refused"), "{both}");
+        let audit = || json!(scratch.audit()).to_string();
+        wait_until("the last audit line", || audit().matches("other.test:80\"").count() >= 2);
+        assert_eq!(audit().matches("each serves one host").count(), 1);
     });
 }
 

@@ -13,6 +13,7 @@ pub(super) const ADMIN_ARGUMENTS: &[Audited] = &[
     Audited::Words("words"),
     Audited::Subject("glob"),
     Audited::Subject("paths"),
+    Audited::Subject("host"),
     Audited::AnyOtherText,
 ];
 
@@ -46,7 +47,10 @@ pub(super) fn has_failed(event: &Value) -> bool {
 /// What the event was about, and how it ended if that was badly.
 fn subject(event: &Value) -> String {
     let tool = event["tool"].as_str().unwrap_or("").replace('.', "_");
-    let declared = tools::audited(&tool).unwrap_or(ADMIN_ARGUMENTS);
+    let declared = match event["action"].as_str() {
+        Some("host") => Audited::OF_A_HOST,
+        _ => tools::audited(&tool).unwrap_or(ADMIN_ARGUMENTS),
+    };
     let shown = declared.iter().filter(|audited| audited.is_shown());
     let mut parts = Vec::new();
     for name in [Audited::SUMMARY].into_iter().chain(shown.filter_map(|audited| audited.name())) {

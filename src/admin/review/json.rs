@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::render::Review;
-use crate::action::Action;
+use crate::action::{Action, HostAndPort};
 use crate::approvals::Request;
 use crate::change::FileDiff;
 use crate::command::{Executable, Run};
@@ -21,6 +21,9 @@ pub(super) struct RequestJson<'a> {
     /// The command that made these changes, or that asks for this host.
     #[serde(skip_serializing_if = "Option::is_none")]
     made_by: Option<&'a str>,
+    /// Every host that an approval lets it reach.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hosts: Vec<&'a HostAndPort>,
 }
 
 #[derive(Serialize)]
@@ -54,14 +57,23 @@ struct FileJson {
 
 impl<'a> RequestJson<'a> {
     pub(super) fn of(review: &'a Review) -> Self {
-        let mut json = Self { request: &review.request, command: None, files: None, made_by: None };
+        let mut json = Self {
+            request: &review.request,
+            command: None,
+            files: None,
+            made_by: None,
+            hosts: Vec::new(),
+        };
         match &review.action {
             Some(Action::Run(run)) => json.command = Some(CommandJson::of(run)),
             Some(Action::Change(change)) => {
                 json.made_by = change.command().map(|run| run.command.as_str());
                 json.files = Some(change.diff().into_iter().map(FileJson::of).collect())
             }
-            Some(Action::Host(access)) => json.made_by = Some(&access.command),
+            Some(Action::Host(access)) => {
+                json.made_by = Some(&access.command);
+                json.hosts = access.hosts().collect();
+            }
             None => {}
         }
         json

@@ -7,7 +7,7 @@ use super::document::Document;
 use super::stakes::{self, Stake};
 use super::wording::to_the_second;
 use super::{command, diff, summary};
-use crate::action::Action;
+use crate::action::{Action, HostAndPort};
 use crate::admin::context::Context;
 use crate::approvals::{Approvals, Request, Status};
 use crate::base::Result;
@@ -71,7 +71,12 @@ impl Review {
                 document.blank();
             }
             Some(Action::Host(access)) => {
-                document.ascii_field("Host", format!("{}, port {}", access.host, access.port));
+                let named = |it: &HostAndPort| format!("{}, port {}", it.host, it.port);
+                document.ascii_field("Host", named(&access.wanted));
+                for host in &access.again {
+                    let again = format!("{} (approved for the run that asked)", named(host));
+                    document.ascii_field("Again", again);
+                }
                 command::as_written(&mut document, &access.command);
                 self.stakes_and_rule(&mut document, None);
             }

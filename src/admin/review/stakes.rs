@@ -42,8 +42,8 @@ pub(super) fn of_change(change: &Change) -> Vec<Stake> {
 
 pub(super) fn of_host(access: &HostAccess) -> Vec<Stake> {
     let reach =
-        "One run of this command can send it whatever it can read. It stays in the sandbox.";
-    vec![Stake::new(false, format!("reaches {}", access.address())).explained("Network", reach)]
+        "One run of this command can send there whatever it can read. It stays in the sandbox.";
+    vec![Stake::new(false, format!("reaches {}", access.addresses())).explained("Network", reach)]
 }
 
 /// `adds_sandbox` if the person is choosing the sandbox for it.

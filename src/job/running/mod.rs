@@ -3,6 +3,7 @@
 
 mod ending;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::claim::Claim;
@@ -14,10 +15,11 @@ use super::output::JobOutput;
 use super::preparation::{PermittedRun, Preparation, Safeguards, StartMethod};
 use super::record::RunRecord;
 use super::result;
+use crate::action::HostAndPort;
 use crate::base::{Cancel, Code, Result, ToolError};
 use crate::command::Run;
 use crate::gate::Permit;
-use crate::proxy::ProxyEvent;
+use crate::proxy::Proxy;
 use crate::sandbox::ListeningPorts;
 use crate::spawn;
 use crate::ssh::Connections;
@@ -65,6 +67,8 @@ pub(crate) struct Job {
     error: Option<ToolError>,
     leftovers_killed: usize,
     refused_hosts: RefusedHosts,
+    /// The hosts of the approvals that this run has spent.
+    pub approved_hosts: BTreeSet<HostAndPort>,
     /// Whether all of its output has been taken in.
     is_finished: bool,
     started: Instant,
@@ -110,6 +114,7 @@ impl Job {
             error: None,
             leftovers_killed: 0,
             refused_hosts: RefusedHosts::default(),
+            approved_hosts: BTreeSet::new(),
             is_finished: false,
             kill_at: None,
             stop_draining_at: None,
@@ -128,8 +133,8 @@ impl Job {
         &self.permitted.authorization.tool
     }
 
-    pub(crate) fn next_proxy_event(&self) -> Option<ProxyEvent> {
-        self.safeguards.sandbox.as_ref()?.proxy()?.next_event()
+    pub(crate) fn proxy(&self) -> Option<&Proxy> {
+        self.safeguards.sandbox.as_ref()?.proxy()
     }
 
     pub(crate) fn listening_ports(&self) -> Option<ListeningPorts> {
