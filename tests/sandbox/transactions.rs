@@ -175,7 +175,7 @@ fn a_marker_lets_no_denied_path_pass() {
         server.inside(&script).outcome("CHANGES_REFUSED");
     }
     assert_eq!(scratch.tree(), before);
-    server.directly(&fill("new")).says("moved aside");
+    server.directly(&fill("new")).says("set aside");
     server.directly("echo x > old/deep/kept.sql");
     assert!(!scratch.exists("new/deep/1.sql") && scratch.read("old/deep/kept.sql") == "mine");
     // What tools put in their own folders is no business of the rule's.

@@ -99,7 +99,7 @@ fn a_secret_file_that_appears_or_changes_later_is_known_at_the_next_read() {
     for folders in [1, 70, 300] {
         let scratch = Scratch::new();
         for number in 0..folders {
-            scratch.write(&format!("apps/{number}/main.py"), "");
+            scratch.write(format!("apps/{number}/main.py"), "");
         }
         let mut server = scratch.serve();
         let mut read = || server.call("filesystem_read_file", json!({"path": "apps/0/main.py"}));
