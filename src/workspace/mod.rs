@@ -43,5 +43,5 @@ pub(crate) use path::RelPath;
 pub(crate) use read::{Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart};
 pub(crate) use repository::{GitConfig, RawIndexEntry, read_index};
 pub(crate) use search::{PassedOver, Search, SearchOutput, SearchResults};
-pub(crate) use tree::{Guarded, PathState, SecretFiles, Snapshot};
+pub(crate) use tree::{Guarded, PathState, SecretFiles, Snapshot, THREADS};
 pub(crate) use view::View;

@@ -25,7 +25,7 @@ use crate::git_change::GitChange;
 use crate::store::Hold;
 use crate::sys::files;
 use crate::sys::tree::FileStamp;
-use crate::workspace::View;
+use crate::workspace::{THREADS, View};
 
 /// Where links cannot be made, as on another file system, this much is copied instead.
 const MOST_COPIED_BYTES: u64 = 256 * MIB as u64;
@@ -276,14 +276,13 @@ fn object_names(folder: &Path) -> HashSet<OsString> {
     names.collect()
 }
 
-/// Does `work` on one share of `items` for each core, each share having at least `fewest`.
+/// Does `work` on one share of `items` for each thread, each share having at least `fewest`.
 fn in_shares<T: Sync, R: Send>(
     items: &[T],
     fewest: usize,
     work: impl Fn(&[T]) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let shares = items.chunks(items.len().div_ceil(cores).max(fewest));
+    let shares = items.chunks(items.len().div_ceil(*THREADS).max(fewest));
     thread::scope(|scope| {
         let work = &work;
         let start =

@@ -18,7 +18,7 @@ pub(in crate::workspace) struct TrackedPaths {
     /// Where each name is in `bytes`, in the order of the names.
     names: Vec<(u32, u32)>,
     /// Set if the index could not be read. Then anything may be tracked.
-    pub is_unknown: bool,
+    is_unknown: bool,
 }
 
 impl TrackedPaths {
@@ -57,9 +57,29 @@ impl TrackedPaths {
         })
     }
 
+    fn name(&self, &(start, end): &(u32, u32)) -> &[u8] {
+        &self.bytes[start as usize..end as usize]
+    }
+
     fn first_from(&self, wanted: &[u8]) -> Option<&[u8]> {
-        let name = |&(start, end): &(u32, u32)| &self.bytes[start as usize..end as usize];
-        self.names.get(self.names.partition_point(|place| name(place) < wanted)).map(name)
+        let position = self.names.partition_point(|place| self.name(place) < wanted);
+        self.names.get(position).map(|place| self.name(place))
+    }
+
+    /// Tells which files of `folder` are surely tracked. It must be asked in the order of their
+    /// names, and then mostly finds each next to the one before. `folder` is empty or ends in a slash.
+    pub(in crate::workspace) fn files_of(&self, folder: &[u8]) -> impl FnMut(&[u8]) -> bool {
+        let (mut rest, mut path) = (&self.names[..], folder.to_vec());
+        move |name| {
+            path.truncate(folder.len());
+            path.extend_from_slice(name);
+            if rest.first().is_some_and(|next| self.name(next) < &path[..]) {
+                rest = &rest[rest.partition_point(|place| self.name(place) < &path[..])..];
+            }
+            let is_tracked = rest.first().is_some_and(|next| self.name(next) == path);
+            rest = &rest[usize::from(is_tracked)..];
+            is_tracked && !self.is_unknown
+        }
     }
 
     /// Whether `path`, or anything beneath it, may be tracked.

@@ -147,7 +147,9 @@ impl SearchRun<'_> {
         let (glob, met_a_file) = (glob.as_ref(), &AtomicBool::new(false));
         let scanned = view.scan_if_cheap(self.cancel)?;
         let link_targets = self.linked_secrets.link_targets(view);
-        let narrowing = self.candidates.as_ref().zip(scanned.as_ref()).filter(|_| !include_ignored);
+        // Only a watched tree is searched again in the same folders, which repays a selector.
+        let narrows = view.workspace.tree.is_watched() && !include_ignored;
+        let narrowing = self.candidates.as_ref().zip(scanned.as_ref()).filter(|_| narrows);
         let selector = narrowing.map(|(candidates, tree)| candidates.selector(tree, link_targets));
         let mut walk = Walk {
             reader: &view.workspace.tree.reader,
@@ -166,8 +168,7 @@ impl SearchRun<'_> {
         let walked = walk.run(visitor, |findings: Vec<_>| {
             findings.into_iter().try_for_each(|finding| self.add(finding, results))
         })?;
-        let entries = scanned.as_ref().map_or(walked.entries, |tree| tree.root.size);
-        view.workspace.tree.note_walk(&view.guards, entries);
+        view.workspace.tree.note_walk(&view.guards, walked.entries);
         results.unreadable += walked.unreadable;
         results.had_no_file = !met_a_file.load(Ordering::Relaxed);
         if results.had_no_file && walk.select.take().is_some() {

@@ -6,7 +6,6 @@
 mod outside_changes;
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use outside_changes::{OutsideChange, every_kind, fill, map};
 use proptest::prelude::*;
@@ -36,12 +35,6 @@ fn steps() -> impl Strategy<Value = Step> {
         3 => select(git).prop_map(Step::Git),
         4 => Just(Step::Index),
     ]
-}
-
-fn git(root: &Path, args: &str) {
-    let mut git = Command::new("git");
-    git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(root).args(args.split(' '));
-    assert!(git.output().unwrap().status.success(), "git {args}");
 }
 
 fn answers(view: &View) -> impl PartialEq + std::fmt::Debug + use<> {

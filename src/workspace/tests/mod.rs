@@ -29,6 +29,12 @@ fn scratch() -> (tempfile::TempDir, PathBuf) {
 }
 
 /// A newly started server, which indexes only when told to.
+fn git(root: &Path, args: &str) {
+    let mut git = std::process::Command::new("git");
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(root).args(args.split(' '));
+    assert!(git.output().unwrap().status.success(), "git {args}");
+}
+
 fn open(root: &Path) -> View {
     let mut workspace = Workspace::for_test(root);
     (workspace.worth_indexing, workspace.quiet) = (u64::MAX, Duration::ZERO);

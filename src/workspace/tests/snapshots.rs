@@ -71,3 +71,18 @@ fn a_new_marker_or_ignore_rule_hides_nothing() {
     assert!(marked("new", "a") && !marked("new", ".vscode"));
     assert!(!["", "data", ".vscode", ".github"].iter().any(|folder| marked(folder, "a")));
 }
+
+#[test]
+fn a_key_file_is_listed_unless_git_tracks_that_very_file() {
+    let (_outer, root) = scratch();
+    let (tracked, untracked) = ("a b-c b/d b/f b0 c/é", "b.c b/e b/g c/d z");
+    for file in [tracked, untracked].iter().flat_map(|files| files.split(' ')) {
+        write(&root, file);
+        fs::write(root.join(file), "AGE-SECRET-KEY-1 a\n").unwrap();
+    }
+    git(&root, "init");
+    git(&root, &format!("add {tracked}"));
+    let mut expected = paths(untracked);
+    expected.sort();
+    assert_eq!(snapshot(&root).guarded(&Cancel::default()).unwrap().secrets, expected);
+}

@@ -6,7 +6,6 @@ use super::disk::TreeReader;
 use super::listing::{CachedFolder, Listing};
 use crate::workspace::guards::Guards;
 use crate::workspace::ignore::{IgnoreRules, RuleSet};
-use crate::workspace::repository::TrackedPaths;
 
 #[derive(Clone)]
 pub(in crate::workspace) struct FolderContext {
@@ -68,7 +67,8 @@ impl FolderContext {
     }
 
     pub(super) fn is_tracked(&self, reader: &TreeReader, path: &[u8]) -> bool {
-        reader.ask_index(&self.rules, path, TrackedPaths::covers)
+        let (index, name) = reader.index_for(&self.rules, path);
+        index.covers(&name)
     }
 
     /// Whether the folder's own ignore files can make a difference.

@@ -1,5 +1,6 @@
 //! Reads listings, ignore rules and git indexes, each through its cache.
 
+use std::borrow::Cow;
 use std::io;
 use std::sync::{Arc, LazyLock};
 
@@ -13,8 +14,8 @@ use crate::workspace::names::without_slash;
 use crate::workspace::repository::{TrackedCache, TrackedPaths};
 use crate::workspace::root::Root;
 
-/// How many threads one walk or scan uses at most.
-pub(in crate::workspace) static THREADS: LazyLock<usize> =
+/// How many threads one walk, scan or other pass over the tree uses at most.
+pub(crate) static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(12)));
 
 pub(in crate::workspace) struct TreeReader {
@@ -80,15 +81,15 @@ impl TreeReader {
         known.insert(rules).clone()
     }
 
-    /// What `ask` says of the index that would hold `path`, and of git's name for it there.
-    pub(super) fn ask_index(
+    /// The index that would hold `path`, and git's name for it there. It is empty outside a
+    /// repository.
+    pub(super) fn index_for<'a>(
         &self,
         rules: &IgnoreRules,
-        path: &[u8],
-        ask: impl FnOnce(&TrackedPaths, &[u8]) -> bool,
-    ) -> bool {
+        path: &'a [u8],
+    ) -> (Arc<TrackedPaths>, Cow<'a, [u8]>) {
         let found = rules.repository_of(path);
-        found.is_some_and(|(repository, name)| ask(&self.tracked.get(repository), &name))
+        found.map(|(repository, name)| (self.tracked.get(repository), name)).unwrap_or_default()
     }
 }
 

@@ -163,18 +163,19 @@ impl Snapshot {
             if folder.context.is_disposable {
                 return Ok(KeyFiles(found));
             }
-            for (position, file) in folder.files.iter().enumerate() {
+            let (index, name_in_index) =
+                self.reader().index_for(&folder.context.rules, &folder.path);
+            let mut is_tracked = index.files_of(&name_in_index);
+            for (file, name) in folder.files.iter().zip(folder.listing.names()) {
                 let Some(file) = file.as_ref().filter(|file| file.status.kind == Kind::File) else {
                     continue;
                 };
                 cancel.check()?;
-                let path = folder.path_at(position);
-                let is_tracked =
-                    self.reader().ask_index(&folder.context.rules, &path, |index, name| {
-                        !index.is_unknown && index.covers(name)
-                    });
-                if !is_tracked && self.is_key_file(&path, file) {
-                    found.push(to_path(&path));
+                if !is_tracked(name) {
+                    let path = [&folder.path, name].concat();
+                    if self.is_key_file(&path, file) {
+                        found.push(to_path(&path));
+                    }
                 }
             }
             for (_, subfolder) in &folder.subfolders {

@@ -40,7 +40,7 @@ pub(super) enum ScanExtent {
 
 pub(super) struct Scan<'a> {
     reader: &'a TreeReader,
-    guards: &'a Guards,
+    guards: &'a Arc<Guards>,
     watch: Option<&'a TreeWatch>,
     cancel: &'a Cancel,
     /// Whether the guards or a git index have changed, which can alter any folder's context.
@@ -79,7 +79,7 @@ struct ScannedContents {
 impl<'a> Scan<'a> {
     pub(super) fn new(
         reader: &'a TreeReader,
-        guards: &'a Guards,
+        guards: &'a Arc<Guards>,
         watch: Option<&'a TreeWatch>,
         visits_all: bool,
         extent: ScanExtent,
@@ -209,6 +209,8 @@ impl<'a> Scan<'a> {
             Some(old) => old.listing.clone(),
             None => self.reader.list(visit.cached, path, visit.may_keep_listing)?.0,
         };
+        // Every snapshot is asked for these, and here the work is shared among threads.
+        listing.guard_kinds(path, self.guards);
         let context = self.inherited(visit, &listing);
         let reader = FileReader {
             stamps: self.stamps,
@@ -222,14 +224,14 @@ impl<'a> Scan<'a> {
         let mut is_watched = true;
         let records_files = context.as_ref().is_none_or(FolderContext::records_files);
         let recorded = listing.entries.iter().enumerate().filter(|_| records_files);
+        let has_same_entries = visit.old.is_some_and(|old| old.listing.has_same_entries(&listing));
         let files = recorded.map(|(position, entry)| {
             let name = listing.name(entry);
             if entry.kind == Kind::Directory || self.cancel.is_set() {
                 return None;
             }
             let old = visit.old.and_then(|old| {
-                let is_same_listing = Arc::ptr_eq(&old.listing, &listing);
-                old.file_at(if is_same_listing { position } else { old.listing.position(name)? })
+                old.file_at(if has_same_entries { position } else { old.listing.position(name)? })
             });
             let state = reader.read(name, old);
             is_watched &= state
@@ -239,7 +241,7 @@ impl<'a> Scan<'a> {
         });
         let with_same_names = visit.old.filter(|old| {
             self.checks_names_without_watch()
-                && old.listing.has_same_entries(&listing)
+                && has_same_entries
                 && old.context.records_files() == records_files
         });
         let files = with_same_names
