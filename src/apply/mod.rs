@@ -19,7 +19,7 @@ pub(crate) use set_aside::{SetAside, set_aside};
 pub(crate) use temporary::is_temporary;
 
 use crate::base::{Answer, Code, Result, ToolError, new_id};
-use crate::change::{Change, ChangeOrigin};
+use crate::change::Change;
 use crate::gate::Permit;
 use crate::git;
 use crate::journal::{ChangeSummary, Journal, JournalRecord};
@@ -58,14 +58,12 @@ pub(crate) fn apply_edit(
     Ok(Applied { answer, change_id, message })
 }
 
-/// A client knows a file that it wrote whole, and what its own edit left if it knew the file before.
+/// A client knows a file that it created, and what its own edit left if it knew the file before.
 fn note_as_read(change: &Change, view: &View) {
     let reads = view.workspace.reads();
     for entry in change.changed_entries() {
         let is_new = entry.before.is_absent() && entry.from.is_none();
-        if (is_new || *change.origin() == ChangeOrigin::Write)
-            && let Some(written) = entry.after.digest()
-        {
+        if is_new && let Some(written) = entry.after.digest() {
             reads.note_read(&entry.path, written);
         } else if reads.digest_of(&entry.path).is_some() {
             reads.note_change(&entry.path, entry.before.digest(), entry.after.digest());

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use super::path::RelPath;
 use crate::base::{Digest, lock};
 
-/// The digest of each whole file as it was when the client last read any part of it, or wrote
-/// all of it.
+/// The digest of each whole file as it was when the client last read any part of it, or
+/// created it.
 #[derive(Default)]
 pub(crate) struct ClientReads(Mutex<HashMap<RelPath, Digest>>);
 

@@ -234,7 +234,7 @@ impl<'a> Draft<'a> {
         )))
     }
 
-    /// Refuses to overwrite a file that has changed since this client last read or wrote it.
+    /// Refuses to overwrite a file that has changed since this client last read it, or created it.
     pub(super) fn check_unchanged_since_read(&mut self, path: &RelPath) -> Result<()> {
         let Some(read) = self.view.workspace.reads().digest_of(path) else {
             return Ok(());
@@ -243,7 +243,7 @@ impl<'a> Draft<'a> {
             return Ok(());
         }
         Err(Code::Conflict.error(format!(
-            "{path} has changed since you last read or wrote it, and writing it whole would lose \
+            "{path} has changed since you last read it or created it, and writing it whole would lose \
              that. Read it again, then write it or edit it."
         )))
     }

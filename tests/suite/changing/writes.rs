@@ -20,13 +20,12 @@ fn a_file_keeps_its_form_unless_exact() {
         (b"\0\xFF\r\n", "é\n", b"\xC3\xA9\n"),
     ];
     let (scratch, mut server) = allowed(&[]);
-    for (number, (before, content, after)) in cases.into_iter().enumerate() {
+    for (before, content, after) in cases {
         for (exact, after) in [(false, after), (true, content.as_bytes())] {
-            let path = format!("{number}-{exact}");
-            scratch.write(&path, before);
+            scratch.write("f", before);
             let reply =
-                write(&mut server, json!({"path": path, "content": content, "exact": exact})).ok();
-            assert_eq!(scratch.bytes(&path), after);
+                write(&mut server, json!({"path": "f", "content": content, "exact": exact})).ok();
+            assert_eq!(scratch.bytes("f"), after);
             assert_eq!(reply["bytes_written"], after.len());
         }
     }
@@ -111,7 +110,7 @@ fn a_whole_write_over_what_has_changed_since_it_was_read_is_a_conflict() {
     write(&mut server, "4\n").outcome("SUCCEEDED");
 
     scratch.write("f", "4\ntheirs\n");
-    write(&mut server, "5\n").outcome("CONFLICT").says("since you last read or wrote it");
+    write(&mut server, "5\n").outcome("CONFLICT").says("since you last read it");
     edit(&mut server, json!([deleting("f"), creating("f", "5\n")])).outcome("CONFLICT");
     // An edit keeps their line, but does not show it.
     edit(&mut server, json!([replacing("f", "4", "5")])).outcome("SUCCEEDED");
@@ -122,7 +121,7 @@ fn a_whole_write_over_what_has_changed_since_it_was_read_is_a_conflict() {
 }
 
 #[test]
-fn a_file_that_was_written_whole_counts_as_read() {
+fn a_file_that_the_client_created_counts_as_read() {
     let (scratch, mut server) = allowed(&[("old", "0\n"), ("edited", "0\n")]);
     let write = |server: &mut Client, path, text| {
         server.call("filesystem_write_file", json!({"path": path, "content": text}))
@@ -131,9 +130,12 @@ fn a_file_that_was_written_whole_counts_as_read() {
     write(&mut server, "old", "1\n").outcome("SUCCEEDED");
     edit(&mut server, json!([creating("created", "1\n"), replacing("edited", "0", "1")]))
         .outcome("SUCCEEDED");
-    for (path, outcome) in
-        [("new", "CONFLICT"), ("old", "CONFLICT"), ("created", "CONFLICT"), ("edited", "SUCCEEDED")]
-    {
+    for (path, outcome) in [
+        ("new", "CONFLICT"),
+        ("old", "SUCCEEDED"),
+        ("created", "CONFLICT"),
+        ("edited", "SUCCEEDED"),
+    ] {
         scratch.write(path, "1\ntheirs\n");
         write(&mut server, path, "2\n").outcome(outcome);
     }
