@@ -83,9 +83,9 @@ pub(crate) fn land(permit: Permit<Change>, view: &View, journal: &mut Journal) -
         .inspect_err(|_| drop(change.discard()))?;
     let landed = match &change_id {
         Some(id) => make(&change, id, &authorization.tool, Some(&landing), view, journal).map(drop),
-        None => {
-            land_git(&change, view).and_then(|()| landing.delete()).and_then(|()| landing.replace())
-        }
+        None => git::land_change(&change, view)
+            .and_then(|()| landing.delete())
+            .and_then(|()| landing.replace()),
     };
     let is_decided = match &landed {
         Ok(()) => true,
@@ -142,7 +142,7 @@ fn make(
     view: &View,
     journal: &mut Journal,
 ) -> Result<ChangeSummary> {
-    change.git().map_or(Ok(()), |change| git::check_change(change, view))?;
+    git::check_change(change, view)?;
     let record = journal.prepare(change, change_id, tool)?;
     record.while_saving_new_contents(|| make_recorded(change, &record, landing, view, journal))?;
     journal.collect_garbage_if_due();
@@ -161,7 +161,7 @@ fn make_recorded(
     let rest = || {
         landing.map_or(Ok(()), DisposableLanding::replace)?;
         renames::rename_all(change.renames(), view)?;
-        land_git(change, view)
+        git::land_change(change, view)
     };
     let made = landing
         .map_or(Ok(()), DisposableLanding::delete)
@@ -175,9 +175,14 @@ fn make_recorded(
         // The mark only matters if taking the change back fails too, and that is reported.
         let _ = pending.abandon();
         let taken_back = recovery::take_back(record, landing, view);
-        let outcome = match taken_back.and_then(|()| pending.discard()) {
-            Ok(()) if error.code == Code::Conflict => return Err(error),
-            Ok(()) => "Nothing was changed.".to_owned(),
+        let outcome = match taken_back
+            .and_then(|git_failure| pending.discard().map(|()| git_failure))
+        {
+            Ok(None) if error.code == Code::Conflict => return Err(error),
+            Ok(None) => "Nothing was changed.".to_owned(),
+            Ok(Some(also)) => {
+                format!("No file was changed, but git's part may be in place. {also}")
+            }
             Err(also) => format!(
                 "Some of it may be in place, and will be taken back before the next change. {also}"
             ),
@@ -194,8 +199,4 @@ fn make_recorded(
         let _ = pending.flush();
     }
     Ok(())
-}
-
-fn land_git(change: &Change, view: &View) -> Result<()> {
-    change.git().map_or(Ok(()), |change| git::land_change(change, view))
 }

@@ -15,6 +15,8 @@ use crate::store::Content;
 use crate::sys::replace;
 use crate::workspace::{View, parent_folders, split_last};
 
+const DISPOSABLE_FOLDER: &str = "A disposable folder";
+
 /// Finishes or takes back the change that a crash interrupted, if there is one. The caller holds
 /// the journal's lock.
 pub(crate) fn recover(view: &View, journal: &mut Journal) -> Result<()> {
@@ -36,21 +38,31 @@ pub(crate) fn recover(view: &View, journal: &mut Journal) -> Result<()> {
         } else {
             landing.take_back()
         };
-        unless_lasting(moved)?;
+        unless_lasting(moved, DISPOSABLE_FOLDER)?;
         landing.end()?;
     }
     Ok(())
 }
 
-/// A full disk is waited out. Any other cause would block all changes for good, and a tool can make
-/// a disposable folder again.
-fn unless_lasting(moved: Result<()>) -> Result<()> {
-    match moved {
-        Err(error) if error.code != Code::IoError => {
-            warn(&format!("A disposable folder was left as it is. {error}"));
-            Ok(())
+/// A full disk or a lock is waited out. Any other cause would block all changes for good, so `what`
+/// is left as it is, and the cause is returned. A tool can make a disposable folder again, and git
+/// is sound between any two steps.
+fn unless_lasting(done: Result<()>, what: &str) -> Result<Option<ToolError>> {
+    match done {
+        Err(error) if is_lasting(&error) => {
+            warn(&format!("{what} was left as it is. {error}"));
+            Ok(Some(error))
         }
-        moved => moved,
+        done => done.map(|()| None),
+    }
+}
+
+fn is_lasting(error: &ToolError) -> bool {
+    let passing = ["No space left on device", "Disk quota exceeded", "File exists"];
+    match error.code {
+        Code::IoError | Code::Busy => false,
+        Code::GitFailed => !passing.iter().any(|words| error.message.contains(words)),
+        _ => true,
     }
 }
 
@@ -64,9 +76,12 @@ fn recover_record(
     if !record.listed.checkpoint {
         let data = record.undo_data()?;
         // Asking comes first in any case, since it also clears a lock that the crash left.
-        let has_git = data.git().map_or(Ok(true), |change| git::is_change_landed(change, view))?;
+        let has_git = match data.git().map_or(Ok(true), |git| git::is_change_landed(git, view)) {
+            Err(error) if is_lasting(&error) => false,
+            known => known?,
+        };
         if pending.is_abandoned() || !has_git || !UndoPlan::is_complete(view, &data)? {
-            return take_back(record, landing, view).and_then(|()| pending.discard());
+            return take_back(record, landing, view).and_then(|_| pending.discard());
         }
         // What was being set aside must not be left where it is.
         renames::rename_remaining(data.renames(), view)?;
@@ -75,17 +90,22 @@ fn recover_record(
     pending.keep().and_then(|()| pending.flush())
 }
 
-/// Restores every path that holds what the change put there.
+/// Restores every path that holds what the change put there. If git's part cannot be taken back, it
+/// returns why.
 pub(super) fn take_back(
     record: &JournalRecord,
     landing: Option<&DisposableLanding>,
     view: &View,
-) -> Result<()> {
+) -> Result<Option<ToolError>> {
     // Disposable folders must leave the new folders first. The caller brings back, afterwards, those
     // whose own folders are restored here.
-    unless_lasting(landing.map_or(Ok(()), DisposableLanding::take_back))?;
+    unless_lasting(landing.map_or(Ok(()), DisposableLanding::take_back), DISPOSABLE_FOLDER)?;
     let data = record.undo_data()?;
-    data.git().map_or(Ok(()), |change| git::take_back_change(change, view))?;
+    let mut git_failure = None;
+    for (folder, one) in data.git().iter().flat_map(|change| &change.repositories) {
+        let failure = unless_lasting(git::take_back_change(folder, one, view), "A repository")?;
+        git_failure = git_failure.or(failure);
+    }
     let displaced = remove_temporary_files(record, &data, &data.not_kept(), view)?;
     let back: Vec<Rename> = data.renames().iter().rev().map(Rename::reversed).collect();
     renames::rename_remaining(&back, view)?;
@@ -95,11 +115,12 @@ pub(super) fn take_back(
         temporary::prefix(&record.listed.change_id),
         uuid::Uuid::new_v4().simple().to_string()
     );
-    commit::commit(&UndoPlan::roll_back(view, &data, displaced)?, &prefix, view, || Ok(()))?;
+    let back = UndoPlan::roll_back(view, &data, displaced, git::find_difference)?;
+    commit::commit(&back, &prefix, view, || Ok(()))?;
     if has_displaced {
         remove_temporary_files(record, &data, &HashSet::new(), view)?;
     }
-    Ok(())
+    Ok(git_failure)
 }
 
 /// Removes the change's temporary files, and flushes what it did. Those whose digests are `wanted`

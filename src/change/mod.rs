@@ -41,7 +41,7 @@ pub(crate) use node::Node;
 pub(crate) use quoting::unquote;
 pub(crate) use replace::Replacement;
 pub(crate) use report::FileList;
-pub(crate) use undo::{CombinedChange, UndoData, UndoPlan};
+pub(crate) use undo::{CombinedChange, FindGitDifference, GitDirVersions, UndoData, UndoPlan};
 
 use crate::base::Result;
 use crate::git_change::GitChange;

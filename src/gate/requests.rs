@@ -78,7 +78,14 @@ pub(crate) fn ask(question: &Question, view: &View) -> Result<(Request, bool)> {
             .map(|plan| PlannedChanges { mode: plan.mode, why: plan.why.clone() }),
         not_covered: not_covered.clone(),
     };
-    approvals(view).ask(action, &request)
+    let approvals = approvals(view);
+    // If only the last flush failed, the request is listed, and a person can decide it all the same.
+    approvals.ask(action, &request).or_else(|error| {
+        match approvals.duplicate_request(tool, action) {
+            Ok(Some(listed)) => Ok((listed, true)),
+            _ => Err(error),
+        }
+    })
 }
 
 /// Spends an approval. That comes before it is validated, so that whatever goes wrong afterwards,

@@ -47,8 +47,8 @@ use crate::base::{Answer, Cancel, Result, lock};
 use crate::state::StateRoot;
 use crate::workspace::View;
 pub(crate) use changes::{
-    GitBaseline, LinkedObjects, MaskedFiles, Written, check_change, index_of_workspace_alone,
-    is_change_landed, land_change, staged_change, take_back_change,
+    GitBaseline, LinkedObjects, MaskedFiles, Written, check_change, find_difference,
+    index_of_workspace_alone, is_change_landed, land_change, staged_change, take_back_change,
 };
 use repositories::Repositories;
 use scope::QueryScope;

@@ -1,6 +1,7 @@
 //! The change to one repository.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +107,26 @@ impl RepositoryChange {
             },
             commits: self.commits.reversed(),
             staged: self.staged.reversed(),
+        }
+    }
+
+    /// Takes out of a linked worktree's change what it does to the repository as a whole. That
+    /// worktree's own files are those under `own_prefix`.
+    pub(crate) fn take_shared(&mut self, own_prefix: &str) -> Self {
+        let is_shared_ref = |name: &str| {
+            let own = ["refs/bisect/", "refs/rewritten/", "refs/worktree/"];
+            name.starts_with("refs/") && !own.iter().any(|prefix| name.starts_with(prefix))
+        };
+        let files = self.git_dir_files.extract_if(.., |name, _| !name.starts_with(own_prefix));
+        Self {
+            refs: self.refs.extract_if(.., |name, _| is_shared_ref(name)).collect(),
+            stash: self.stash.take(),
+            git_dir_files: files.collect(),
+            packs: take(&mut self.packs),
+            lfs_objects: take(&mut self.lfs_objects),
+            reflog_message: take(&mut self.reflog_message),
+            commits: take(&mut self.commits),
+            ..Self::default()
         }
     }
 

@@ -6,7 +6,7 @@ use super::Journal;
 use super::history::ListedChange;
 use super::record::ChangeSummary;
 use crate::base::{Code, Result, Timestamp, ToolError};
-use crate::change::{Change, CombinedChange, ReversalKind, UndoPlan};
+use crate::change::{Change, CombinedChange, FindGitDifference, ReversalKind, UndoPlan};
 use crate::workspace::View;
 
 /// The `tool` of a change that set aside what a sandboxed command had no right to make.
@@ -39,7 +39,12 @@ pub(crate) struct PlannedReversal {
 
 impl Journal {
     /// The caller holds the lock, and has recovered.
-    pub(crate) fn plan(&self, reversal: &Reversal, view: &View) -> Result<PlannedReversal> {
+    pub(crate) fn plan(
+        &self,
+        reversal: &Reversal,
+        view: &View,
+        find_git_difference: FindGitDifference,
+    ) -> Result<PlannedReversal> {
         let (kind, listed) = match reversal {
             Reversal::Undo(prefix) => {
                 let listed = self.change_to_undo(prefix.as_deref())?;
@@ -64,7 +69,8 @@ impl Journal {
                 plan.note_not_covered(&one.summary.not_covered);
             }
             let may_overlap = one.summary.checkpoint && kind == ReversalKind::Rewind;
-            plan.add(&self.read(one)?.undo_data()?, may_overlap).map_err(|error| match kind {
+            let added = plan.add(&self.read(one)?.undo_data()?, may_overlap, find_git_difference);
+            added.map_err(|error| match kind {
                 ReversalKind::Undo if error.code == Code::Conflict => {
                     self.name_later_change(error, &one.summary)
                 }

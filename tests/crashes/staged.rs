@@ -4,7 +4,8 @@
 use std::sync::LazyLock;
 
 use crate::changes::{Tree, recorded};
-use crate::faults::{Victim, at_every_point, outcome};
+use crate::faults::{Victim, at_every_point, at_many_points, outcome};
+use crate::intercept::Response;
 use crate::support::{Scratch, json, tree};
 
 /// It rewrites, creates and deletes files; and replaces, adds to and deletes disposable folders.
@@ -51,5 +52,56 @@ fn landing_a_change_that_waited() {
         let staged =
             tree(&scratch.state).into_keys().filter(|name| name.starts_with("store/held/"));
         assert_eq!(staged.count() == 0, scratch.requests().is_empty());
+    });
+}
+
+#[test]
+fn a_request_that_is_listed_but_not_flushed_keeps_its_changes() {
+    let scratch = filled("execution: {default-action: allow}");
+    let (mut is_listed, mut has_failed) = (false, false);
+    let victim = Victim::call("shell_run", json!({"program": "sh", "args": ["-c", SCRIPT]}));
+    let ran = victim.run(&scratch, |call| {
+        is_listed |= call.name == "rename"
+            && call.arguments.last().is_some_and(|to| to.ends_with("approvals.json"));
+        if is_listed && call.name == "fsync" && !std::mem::replace(&mut has_failed, true) {
+            return Response::DiskFull;
+        }
+        Response::Proceed
+    });
+    assert!(has_failed);
+    assert_eq!(outcome(&ran).unwrap(), "CHANGES_PENDING");
+    let id = scratch.requests()[0]["request_id"].as_str().unwrap().to_owned();
+    scratch.approve(&id);
+    scratch.serve().resume(&id).outcome("SUCCEEDED");
+    assert_eq!(scratch.tree(), *NEW);
+}
+
+#[test]
+fn a_rewind_that_restores_a_repository_and_then_takes_back_its_commit() {
+    let prepare = || {
+        let scratch = filled("execution: {default-action: allow}");
+        let git = "git -C inner -c user.name=Test -c user.email=test@example.org";
+        let commit = format!("{git} add -A; {git} commit -q --allow-empty -m One");
+        let mut native = scratch.command("sh");
+        native.args(["-c", &format!("git init -q --template= inner; {commit}")]);
+        crate::support::run(native.current_dir(&scratch.workspace), "").ok();
+        let mut server = scratch.serve();
+        for script in [&format!("echo 1 > inner/f; {commit}"), "rm -rf inner"] {
+            let command = json!({"program": "sh", "args": ["-c", script]});
+            let id = server.call("shell_run", command).request_id();
+            scratch.approve(&id);
+            server.resume(&id).outcome("SUCCEEDED");
+        }
+        server.finish();
+        (scratch, Victim::admin(&["rewind", "--since", "1h", "--yes"], ""), ())
+    };
+    at_many_points("rewinding", prepare, |scratch, (), _, _| {
+        scratch.serve().finish();
+        if recorded(scratch) == 2 {
+            assert_eq!(scratch.tree(), *OLD);
+            scratch.admin(&["rewind", "--since", "1h", "--yes"]).ok();
+        }
+        assert_eq!(scratch.git(&["-C", "inner", "log", "--format=%s"]).trim(), "One");
+        assert_eq!(scratch.git(&["-C", "inner", "status", "-s"]), "");
     });
 }

@@ -206,7 +206,8 @@ fn a_commit_by_the_person_meanwhile_survives() {
         scratch.approve(&request);
         person(&scratch, "git commit -qm Mine");
         let before = everything(&scratch);
-        server.resume(&request).outcome("CHANGES_REFUSED").says("changed since");
+        let refused = server.resume(&request).outcome("CHANGES_REFUSED");
+        refused.says("changed since").says("run the command again");
         assert_eq!(everything(&scratch), before);
     }
 }
@@ -444,4 +445,149 @@ fn outside_the_sandbox_git_finishes_its_housekeeping() {
     let reply = scratch.serve().call_approved("execute_command", arguments).outcome("SUCCEEDED");
     assert!(!reply.message().contains("left running"), "{reply}");
     assert!(!scratch.exists(old_pack.trim()) && !scratch.exists(".git/gc.pid"));
+}
+
+#[test]
+fn a_pending_change_whose_commit_has_been_pruned_is_a_conflict() {
+    let scratch = busy(ALLOW);
+    let mut server = scratch.serve();
+    let request = staged(&mut server, "git branch -m side keep").request_id();
+    scratch.approve(&request);
+    person(
+        &scratch,
+        "git branch -qD side; git reflog expire --expire=now HEAD; git gc -q --prune=now",
+    );
+    let before = everything(&scratch);
+    server.resume(&request).outcome("CHANGES_REFUSED").says("removed objects");
+    assert_eq!(everything(&scratch), before);
+}
+
+#[test]
+fn a_lasting_failure_of_git_blocks_no_later_change() {
+    let scratch = busy(ALLOW);
+    let mut server = scratch.serve();
+    let request = staged(&mut server, "git branch -m side keep; echo 1 > made").request_id();
+    scratch.approve(&request);
+    // Neither name can be a branch's any more, so git can go neither on nor back.
+    person(&scratch, "git branch -m side side/mine; git branch keep/mine");
+    let before = everything(&scratch);
+    server.resume(&request).outcome("CHANGES_REFUSED").says("git's part may be in place");
+    assert_eq!(everything(&scratch), before);
+    landed(&scratch, &["echo 1 > later"]);
+}
+
+#[test]
+fn a_branch_that_another_worktree_has_checked_out_since_does_not_move() {
+    let scratch = busy(AUTO);
+    let mut server = scratch.serve();
+    staged(&mut server, "git branch new").outcome("SUCCEEDED");
+    scratch.configure(ALLOW);
+    let request = staged(&mut server, "git branch -f side HEAD").request_id();
+    scratch.approve(&request);
+    person(&scratch, "git worktree add -q ../one new; git worktree add -q ../two side");
+    let before = everything(&scratch);
+    server.resume(&request).outcome("CHANGES_REFUSED").says("branch side checked out");
+    let undo = scratch.admin(&["undo"]);
+    assert!(undo.stderr.contains("branch new checked out"), "{undo:?}");
+    assert_eq!(everything(&scratch), before);
+}
+
+/// Runs each script as a change of its own, approving those that ask.
+fn landed(scratch: &Scratch, scripts: &[&str]) {
+    let mut server = scratch.serve();
+    for script in scripts {
+        let mut reply = staged(&mut server, script);
+        if reply["outcome"] == "CHANGES_PENDING" {
+            scratch.approve(&reply.request_id());
+            reply = server.resume(&reply.request_id());
+        }
+        reply.outcome("SUCCEEDED");
+    }
+}
+
+const COMMIT: &str = "echo more >> f; git add f; git commit -qm More";
+const REWIND: [&str; 4] = ["rewind", "--since", "1h", "--yes"];
+
+/// Rewinding, or undoing one by one, must give what `state` gave before; redoing, what it gave after.
+#[track_caller]
+fn assert_reversible<T: PartialEq + std::fmt::Debug>(
+    scratch: &Scratch,
+    scripts: &[&str],
+    state: impl Fn(&Scratch) -> T,
+) {
+    let every_repository = || {
+        let each = "for git in $(find . -name .git | sort); do (cd $git/..
+            git fsck --no-dangling --no-progress; git for-each-ref; git status -sb); done";
+        (files(scratch), person(scratch, each))
+    };
+    let before = state(scratch);
+    landed(scratch, scripts);
+    let after = every_repository();
+    for (back, times) in [(&REWIND[..], 1), (&["undo"], scripts.len())] {
+        (0..times).for_each(|_| drop(scratch.admin(back).ok()));
+        assert_eq!(state(scratch), before, "{back:?} {scripts:?}");
+        (0..times).for_each(|_| drop(scratch.admin(&["redo"]).ok()));
+        assert_eq!(every_repository(), after, "{back:?} {scripts:?}");
+    }
+}
+
+#[test]
+fn a_new_repository_goes_whole_with_the_commits_that_commands_made_in_it() {
+    let nested = format!("cd app; {COMMIT}");
+    for scripts in [
+        &["git init -q", COMMIT][..],
+        &[
+            "git init -q; git add -A; git commit -qm First",
+            COMMIT,
+            "git checkout -qb x; git config a.b c",
+        ],
+        &["git init -q --ref-format=reftable --object-format=sha256", COMMIT],
+        &["git init -q app", &nested, "mv app moved"],
+        &["git init -q app", &nested, "rm -rf app"],
+        &["git init -q", COMMIT, "git worktree add -q app", &nested],
+    ] {
+        let scratch = Scratch::with_config(AUTO);
+        scratch.write("f", "1\n");
+        assert_reversible(&scratch, scripts, Scratch::tree);
+    }
+}
+
+#[test]
+fn a_worktree_or_a_deleted_or_replaced_repository_is_undone_with_its_commits() {
+    let (in_tree, in_inner) = (format!("cd tree; {COMMIT}"), format!("cd inner; {COMMIT}"));
+    for scripts in [
+        &["git worktree add -q tree", &in_tree][..],
+        &[&in_inner, "rm -rf inner"],
+        &[COMMIT, "rm -rf .git; git init -q -b other", COMMIT],
+    ] {
+        let scratch = busy(AUTO);
+        person(&scratch, "git init -q inner; git -C inner commit -q --allow-empty -m One");
+        assert_reversible(&scratch, scripts, |scratch| {
+            let rest = person(scratch, "git worktree list; git -C inner log; git -C inner status");
+            (everything(scratch), rest)
+        });
+    }
+}
+
+#[test]
+fn a_new_repository_stays_whole_if_the_person_has_worked_in_it() {
+    let scratch = Scratch::with_config(AUTO);
+    landed(&scratch, &["git init -q -b main", COMMIT]);
+    for (work, named, taking_back) in [
+        ("git commit -q --allow-empty -m Mine", "refs/heads/main", "git reset -q HEAD~"),
+        ("git branch mine $(git commit-tree -m Mine HEAD^{tree})", "mine", "git branch -qD mine"),
+        ("echo 1 > g; git stash -qu", "the stash", "git stash drop -q"),
+        ("echo 1 > g; git add g; rm g", "entry of g", "git reset -q"),
+        ("git config a.b c", "config", "git config --remove-section a"),
+        ("git worktree add -q --detach ../tree", "worktrees/tree", "git worktree remove ../tree"),
+    ] {
+        person(&scratch, work);
+        let (before, refused) = (scratch.tree(), scratch.admin(&REWIND));
+        assert!(refused.code == Some(1) && refused.stderr.contains(named), "{refused:?}");
+        assert_eq!(scratch.tree(), before);
+        person(&scratch, taking_back);
+    }
+    person(&scratch, "git status; git gc -q");
+    scratch.admin(&REWIND).ok();
+    assert_eq!(scratch.tree(), [].into());
 }

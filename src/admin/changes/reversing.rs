@@ -26,8 +26,8 @@ pub(in crate::admin) fn preview(
     reversal: &Reversal,
 ) -> Result<PlannedReversal, Failure> {
     with_recovered_journal(context, |view, journal| {
-        let planned = journal.plan(reversal, view)?;
-        planned.change.git().map_or(Ok(()), |change| git::check_change(change, view))?;
+        let planned = journal.plan(reversal, view, git::find_difference)?;
+        git::check_change(&planned.change, view)?;
         Ok(planned)
     })
 }
@@ -46,7 +46,7 @@ pub(in crate::admin) fn carry_out(
         Reversal::Rewind(_) => ReversalKind::Rewind,
     };
     let done = with_recovered_journal(context, |view, journal| {
-        let planned = journal.plan(reversal, view)?;
+        let planned = journal.plan(reversal, view, git::find_difference)?;
         kind = planned.kind;
         if shown.is_some_and(|shown| !is_same(&shown.change, &planned.change)) {
             return Err(Code::Conflict.error(

@@ -2,9 +2,11 @@
 
 mod combined;
 mod data;
+mod git_dirs;
 mod merge;
 mod plan;
 
 pub(crate) use combined::CombinedChange;
 pub(crate) use data::UndoData;
+pub(crate) use git_dirs::{FindGitDifference, GitDirVersions};
 pub(crate) use plan::UndoPlan;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::data::{RecordedEntry, UndoData};
+use super::git_dirs::{FindGitDifference, GitDirReset};
 use super::merge::merge_files;
 use crate::base::{Code, Result, ToolError};
 use crate::change::disk::is_obstacle;
@@ -23,7 +24,8 @@ pub(crate) struct UndoPlan<'a> {
     /// which no other copy is kept.
     displaced: Option<Vec<Content>>,
     renames: Vec<Rename>,
-    git: Option<GitChange>,
+    /// Newest first. They are made after the files, as one.
+    git_steps: Vec<GitChange>,
     not_restored: Vec<String>,
     postponed: Vec<PostponedPath>,
 }
@@ -54,7 +56,7 @@ impl<'a> UndoPlan<'a> {
             draft: Draft::unlimited(view),
             displaced: None,
             renames,
-            git: None,
+            git_steps: Vec::new(),
             not_restored,
             postponed,
         }
@@ -66,8 +68,13 @@ impl<'a> UndoPlan<'a> {
         view: &'a View,
         data: &UndoData,
         displaced: Vec<Content>,
+        find_difference: FindGitDifference,
     ) -> Result<Change> {
         let mut plan = Self { displaced: Some(displaced), ..Self::new(view) };
+        if data.git().is_some() {
+            // Landing that and taking it back may have rewritten a git directory that the files made.
+            plan.reset_git_dirs(data, find_difference)?;
+        }
         plan.take_back_files(data, false)?;
         let change_ids = vec![data.change_id.to_owned()];
         Ok(plan
@@ -98,17 +105,33 @@ impl<'a> UndoPlan<'a> {
 
     /// Takes back a change that came before those so far. It `may_overlap` those that follow if it
     /// is a direct command's.
-    pub(crate) fn add(&mut self, data: &UndoData, may_overlap: bool) -> Result<()> {
+    pub(crate) fn add(
+        &mut self,
+        data: &UndoData,
+        may_overlap: bool,
+        find_difference: FindGitDifference,
+    ) -> Result<()> {
+        self.git_steps.extend(data.git().map(GitChange::reversed));
+        if let Some(difference) = self.reset_git_dirs(data, find_difference)? {
+            return Err(Code::Conflict.error(format!(
+                "{difference} has changed since {:.12} made that folder, and would be lost with \
+                 it, so nothing was changed. Undo the later changes to it first.",
+                data.change_id
+            )));
+        }
         self.take_back_files(data, may_overlap)?;
         self.take_back_postponed()?;
         self.renames.extend(data.renames().iter().rev().map(Rename::reversed));
-        if let Some(back) = data.git().map(GitChange::reversed) {
-            self.git = Some(match &self.git {
-                Some(so_far) => so_far.followed_by(&back)?,
-                None => back,
-            });
-        }
         Ok(())
+    }
+
+    fn reset_git_dirs(
+        &mut self,
+        data: &UndoData,
+        find_difference: FindGitDifference,
+    ) -> Result<Option<String>> {
+        let Self { view, draft, git_steps, .. } = self;
+        GitDirReset { view, draft, data, git_steps, find_difference }.reset_all()
     }
 
     /// Names what the next change was known not to have kept.
@@ -125,7 +148,11 @@ impl<'a> UndoPlan<'a> {
         drop_largest_old_contents(&mut parts.entries, most);
         self.not_restored.sort_unstable();
         self.not_restored.dedup();
-        let git = self.git.filter(|git| !git.is_empty());
+        let sum = self
+            .git_steps
+            .iter()
+            .try_fold(GitChange::default(), |sum, step| sum.followed_by(step))?;
+        let git = Some(sum).filter(|git| !git.is_empty());
         let change =
             ChangeParts { renames: self.renames, git, not_covered: self.not_restored, ..parts }
                 .into();

@@ -12,7 +12,7 @@ use crate::git_change::{GitChange, Move, RepositoryChange};
 use crate::store::Hold;
 
 /// Refs that say where another repository stands, which no undo here changes.
-const REMOTE_REFS: [&str; 2] = ["refs/remotes/", "refs/prefetch/"];
+pub(super) const REMOTE_REFS: [&str; 2] = ["refs/remotes/", "refs/prefetch/"];
 
 impl GitBaseline {
     /// The change from this to `after`, and what that leaves out. `more_objects` gives a folder of

@@ -8,8 +8,9 @@ use super::entries::IndexMoves;
 use super::lock::{GitLock, remove_if_stale};
 use super::scratch::ScratchGitDir;
 use super::state::{RefState, STASH};
-use super::{git_dir_files, index_edit, objects};
-use crate::base::{Cancel, Code, Result};
+use super::{git_dir_files, index_edit, objects, precheck};
+use crate::base::{Cancel, Code, Result, ToolError};
+use crate::change::Change;
 use crate::git::index_entries::IndexEntries;
 use crate::git::location::GitLocation;
 use crate::git::process::GitInvocation;
@@ -18,14 +19,32 @@ use crate::sys::files;
 use crate::sys::flush::{flush, flush_folder_at};
 use crate::workspace::View;
 
-/// Fails with a conflict if something else has moved what the change moves.
-pub(crate) fn check_change(change: &GitChange, view: &View) -> Result<()> {
+/// Fails with a conflict if git's part of the change can no longer be made. A repository that the
+/// change's files put in place can only be checked as it lands.
+pub(crate) fn check_change(change: &Change, view: &View) -> Result<()> {
     let cancel = Cancel::default();
     let context = GitContext::new(view, &cancel);
-    for (folder, one) in change.repositories.iter().filter(|(_, one)| !one.is_empty()) {
-        Landing::plan(&context, folder, context.locate(folder)?, one)?;
-    }
-    Ok(())
+    let all = change.git().into_iter().flat_map(|git| &git.repositories);
+    all.filter(|(folder, one)| !one.is_empty() && !precheck::is_replaced_by(change, folder))
+        .try_for_each(|(folder, one)| {
+            Landing::plan(&context, folder, context.locate(folder)?, one)?.check(folder, change)
+        })
+        .map_err(|error| with_advice(error, change))
+}
+
+fn with_advice(error: ToolError, change: &Change) -> ToolError {
+    let advice = match change.command() {
+        _ if error.code != Code::Conflict => return error,
+        Some(_) => "Look at the repository as it is now, and run the command again.",
+        None => {
+            "Put it back as it was first, or make the change with git itself, as `git revert` does."
+        }
+    };
+    Code::Conflict.error(format!("{error} {advice}"))
+}
+
+fn conflict(folder: &str, what: impl std::fmt::Display) -> ToolError {
+    Code::Conflict.error(format!("In {}, {what}, so nothing was changed.", label(folder)))
 }
 
 pub(crate) fn is_change_landed(change: &GitChange, view: &View) -> Result<bool> {
@@ -46,8 +65,13 @@ pub(crate) fn is_change_landed(change: &GitChange, view: &View) -> Result<bool> 
     Ok(true)
 }
 
-/// Lands it while holding git's lock on each index, which keeps the person's commits and checkouts out.
-pub(crate) fn land_change(change: &GitChange, view: &View) -> Result<()> {
+/// Lands git's part of the change, once its files are in place.
+pub(crate) fn land_change(change: &Change, view: &View) -> Result<()> {
+    change.git().map_or(Ok(()), |git| land(git, view)).map_err(|error| with_advice(error, change))
+}
+
+/// It holds git's lock on each index, which keeps the person's commits and checkouts out.
+fn land(change: &GitChange, view: &View) -> Result<()> {
     let cancel = Cancel::default();
     let context = GitContext::new(view, &cancel);
     let (mut landings, mut locks) = (Vec::new(), Vec::new());
@@ -64,25 +88,21 @@ pub(crate) fn land_change(change: &GitChange, view: &View) -> Result<()> {
     landings.iter().try_for_each(Landing::carry_out)
 }
 
-/// Takes back whatever of it has landed. A repository that has moved on since is left alone.
-pub(crate) fn take_back_change(change: &GitChange, view: &View) -> Result<()> {
-    for (folder, one) in change.reversed().repositories {
-        let back = GitChange { repositories: [(folder, one)].into() };
-        if is_change_landed(&back, view)? {
-            continue;
-        }
-        match land_change(&back, view) {
-            Err(error) if error.code != Code::Conflict => return Err(error),
-            _ => {}
-        }
+/// Takes back whatever of one repository's change has landed, unless it has moved on since.
+pub(crate) fn take_back_change(folder: &str, change: &RepositoryChange, view: &View) -> Result<()> {
+    let back = GitChange { repositories: [(folder.to_owned(), change.reversed())].into() };
+    if is_change_landed(&back, view)? {
+        return Ok(());
     }
-    Ok(())
+    land(&back, view)
+        .or_else(|error| if error.code == Code::Conflict { Ok(()) } else { Err(error) })
 }
 
 struct Landing<'a> {
     context: &'a GitContext<'a>,
     location: GitLocation,
     git: GitInvocation,
+    now: RefState,
     /// What is not yet at its new value, with the present one as `before`.
     remaining: RepositoryChange,
     entries: IndexEntries,
@@ -108,14 +128,25 @@ impl<'a> Landing<'a> {
             .0;
         }
         let now = RefState::read(&git, context.cancel)?;
-        let remaining = remaining(change, &now, &entries, &location).map_err(|what| {
-            Code::Conflict.error(format!(
-                "In {}, {what} has changed since, so nothing was changed. Put it back as it was \
-                 first, or make the change with git itself, as `git revert` does.",
-                label(folder)
-            ))
-        })?;
-        Ok(Self { context, location, git, remaining, entries })
+        let remaining = remaining(change, &now, &entries, &location)
+            .map_err(|what| conflict(folder, format_args!("{what} has changed since")))?;
+        Ok(Self { context, location, git, now, remaining, entries })
+    }
+
+    fn check(&self, folder: &str, change: &Change) -> Result<()> {
+        let Self { context, location, now, remaining, .. } = self;
+        if let Some(branch) =
+            precheck::branch_checked_out_elsewhere(context, location, now, remaining, change)?
+        {
+            let what = format_args!("another worktree has the branch {branch} checked out");
+            return Err(conflict(folder, what));
+        }
+        // A command's objects were checked when it ended.
+        let is_fresh = change.staging().is_some_and(|staging| !staging.has_waited);
+        if !is_fresh && !precheck::has_needed_objects(context, location, now, remaining)? {
+            return Err(conflict(folder, "git has since removed objects that this change needs"));
+        }
+        Ok(())
     }
 
     fn carry_out(&self) -> Result<()> {

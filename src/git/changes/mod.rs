@@ -17,9 +17,11 @@ mod lock;
 mod masked;
 mod objects;
 mod paths;
+mod precheck;
 mod scratch;
 mod staged;
 mod state;
+mod versions;
 mod written;
 
 pub(crate) use baseline::GitBaseline;
@@ -28,4 +30,5 @@ pub(crate) use land::{check_change, is_change_landed, land_change, take_back_cha
 pub(crate) use linked_objects::LinkedObjects;
 pub(crate) use masked::MaskedFiles;
 pub(crate) use staged::staged_change;
+pub(crate) use versions::find_difference;
 pub(crate) use written::Written;
