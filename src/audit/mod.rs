@@ -5,7 +5,6 @@
 
 mod chain;
 mod event;
-mod mask;
 mod reader;
 mod redact;
 mod verify;

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use super::event::{Audited, Event};
-use super::mask::{self, CommandMasker, MASK};
+use crate::masking::command_line::{self as mask, CommandMasker, MASK};
 use crate::masking::{MARKER, Secrets, sounds_secret};
 
 const TEXT_BYTES: usize = 1024;

@@ -55,7 +55,7 @@ impl Preparation {
 impl PermittedRun {
     pub(super) fn prepare(&self, view: &View, cancel: &Cancel) -> Preparation {
         let mut safeguards = Safeguards::default();
-        match secrets::known_values(view, cancel) {
+        match secrets::known_values_for_command(view, cancel) {
             Ok(secrets) => Preparation {
                 secrets,
                 start: self.set_up(&mut safeguards, view, cancel),

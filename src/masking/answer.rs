@@ -1,6 +1,6 @@
-//! Masks credentials in the results of tools that run no command: a value may have been copied
-//! into another file, or be in a diff. Only known credentials go, since the agent has to be able to
-//! edit what it reads, and a sample token in a test is no secret.
+//! Masks credentials in results, apart from a command's output: a value may have been copied into
+//! another file or a file's name, or be in a diff. Only known credentials go, since the agent has
+//! to be able to edit what it reads, and a sample token in a test is no secret.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -30,8 +30,8 @@ struct AnswerMasking<'a> {
 }
 
 impl Secrets {
-    /// Masks every text in `answer`, and adds the count if it is not 0.
-    pub(crate) fn mask_answer(&self, answer: &mut Answer) {
+    /// Masks every text in `answer` but the `spared` fields, and adds to its count.
+    pub(crate) fn mask_answer(&self, answer: &mut Answer, spared: &[&str]) {
         if !self.has_credentials() {
             return;
         }
@@ -41,7 +41,8 @@ impl Secrets {
             spare_bytes: SPARE_BYTES,
             has_short_markers: false,
         };
-        answer.fields.values_mut().for_each(|value| masking.mask_json(value));
+        let fields = answer.fields.iter_mut().filter(|(name, _)| !spared.contains(&name.as_str()));
+        fields.for_each(|(_, value)| masking.mask_json(value));
         for (_, json) in &mut answer.encoded {
             if !self.find_values(json.as_bytes(), true).is_empty()
                 && let Ok(mut value) = serde_json::from_str(json)
@@ -52,6 +53,8 @@ impl Secrets {
         }
         let AnswerMasking { masked, has_short_markers, .. } = masking;
         if masked > 0 {
+            let in_output = answer.fields.shift_remove("masked").and_then(|count| count.as_u64());
+            let masked = masked + in_output.unwrap_or(0);
             let mut masked_note = masked_count_sentence(masked);
             if has_short_markers {
                 masked_note += &format!(" Some read {SHORT_MARKER}.");

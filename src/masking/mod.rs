@@ -3,6 +3,7 @@
 
 mod answer;
 mod bits;
+pub(crate) mod command_line;
 mod escapes;
 mod keys;
 mod names;
@@ -19,7 +20,6 @@ pub(crate) use placeholder::{
     placeholder_refusal,
 };
 pub(crate) use scan::{CONTEXT_BYTES, Matches};
-pub(crate) use tokens::token_prefix_length;
 pub(crate) use values::{Fingerprint, SHORTEST_VALUE, SecretValue, Secrets};
 
 #[cfg(test)]

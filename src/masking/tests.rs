@@ -24,6 +24,7 @@ fn a_value_is_found_however_it_is_spelt() {
         masked(&knowing("fake-Zq81x-0123"), "Basic bWU6ZmFrZS1acTgxeC0wMTIz"),
         "Basic bWU6#"
     );
+    assert_eq!(masked(&knowing("fake-Zq8"), "Basic YTpmYWtlLVpxOA=="), "Basic YTpm#OA==");
     let long = "abcdefg".repeat(100) + "!";
     assert_eq!(masked(&knowing(&long), format!("<{long}>")), "<#>");
 }

@@ -58,7 +58,7 @@ pub(super) fn find(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// The length of the well-known prefix that `text` starts with, whatever follows it.
-pub(crate) fn token_prefix_length(text: &str) -> Option<usize> {
+pub(super) fn token_prefix_length(text: &str) -> Option<usize> {
     prefix_of(text.as_bytes()).map(|(prefix, _)| prefix.len())
 }
 

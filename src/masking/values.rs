@@ -209,7 +209,7 @@ fn spellings(value: &str) -> HashSet<Vec<u8>> {
         value.encode_utf16().flat_map(u16::to_be_bytes).filter(|&byte| byte != 0).collect(),
     ]);
     for aligned in (0..3).filter_map(|skipped| value.as_bytes().get(skipped..)) {
-        if aligned.len() >= 9 {
+        if aligned.len() >= SHORTEST_VALUE {
             all.insert(STANDARD_NO_PAD.encode(&aligned[..aligned.len() / 3 * 3]).into_bytes());
         }
     }

@@ -1,4 +1,5 @@
-//! Mounts over the paths in the workspace that a sandboxed command must leave alone.
+//! Mounts over the paths that a sandboxed command must leave alone, in the workspace and in the
+//! readable folders.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::layout::{Layer, Layout};
 use super::{credentials, repository};
 use crate::command::ChangesMode;
-use crate::workspace::{Guarded, View};
+use crate::workspace::{Guarded, GuardedOutside, View};
 
 /// Adds the workspace's read-only and masked paths to `layout`, and returns the masked ones,
 /// relative to the workspace. `restricted` are those that the file rules protect.
@@ -25,10 +26,7 @@ pub(super) fn guard(
         found.disposable.iter().for_each(|folder| layout.set(root.join(folder), Layer::Writable));
     }
     let secrets = found.secrets.iter().filter(|path| !is_part_of_a_package(path, found));
-    let secrets: Vec<PathBuf> = secrets
-        .filter_map(|path| real(path))
-        .filter(|path| path.is_file() && !credentials::is_certificate_bundle(path))
-        .collect();
+    let secrets = files_to_mask(secrets.map(|path| root.join(path)));
     for path in found.control.iter().filter_map(|path| real(path)).chain(secrets.clone()) {
         // A staged change to one is judged afterwards.
         if mode != ChangesMode::Staged || !path.starts_with(root) {
@@ -57,6 +55,20 @@ pub(super) fn guard(
     // Their owner could open them up, and nobody knows what they hold.
     found.unreadable.iter().for_each(|path| layout.conceal(&root.join(path)));
     masked
+}
+
+/// Masks the secret files of the `filesystem.readable` folders, and their repositories' credentials.
+pub(super) fn guard_readable(layout: &mut Layout, found: GuardedOutside) {
+    files_to_mask(found.secrets.into_iter()).iter().for_each(|it| credentials::mask(layout, it));
+    for path in found.git.iter().filter_map(|path| fs::canonicalize(path).ok()) {
+        repository::hide_credentials(layout, &path);
+    }
+}
+
+/// The canonical paths of the files that `secrets` lead to.
+fn files_to_mask(secrets: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let real = secrets.filter_map(|path| fs::canonicalize(path).ok());
+    real.filter(|path| path.is_file() && !credentials::is_certificate_bundle(path)).collect()
 }
 
 /// Packages ship keys for their tests, and `.npmrc` files. A mount on one would keep its package

@@ -82,6 +82,27 @@ impl Assignment<'_> {
         ['"', '\'', '`'].into_iter().find_map(unquoted).unwrap_or(self.written)
     }
 
+    /// The keys and values that a shell would set, if it would end this value early, as in
+    /// `export A=x; export B=y`.
+    pub(super) fn shell_assignments(&self) -> Vec<(String, String)> {
+        let is_quoted_whole = quoted_length(self.written) == Some(self.written.len());
+        if is_quoted_whole || !self.written.contains([' ', '\t', ';']) {
+            return Vec::new();
+        }
+        let words = shlex::split(self.written).unwrap_or_default();
+        let mut words = words.iter().flat_map(|word| word.split_terminator(';')).peekable();
+        let first = words.next().map(|value| (self.key, value));
+        let is_alone = words.peek().is_none();
+        let is_variable =
+            |key: &str| key.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+        let later = words.filter_map(|word| word.split_once('='));
+        let mut all: Vec<_> = later.filter(|(key, _)| is_variable(key)).collect();
+        if is_alone || !all.is_empty() {
+            all.extend(first);
+        }
+        all.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
+
     /// What different tools would take the value to be.
     pub(super) fn readings(&self) -> [String; 3] {
         let value = self.value();

@@ -1,20 +1,17 @@
-//! Reads a secret file, in whichever format and encoding it has. One that does not parse is read
+//! Reads a secret file, in whichever format it has. One that does not parse is read
 //! line by line, since a damaged file's secrets are no less secret.
 
-use std::io::Read;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::assignments::{self, SettingsLine};
-use super::classify::{FoundValues, Selection, is_secret_key};
-use super::structured;
+use super::classify::{Evidence, FoundValues, Selection};
+use super::key_names::is_secret_key;
+use super::samples::SampleEntries;
+use super::{contents, hcl, history, structured, xml};
 use crate::base::limits::MIB;
-use crate::sys::files;
-use crate::workspace::text::TextFormat;
 
-/// How much of a file is read.
-const LARGEST_FILE: usize = 64 * MIB;
 /// A parsed document takes many times its size, so a larger one is read line by line.
 const LARGEST_DOCUMENT: usize = 4 * MIB;
 
@@ -26,6 +23,9 @@ pub(super) enum SecretFormat {
     /// Fields joined by colons, of which the password is the one with this index and the last.
     Colons(usize),
     History,
+    /// The file holds nothing else.
+    Password,
+    Xml,
     Toml,
     Yaml,
     /// JSON, Terraform's variables and the like.
@@ -46,55 +46,34 @@ impl SecretFormat {
                 "pgpass" => Self::Colons(4),
                 "htpasswd" => Self::Colons(1),
                 "toml" => Self::Toml,
-                "yaml" | "yml" | "kubeconfig" => Self::Yaml,
+                "yaml" | "yml" => Self::Yaml,
+                "xml" | "publishsettings" => Self::Xml,
                 "json" | "tfstate" | "tfvars" | "terraformrc" | "tfrc" => Self::OtherStructured,
+                "histfile" => Self::History,
                 _ if part.ends_with("history") => Self::History,
+                _ if part.contains("kubeconfig") => Self::Yaml,
+                _ if part.starts_with("vault_pass") || part.starts_with("vault-pass") => {
+                    Self::Password
+                }
                 _ => return None,
             })
         };
         match &*name {
             "config" => Self::Yaml,
             "credentials" => Self::Ini,
+            "token" | ".vault-token" => Self::Password,
             _ => parts.into_iter().find_map(by_part).unwrap_or(Self::Unknown),
         }
     }
 }
 
-/// The start of a regular file, if it can be read.
-pub(super) fn read(path: &Path) -> Option<Vec<u8>> {
-    // A password manager may serve `.env` as a FIFO, and would prompt if it were opened.
-    if !path.is_file() {
-        return None;
-    }
-    // This way of opening does not wait, should a FIFO have just taken the file's place.
-    let file = files::open_to_read(path).ok()?;
-    let mut bytes = Vec::new();
-    file.take(LARGEST_FILE as u64).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
-}
-
-/// A file's text, unless it is binary.
-pub(super) fn decode(bytes: &[u8]) -> Option<String> {
-    let without_bom = match bytes {
-        [1..=255, 0, 1..=255, 0, ..] => Some(encoding_rs::UTF_16LE),
-        [0, 1..=255, 0, 1..=255, ..] => Some(encoding_rs::UTF_16BE),
-        _ => None,
-    };
-    let form = TextFormat::of(bytes, without_bom);
-    let body = &bytes[form.bom..];
-    match form.decode(body) {
-        _ if form.is_binary(body) => None,
-        // Each byte stands for itself, so the value is found in whatever encoding it has.
-        (_, true) if form.encoding == encoding_rs::UTF_8 => {
-            Some(encoding_rs::mem::decode_latin1(body).into_owned())
-        }
-        (text, _) => Some(text.into_owned()),
-    }
-}
-
 pub(super) fn collect_file(path: &Path, content: &[u8], found: &mut FoundValues) {
-    if let Some(text) = decode(content) {
-        collect(SecretFormat::of(path), &text, found);
+    match (SecretFormat::of(path), contents::decode(content)) {
+        (format @ SecretFormat::Dotenv, Some(text)) => {
+            collect(format, &SampleEntries::beside(path).removed_from(&text), found);
+        }
+        (format, Some(text)) => collect(format, &text, found),
+        (_, None) => {}
     }
 }
 
@@ -116,19 +95,24 @@ pub(super) fn collect(format: SecretFormat, text: &str, found: &mut FoundValues)
             let bare: Vec<&str> = text.split_whitespace().collect();
             for pair in quoted.windows(2).chain(bare.windows(2)) {
                 if matches!(pair[0], "password" | "account") && !pair[1].starts_with('"') {
-                    found.add(pair[1], true);
+                    found.add(pair[1], Evidence::Password);
                 }
             }
         }
         SecretFormat::Colons(index) => {
             for password in text.lines().filter_map(|line| line.splitn(index + 1, ':').nth(index)) {
-                found.add(password, true);
-                found.add(&password.replace("\\:", ":").replace("\\\\", "\\"), true);
+                found.add(password, Evidence::Password);
+                found.add(&password.replace("\\:", ":").replace("\\\\", "\\"), Evidence::Password);
             }
         }
-        SecretFormat::History => found.add_embedded(text),
+        SecretFormat::History => history::collect(text, found),
+        SecretFormat::Xml => xml::collect(text, found),
+        // Ansible runs one that is a script.
+        SecretFormat::Password if !text.starts_with("#!") => found.add(text, Evidence::Password),
         SecretFormat::Unknown if text.contains("-----BEGIN ") => found.add_embedded(text),
-        SecretFormat::Unknown => collect_assignments(text, Selection::AllButSettings, found),
+        SecretFormat::Unknown | SecretFormat::Password => {
+            collect_assignments(text, Selection::AllButSettings, found);
+        }
     }
 }
 
@@ -138,7 +122,9 @@ fn parse(format: SecretFormat, text: &str) -> Option<Vec<Value>> {
         _ if text.trim_start().starts_with('{') => {
             serde_json::from_str(text).ok().map(|one| vec![one])
         }
-        SecretFormat::OtherStructured => serde_json::from_str(text).ok().map(|one| vec![one]),
+        SecretFormat::OtherStructured => {
+            Some(vec![serde_json::from_str(text).unwrap_or_else(|_| hcl::parse(text))])
+        }
         SecretFormat::Toml => toml_edit::de::from_str(text).ok().map(|one| vec![one]),
         SecretFormat::Yaml => serde_saphyr::from_multiple(text).ok(),
         _ => None,
@@ -155,17 +141,21 @@ fn collect_assignments(text: &str, selection: Selection, found: &mut FoundValues
     for line in assignments::lines(text) {
         match line {
             SettingsLine::Assignment(assignment) => {
-                let opens_block = assignment.written.starts_with(['{', '[', '|', '>']);
+                let opens_block = assignment.written.starts_with(['{', '[', '|', '>'])
+                    || assignment.written.starts_with("<<");
                 if opens_block && selection == Selection::Named {
                     continue;
                 }
                 for reading in assignment.readings() {
                     found.add_entry(assignment.key, &reading, selection);
                 }
+                for (key, value) in assignment.shell_assignments() {
+                    found.add_entry(&key, &value, selection);
+                }
                 if let Ok(document @ Value::Object(_)) = serde_json::from_str(assignment.value()) {
                     structured::collect(&document, found);
                 } else if is_secret_key(assignment.key) {
-                    structured::add_decoded(assignment.value(), found);
+                    structured::add_decoded(assignment.key, assignment.value(), found);
                 }
                 collect_other(assignment.rest, selection, found);
             }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
 use super::classify::{FoundValues, Selection};
-use super::formats;
+use super::{contents, formats};
 use crate::base::{Cancel, Result, lock};
 use crate::config::Settings;
 use crate::masking::{SecretValue, Secrets};
@@ -41,6 +41,12 @@ pub(crate) fn known_values(view: &View, cancel: &Cancel) -> Result<Secrets> {
     known_values_in(view, view.secret_files(cancel)?, cancel)
 }
 
+/// As [`known_values`], with those in the readable folders, which a command may print.
+pub(crate) fn known_values_for_command(view: &View, cancel: &Cancel) -> Result<Secrets> {
+    known_values(view, cancel)?;
+    Ok(learn_files(view, view.guarded_in_readable_folders(cancel)?.secrets, u64::MAX))
+}
+
 /// As [`known_values`], for a caller that has just found the files.
 pub(crate) fn known_values_in(view: &View, files: SecretFiles, cancel: &Cancel) -> Result<Secrets> {
     let paths = files.paths.iter().take_while(|_| !cancel.is_set());
@@ -72,7 +78,7 @@ fn known_so_far(view: &View) -> Secrets {
 /// Adds the values of a secret file that is not in the workspace yet, such as a staged one.
 pub(crate) fn learn_content(view: &View, path: &Path, content: &[u8]) {
     let mut found = FoundValues::default();
-    formats::collect_file(path, content, &mut found);
+    formats::collect_file(&view.workspace.root().join(path), content, &mut found);
     learn(view, found);
 }
 
@@ -89,7 +95,7 @@ fn learn_files(view: &View, paths: impl IntoIterator<Item = PathBuf>, max_bytes:
     for path in paths {
         if let Some(stamp) = FileStamp::at(&path).filter(|stamp| stamp.size <= max_bytes)
             && with_known(view, |known| known.read.get(&path) != Some(&stamp))
-            && let Some(content) = formats::read(&path)
+            && let Some(content) = contents::read(&path)
         {
             formats::collect_file(&path, &content, &mut found);
             read.extend(check.trusted(stamp).map(|stamp| (path, stamp)));

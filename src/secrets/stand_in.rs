@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::assignments::{self, SettingsLine};
 use super::classify::{FoundValues, Selection, is_secret};
+use super::contents;
 use super::formats::{self, SecretFormat};
+use super::samples::SampleEntries;
 use crate::masking::{HIDDEN_FILE, PLACEHOLDER, SHORTEST_VALUE, Secrets, is_opaque, sounds_secret};
 
 /// The file's keys and plain settings, with the placeholder for every other value and no comments.
@@ -16,10 +18,15 @@ pub(crate) fn stand_in(path: &Path) -> Option<Vec<u8>> {
         SecretFormat::Ini => Selection::NamedOrOpaque,
         _ => return None,
     };
-    let bytes = formats::read(path)?;
-    let text = formats::decode(&bytes)?;
+    let bytes = contents::read(path)?;
+    let text = contents::decode(&bytes)?;
+    let samples = if format == SecretFormat::Dotenv {
+        SampleEntries::beside(path)
+    } else {
+        SampleEntries::default()
+    };
     let mut found = FoundValues::default();
-    formats::collect(format, &text, &mut found);
+    formats::collect(format, &samples.removed_from(&text), &mut found);
     let secrets = Secrets::default().with_values(&found.0);
     // A value may be repeated under a harmless key, and a key may be a URL with a token in it.
     let holds_secret = |text: &str| !secrets.find(text.as_bytes()).within(0..text.len()).is_empty();
@@ -31,8 +38,8 @@ pub(crate) fn stand_in(path: &Path) -> Option<Vec<u8>> {
                 is_plain = false
             }
             SettingsLine::Assignment(line) => {
-                let is_hidden =
-                    is_secret(line.key, line.value(), selection) || holds_secret(line.written);
+                let is_hidden = is_secret(line.key, line.value(), selection) && !samples.has(&line)
+                    || holds_secret(line.written);
                 is_plain &= !is_hidden && is_harmless_comment(line.rest);
                 shown.extend([
                     line.prefix,

@@ -4,12 +4,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
 
-use super::classify::{FoundValues, Selection, is_secret_key};
+use super::classify::{Evidence, FoundValues, Selection};
+use super::key_names::{SECRET_KEY, is_secret_key, names_a_setting};
+use super::shapes::is_name;
+use crate::masking::sounds_secret;
 
 /// Keys that say nothing themselves, so that what is around them decides.
 const NEUTRAL_KEYS: [&str; 6] = ["value", "result", "content", "data", "default", "plaintext"];
-/// A key that sounds secret, for values that something else shows to be so.
-const SECRET_KEY: &str = "secret";
 
 pub(super) fn collect(document: &Value, found: &mut FoundValues) {
     visit(document, "", false, found);
@@ -26,7 +27,7 @@ fn visit(value: &Value, key: &str, is_marked: bool, found: &mut FoundValues) {
             _ => {
                 found.add_entry(key, text, Selection::Named);
                 if is_secret_key(key) {
-                    add_decoded(text, found);
+                    add_decoded(key, text, found);
                 }
             }
         },
@@ -50,7 +51,9 @@ fn visit_object(fields: &Map<String, Value>, key: &str, is_marked: bool, found: 
                 if is_kubernetes_secret && matches!(&**name, "data" | "stringData")
                     || matches!(key, "secrets" | "passwords" | "tokens") && name == "data" =>
             {
-                entries.values().for_each(|entry| visit(entry, SECRET_KEY, false, found));
+                for (name, entry) in entries.iter().filter(|(name, it)| !is_setting(name, it)) {
+                    visit(entry, if is_secret_key(name) { name } else { SECRET_KEY }, false, found);
+                }
             }
             _ if is_marked && NEUTRAL_KEYS.contains(&&**name) || is_by_host(name) => {
                 visit(value, SECRET_KEY, false, found);
@@ -65,10 +68,21 @@ fn visit_object(fields: &Map<String, Value>, key: &str, is_marked: bool, found: 
     }
 }
 
+/// Whether an entry among secrets is plainly none, as `username: application` is.
+fn is_setting(key: &str, value: &Value) -> bool {
+    let is_plain = |text: &str| is_name(decoded(text).as_deref().unwrap_or(text).trim_end());
+    names_a_setting(key) && !sounds_secret(key) && value.as_str().is_some_and(is_plain)
+}
+
 /// Kubernetes stores values in base64, and Docker and npm `user:password`.
-pub(super) fn add_decoded(encoded: &str, found: &mut FoundValues) {
-    let decoded = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    if let Some(text) = decoded.filter(|text| !text.contains(|c: char| c < '\t')) {
-        found.add(text.split_once(':').map_or(&*text, |(_, password)| password), true);
+pub(super) fn add_decoded(key: &str, encoded: &str, found: &mut FoundValues) {
+    if let Some(text) = decoded(encoded) {
+        let password = text.split_once(':').map_or(&*text, |(_, password)| password);
+        found.add(password, Evidence::of(key, password, Selection::Named));
     }
+}
+
+fn decoded(base64: &str) -> Option<String> {
+    let text = String::from_utf8(STANDARD.decode(base64).ok()?).ok()?;
+    Some(text).filter(|text| !text.contains(|c: char| c < '\t'))
 }

@@ -11,6 +11,9 @@ use crate::job::RunResult;
 use crate::masking::Secrets;
 use crate::state::default_state_parent;
 
+/// The fields of a command's result that the agent gave itself, or that are masked already.
+const COMMAND_AND_OUTPUT: &[&str] = &["program", "args", "stdout", "stderr", "output"];
+
 /// What every gated call reports. It comes first, where a reader who cuts long results still sees it.
 #[derive(Serialize)]
 struct GateFields<'a> {
@@ -82,10 +85,7 @@ impl Server {
         if let Some(error) = &error {
             answer = answer.with_error(error);
         }
-        // A command's output is masked already. Elsewhere a secret may have been copied to a plain file.
-        if run.is_none() {
-            secrets.mask_answer(&mut answer);
-        }
+        secrets.mask_answer(&mut answer, if run.is_some() { COMMAND_AND_OUTPUT } else { &[] });
         answer
     }
 

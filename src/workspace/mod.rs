@@ -33,7 +33,7 @@ mod view;
 mod wildmatch;
 
 pub(crate) use find::Find;
-pub(crate) use guards::{Guards, SECRET_HEAD_BYTES};
+pub(crate) use guards::{Guards, SAMPLE_WORDS, SECRET_HEAD_BYTES};
 pub(crate) use handle::Workspace;
 pub(crate) use index::prune_index;
 pub(crate) use linked_secrets::LinkedSecrets;
@@ -41,6 +41,7 @@ pub(crate) use lookalike::Lookalikes;
 pub(crate) use names::{is_within, parent_folders, split_last};
 pub(crate) use path::RelPath;
 pub(crate) use read::{Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart};
+pub(crate) use readable::{GuardedOutside, dependency_sources};
 pub(crate) use repository::{GitConfig, RawIndexEntry, read_index};
 pub(crate) use search::{PassedOver, Search, SearchOutput, SearchResults};
 pub(crate) use tree::{Guarded, PathState, SecretFiles, Snapshot, THREADS};

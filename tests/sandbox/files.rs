@@ -7,7 +7,7 @@ use crate::{ALLOW, Sandbox, scratch};
 
 /// A folder that is under no temporary directory, so that nothing hides it by accident, if this user
 /// may write to one.
-fn elsewhere() -> tempfile::TempDir {
+pub(super) fn elsewhere() -> tempfile::TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))
         .or_else(|_| tempfile::tempdir_in("/var/tmp"))
         .unwrap()

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::files::elsewhere;
 use super::{Sandbox, scratch};
 
 #[test]
@@ -37,4 +38,29 @@ fn a_secret_that_a_staged_command_makes_is_masked_while_it_runs() {
     crate::support::secrets::assert_a_new_secret_is_masked_while_its_command_runs(
         "sandboxed: true",
     );
+}
+
+#[test]
+fn a_secret_file_in_a_readable_folder_is_masked_and_its_values_are_known() {
+    let (scratch, library) = (scratch(), elsewhere());
+    let folder = library.path().display();
+    scratch.write(library.path().join("app/.env"), "PORT=3000\nTOKEN=fake-Zq81x\n");
+    scratch.write(library.path().join("server.key"), "fake-Key81x\n");
+    scratch.write(library.path().join("notes"), "fake-Zq81x\n");
+    scratch.configure(&format!(
+        "execution: {{default-action: allow}}\nfilesystem: {{readable: ['{folder}']}}"
+    ));
+    let mut server = scratch.serve();
+    let printed =
+        server.can(&format!(". {folder}/app/.env; echo $PORT $TOKEN; cat {folder}/notes"));
+    assert_eq!(printed, "3000 toolhub-masked\n[toolhub-masked]\n");
+    server.only_outside(&format!("grep -q Key81x {folder}/server.key"));
+}
+
+#[test]
+fn a_copied_sample_makes_nothing_secret() {
+    let scratch = scratch();
+    scratch.write(".env.example", "SITE=https://example.com\n");
+    let reply = scratch.serve().inside("cp .env.example .env; cat .env.example");
+    assert_eq!(reply.outcome("CHANGES_PENDING")["stdout"], "SITE=https://example.com\n");
 }

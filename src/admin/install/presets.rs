@@ -1,24 +1,12 @@
 //! The configurations that `init` offers.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use clap::ValueEnum;
 use serde_json::Value;
 
 use super::clients::ClientApp;
-
-/// Where package managers keep dependencies' sources: a variable that moves the tool's folder, that
-/// folder's usual place in HOME, and the path within it.
-const DEPENDENCY_SOURCES: [(&str, &str, &str); 7] = [
-    ("CARGO_HOME", ".cargo", "registry/src"),
-    ("CARGO_HOME", ".cargo", "git/checkouts"),
-    ("GOPATH", "go", "pkg/mod"),
-    ("GRADLE_USER_HOME", ".gradle", "caches/modules-2"),
-    ("MAVEN_USER_HOME", ".m2", "repository"),
-    ("NUGET_PACKAGES", ".nuget/packages", ""),
-    ("PUB_CACHE", ".pub-cache", "hosted"),
-];
+use crate::workspace::dependency_sources;
 
 const COMMANDS: &str = "\
 execution:
@@ -88,12 +76,8 @@ fn readable_folders() -> Vec<String> {
     let Some(home) = dirs::home_dir() else {
         return Vec::new();
     };
-    let sources = DEPENDENCY_SOURCES.map(|(variable, usual, inner)| {
-        let moved = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-        moved.unwrap_or_else(|| home.join(usual)).join(inner)
-    });
     let agents = ClientApp::value_variants().iter().filter(|client| client.starts_in_project());
-    let mut folders = Vec::from(sources);
+    let mut folders = dependency_sources(&home);
     folders.extend(agents.filter_map(|agent| Some(agent.user_folder().ok()?.join("skills"))));
     folders.extend(ClientApp::ClaudeCode.user_folder().map(|folder| folder.join("plugins/cache")));
     folders.push(home.join(".agents/skills"));

@@ -1,6 +1,6 @@
 //! The built-in names, by kind. A test keeps `docs/guards.md` equal to them.
 //!
-//! A name counts at any depth. It may start with one folder, and may hold one `*`.
+//! A name counts at any depth. It may start with folders, and its last part may hold one `*`.
 
 /// A heading, and names with spaces between them.
 pub(super) type NameList = [(&'static str, &'static str)];
@@ -33,49 +33,51 @@ pub(super) const CONTROL: &NameList = &[
     ),
     (
         "Git and hook managers",
-        ".gitmodules .gitconfig .lfsconfig .husky .huskyrc* husky.config.js .pre-commit-config.yaml \
-         .pre-commit-config.yml prek.toml lefthook.yml lefthook.yaml lefthook.toml lefthook.json \
-         lefthook.jsonc lefthook-local.* .lefthook* .config/lefthook* .overcommit.yml .git-hooks \
-         .simple-git-hooks.* simple-git-hooks.* .lintstagedrc* lint-staged.config.* hk.pkl \
-         captainhook.json grumphp.yml .cargo-husky",
+        ".gitmodules .gitconfig .lfsconfig .hg/hgrc .jj/repo/config.toml .husky .huskyrc* \
+         husky.config.js .pre-commit-config.yaml .pre-commit-config.yml prek.toml lefthook.yml \
+         lefthook.yaml lefthook.toml lefthook.json lefthook.jsonc lefthook-local.* .lefthook* \
+         .config/lefthook* .overcommit.yml .git-hooks .simple-git-hooks.* simple-git-hooks.* \
+         .lintstagedrc* lint-staged.config.* hk.pkl captainhook.json grumphp.yml .cargo-husky",
     ),
     (
         "Package managers",
         ".cargo/config .cargo/config.toml .npmrc .yarnrc .yarnrc.yml .yarn/plugins .yarn/releases \
-         .pnpmfile.* bunfig.toml pip.conf pip.ini uv.toml poetry.toml pdm.toml .pdm-plugins .condarc \
-         .bundle/config .gemrc nuget.config .mvn gradle/wrapper .bazelrc .bazeliskrc",
+         .pnpmfile.* bunfig.toml pip.conf pip.ini uv.toml poetry.toml pdm.toml .pdm-plugins \
+         .condarc .pixi/config.toml .bundle/config .gemrc nuget.config .mvn gradle/wrapper \
+         .bazelrc .bazeliskrc",
     ),
     (
         "Shells and version managers",
-        ".envrc .envrc.local .direnv .autoenv* mise.toml mise.*.toml .mise* mise/config* mise/conf.d \
-         .config/mise* .rtx.toml .tool-versions .rvmrc .sdkmanrc .prototools rust-toolchain \
-         rust-toolchain.toml",
+        ".envrc .envrc.local .direnv .autoenv* mise.toml mise.*.toml .mise* mise/config* \
+         mise/conf.d mise/tasks mise-tasks .config/mise* .rtx.toml .tool-versions .rvmrc .sdkmanrc \
+         .prototools rust-toolchain rust-toolchain.toml",
     ),
     (
         "CI services",
         ".github/workflows .github/actions .github/dependabot.yml .github/dependabot.yaml \
          .gitlab-ci.yml .gitlab-ci.yaml .gitlab/ci .gitea/workflows .forgejo/workflows .circleci \
-         .buildkite .travis.yml Jenkinsfile azure-pipelines* .azure-pipelines* \
-         bitbucket-pipelines.yml .drone.yml .woodpecker* appveyor.yml .appveyor.yml .cirrus.yml \
-         .cirrus.star .semaphore .teamcity .tekton .build.yml .builds cloudbuild.yaml cloudbuild.yml \
-         buildspec.yml codemagic.yaml bitrise.yml .readthedocs.yaml .readthedocs.yml",
+         .buildkite .travis.yml Jenkinsfile Jenkinsfile.* *.jenkinsfile azure-pipelines* \
+         .azure-pipelines* bitbucket-pipelines.yml .drone.yml .woodpecker* appveyor.yml \
+         .appveyor.yml .cirrus.yml .cirrus.star .semaphore .teamcity .tekton .build.yml .builds \
+         cloudbuild.yaml cloudbuild.yml buildspec.yml codemagic.yaml bitrise.yml .readthedocs.yaml \
+         .readthedocs.yml",
     ),
 ];
 
-/// `.env.*` and SSH keys have rules of their own.
+/// `.env.*`, SSH keys and the variants of `kubeconfig` have rules of their own.
 pub(super) const SECRET: &NameList = &[
     ("Environment", "*.env .dev.vars .flaskenv .secrets .envrc.local .envrc.private"),
     (
         "Keys",
-        "ssh_host_*_key *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab \
-         secring.gpg age/keys.txt",
+        "ssh_host_*_key *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore key.properties \
+         keystore.properties *.kdbx *.keytab secring.gpg age/keys.txt",
     ),
     (
         "Logins",
-        ".npmrc .netrc _netrc .pypirc .pgpass pgpass.conf .htpasswd .my.cnf .mylogin.cnf \
-         .git-credentials .dockercfg .docker/config.json containers/auth.json .composer/auth.json \
-         composer/auth.json pypoetry/auth.toml .m2/settings.xml .m2/settings-security.xml \
-         gh/hosts.yml .authinfo .smbcredentials",
+        ".npmrc .netrc _netrc .pypirc .pgpass pgpass.conf .pg_service.conf .htpasswd .my.cnf \
+         .mylogin.cnf .git-credentials .dockercfg .docker/config.json containers/auth.json \
+         .composer/auth.json composer/auth.json pypoetry/auth.toml .m2/settings.xml \
+         .m2/settings-security.xml gh/hosts.yml .authinfo .smbcredentials",
     ),
     (
         "Credentials",
@@ -89,14 +91,16 @@ pub(super) const SECRET: &NameList = &[
     (
         "Kubernetes",
         ".kube/config kubeconfig *.kubeconfig kubeconfig.yaml kubeconfig.yml .dockerconfigjson \
-         talosconfig",
+         k3s.yaml talosconfig",
     ),
     (
         "Clouds and deployment",
         "application_default_credentials.json credentials.db access_tokens.db .boto .s3cfg \
          .passwd-s3fs rclone.conf accessTokens.json msal_token_cache.* local.settings.json \
          *.publishsettings .databrickscfg .vault-token .vault_pass* .vault-pass* .kamal/secrets* \
-         .fly/config.yml .sentryclirc .vscode/sftp.json .ftpconfig",
+         .fly/config.yml .aws/sso/cache/*.json .wrangler/config/*.toml doctl/config.yaml \
+         .huggingface/token huggingface/token kaggle.json .sentryclirc .vscode/sftp.json \
+         .ftpconfig",
     ),
     (
         "Shell history",

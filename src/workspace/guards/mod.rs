@@ -12,7 +12,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use secrets::SECRET_HEAD_BYTES;
+pub(crate) use secrets::{SAMPLE_WORDS, SECRET_HEAD_BYTES};
 
 use super::names::{fold_path, is_git, is_within, prefixes, split_last};
 use crate::config::{Ruling, Settings};
@@ -99,13 +99,19 @@ impl Guards {
 
     /// Whether the name of the file at `path` makes it secret.
     pub(crate) fn is_secret(&self, path: &str) -> bool {
-        let Some(OutsideFolder { path: folder, state_folders }) = &self.outside else {
-            return self.secrets.includes(path, secrets::has_secret_name(path));
-        };
-        let path = format!("{folder}/{path}");
-        let folded = fold_path(&path);
-        state_folders.iter().any(|state| is_within(&folded, state))
-            || self.secrets.includes(&path, secrets::has_secret_name(&path))
+        let is_named = |path: &str| self.secrets.includes(path, secrets::has_secret_name(path));
+        match self.outside() {
+            Some(folder) => self.is_in_state_root(path) || is_named(&format!("{folder}/{path}")),
+            None => is_named(path),
+        }
+    }
+
+    /// Whether `path`, in a readable folder, belongs to a state root.
+    pub(super) fn is_in_state_root(&self, path: &str) -> bool {
+        self.outside.as_ref().is_some_and(|OutsideFolder { path: folder, state_folders }| {
+            let folded = fold_path(&format!("{folder}/{path}"));
+            state_folders.iter().any(|state| is_within(&folded, state))
+        })
     }
 
     /// Whether the file at `path` is secret because it starts with `head`, of which

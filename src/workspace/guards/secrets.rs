@@ -12,6 +12,10 @@ use crate::workspace::text::TextFormat;
 /// How much of its start decides whether a file is a key.
 pub(crate) const SECRET_HEAD_BYTES: usize = 16 << 10;
 
+/// The words that name a file as a sample, as in `.env.example`.
+pub(crate) const SAMPLE_WORDS: [&str; 7] =
+    ["example", "examples", "sample", "template", "tmpl", "tpl", "dist"];
+
 static NAMES: LazyLock<NameTable> = LazyLock::new(|| NameTable::new(lists::SECRET));
 
 pub(super) fn has_secret_name(path: &str) -> bool {
@@ -32,11 +36,19 @@ pub(super) fn has_secret_name(path: &str) -> bool {
         return !stem.is_some_and(is_sample);
     }
     let ssh_keys = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    ssh_keys.iter().any(|key| name.starts_with(key)) && !name.contains('.')
+    ssh_keys.iter().any(|key| name.starts_with(key)) && !name.contains('.') || is_kubeconfig(name)
+}
+
+/// As `kubeconfig-prod` and `prod-kubeconfig.yaml` are, but not `kubeconfig_test.go`.
+fn is_kubeconfig(name: &str) -> bool {
+    let stem = name.strip_suffix(".yaml").or_else(|| name.strip_suffix(".yml")).unwrap_or(name);
+    let cluster = stem.strip_prefix("kubeconfig").filter(|rest| rest.starts_with(['-', '_']));
+    let cluster = cluster.or_else(|| stem.strip_suffix("kubeconfig"));
+    cluster.is_some_and(|it| !it.contains('.') && !it.split(['-', '_']).any(is_sample_word))
 }
 
 fn is_sample_word(word: &str) -> bool {
-    matches!(word, "example" | "examples" | "sample" | "template" | "tmpl" | "tpl" | "dist")
+    SAMPLE_WORDS.contains(&word)
 }
 
 /// A backup holds the same secret. Terraform numbers its own: `a.tfstate.1700000000.backup`.

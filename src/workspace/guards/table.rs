@@ -2,7 +2,7 @@
 //! only the names that share the entry's first or last byte.
 
 use super::lists::NameList;
-use crate::workspace::names::{fold_name, split_last};
+use crate::workspace::names::{fold_name, prefixes, split_last};
 
 struct Name {
     folder: Option<String>,
@@ -28,7 +28,7 @@ impl NameTable {
             let (folder, last) = split_last(&written);
             let (start, end) = last.split_once('*').map_or((last, None), |(a, b)| (a, Some(b)));
             let folder = Some(folder.to_owned()).filter(|folder| !folder.is_empty());
-            table.folders.extend(folder.clone());
+            table.folders.extend(folder.iter().flat_map(|it| prefixes(it)).map(str::to_owned));
             let bucket = match start.bytes().next() {
                 Some(first) => &mut table.by_first_byte[usize::from(first)],
                 None => &mut table.by_last_byte[usize::from(last.as_bytes()[last.len() - 1])],
@@ -54,15 +54,21 @@ impl NameTable {
                 return false;
             };
             listed.end.as_ref().map_or(rest.is_empty(), |end| rest.ends_with(end))
-                && listed.folder.as_ref().is_none_or(|f| *f == fold_name(split_last(folder).1))
+                && listed.folder.as_ref().is_none_or(|listed| ends_with(folder, listed))
         };
         self.by_first_byte[usize::from(first)].iter().any(fits)
             || self.by_last_byte[usize::from(last)].iter().any(fits)
     }
 
-    /// Whether a listed name starts with the last name of `path`, as with `.github`.
+    /// Whether a listed name starts with the last names of `path`, as with `.github`.
     pub(super) fn has_folder(&self, path: &str) -> bool {
         let name = fold_name(split_last(path).1);
-        self.folders.iter().any(|folder| *folder == name)
+        self.folders.iter().any(|folder| folder.ends_with(&*name) && ends_with(path, folder))
     }
+}
+
+/// Whether the last names of `path` are those of `listed`, which is folded.
+fn ends_with(path: &str, listed: &str) -> bool {
+    let mut names = path.rsplit('/');
+    listed.rsplit('/').all(|wanted| names.next().is_some_and(|name| fold_name(name) == wanted))
 }

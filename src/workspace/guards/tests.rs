@@ -14,10 +14,14 @@ fn secrets_are_known_in_any_case_and_samples_stay_open() {
          .ssh/id_rsa,id_ed25519_work,id_rsa.bak,tls/server.KEY,a.pem,.npmrc,.netrc,\
          .aws/credentials,.aws/credentialſ,.docker/config.json,.kube/config,.netrc.bak,\
          a.pem.old,credentials.json.orig,.kube/config.backup,terraform.tfstate,\
-         a.tfstate.1700000000.backup,.dev.vars,.dev.vars.prod,prod.env,.env-prod,.zsh_history",
+         a.tfstate.1700000000.backup,.dev.vars,.dev.vars.prod,prod.env,.env-prod,.zsh_history,\
+         kubeconfig-prod,prod-kubeconfig.yaml,k3s.yaml,me/.AWS/sso/cache/a.json,key.properties,\
+         .wrangler/config/default.toml,.config/doctl/config.yaml,.huggingface/token",
         ".env.example,.env.local.template,.env.sample,.envrc,env,.env/bin/activate,id_rsa.pub,\
          id_rsa.c,src/credentials.rs,config.json,a/config,monkey,key,a.rs.orig,.bak,\
-         example.env,terraform.tfvars.example,.dev.vars.example,auth.json,git_history,main.tf",
+         example.env,terraform.tfvars.example,.dev.vars.example,auth.json,git_history,main.tf,\
+         kubeconfig.go,kubeconfig_test.go,get-kubeconfig.sh,kubeconfig-example.yaml,cache/a.json,\
+         sso/cache/a.json,config/default.toml,token",
     );
 }
 
@@ -41,8 +45,10 @@ fn control_files_are_known_at_any_depth_and_in_any_case() {
     check(
         |path| Guards::built_in().is_control(path),
         ".mcp.json,a/.MCP.json,.vscode,a/.vſcode/tasks.json,.claude./x,.github/workflows,\
-         a/.GitHub/Workflows/ci.yml,.envrc,.gitmodules,.husky/pre-commit",
-        "mcp.json,.github,.github/CODEOWNERS,workflows/ci.yml,.vscode-test/a,a.envrc,.",
+         a/.GitHub/Workflows/ci.yml,.envrc,.gitmodules,.husky/pre-commit,.hg/hgrc,\
+         a/.jj/repo/config.toml,mise-tasks/build,.pixi/config.toml,Jenkinsfile.prod",
+        "mcp.json,.github,.github/CODEOWNERS,workflows/ci.yml,.vscode-test/a,a.envrc,.,\
+         repo/config.toml,.jj/repo/store,.pixi/envs",
     );
 }
 

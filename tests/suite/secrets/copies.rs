@@ -131,3 +131,13 @@ fn no_page_of_git_starts_or_ends_within_a_credential() {
         assert_eq!(shown.replace(['<', '>'], ""), "", "from byte {start}");
     }
 }
+
+#[test]
+fn a_credential_in_the_name_of_a_changed_file_is_masked() {
+    let scratch = workspace();
+    let script = super::sh(". ./.env.local; touch $TOKEN.txt; echo $TOKEN");
+    let reply = scratch.serve().call("shell_run", script).ok();
+    assert_eq!(reply["changes"]["files"][0]["path"], format!("{MARKER}.txt"));
+    assert_eq!(reply["masked"], 2);
+    assert!(!reply.result.to_string().contains(SECRET), "{reply}");
+}

@@ -4,16 +4,18 @@
 //! secret is replaced: the rest of a command must stay readable in the log.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use crate::masking::{opaque_runs, sounds_secret, token_prefix_length};
+use super::names::{opaque_runs, sounds_secret};
+use super::tokens::token_prefix_length;
 
-pub(super) const MASK: &str = "***";
+pub(crate) const MASK: &str = "***";
 
 /// How many characters after a well-known prefix make a token.
 const TOKEN_BODY: usize = 12;
 
-pub(super) const QUOTES: [char; 2] = ['"', '\''];
+pub(crate) const QUOTES: [char; 2] = ['"', '\''];
 
 /// Programs and subcommands, with the options that take a secret although their names do not say so.
 const SECRET_OPTIONS: &[(&str, &str)] = &[
@@ -42,7 +44,7 @@ static OPTIONS_BY_PROGRAM: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
 });
 
 /// Masks every long word that looks generated, but for ToolHub's own ids.
-pub(super) fn opaque_words(text: &str) -> String {
+pub(crate) fn opaque_words(text: &str) -> String {
     let (mut out, mut from) = (String::with_capacity(text.len()), 0);
     for run in opaque_runs(text) {
         let is_own_id = text[run.clone()].split_once('_').is_some_and(|(kind, digits)| {
@@ -57,14 +59,21 @@ pub(super) fn opaque_words(text: &str) -> String {
 }
 
 /// Masks a shell line or a message.
-pub(super) fn text(text: &str) -> String {
+pub(crate) fn text(text: &str) -> String {
     let mut masker = CommandMasker::default();
-    masker.scan(text, false)
+    masker.scan(text, false, drop)
+}
+
+/// Where the parts of a shell line are that [`text`] masks.
+pub(crate) fn secret_places(line: &str) -> Vec<Range<usize>> {
+    let mut places = Vec::new();
+    CommandMasker::default().scan(line, false, |place| places.push(place));
+    places
 }
 
 /// Masks the words of one command in order, remembering when the next is an option's value.
 #[derive(Default)]
-pub(super) struct CommandMasker {
+pub(crate) struct CommandMasker {
     next: NextWord,
     /// The program that has [`SECRET_OPTIONS`], if this command's has, and those options.
     program: Option<(&'static str, &'static str)>,
@@ -86,12 +95,12 @@ enum NextWord {
 
 impl CommandMasker {
     /// Masks one element of an argv, in which a space ends nothing.
-    pub(super) fn word(&mut self, word: &str) -> String {
+    pub(crate) fn word(&mut self, word: &str) -> String {
         let whole = self.next != NextWord::Script;
-        self.scan(word, whole)
+        self.scan(word, whole, drop)
     }
 
-    fn scan(&mut self, text: &str, whole: bool) -> String {
+    fn scan(&mut self, text: &str, whole: bool, mut on_secret: impl FnMut(Range<usize>)) -> String {
         let mut out = String::with_capacity(text.len());
         let mut rest = text;
         while !rest.is_empty() {
@@ -122,6 +131,8 @@ impl CommandMasker {
             out.push_str(&rest[..keep]);
             if hide > 0 {
                 out.push_str(MASK);
+                let start = text.len() - rest.len() + keep;
+                on_secret(start..start + hide);
             }
             rest = &rest[keep + hide..];
         }
@@ -238,7 +249,7 @@ impl CommandMasker {
 }
 
 /// The path and query in what follows `://`, if that is a webhook's URL, which they authenticate.
-fn webhook_path(url: &str) -> Option<std::ops::Range<usize>> {
+fn webhook_path(url: &str) -> Option<Range<usize>> {
     let url = &url[..span(url, |c| !c.is_whitespace() && !QUOTES.contains(&c))];
     let hook = ["hook", "hc-ping.", "ntfy.", "/trigger/"]
         .iter()
