@@ -41,7 +41,9 @@ pub(crate) use node::Node;
 pub(crate) use quoting::unquote;
 pub(crate) use replace::Replacement;
 pub(crate) use report::FileList;
-pub(crate) use undo::{CombinedChange, FindGitDifference, GitDirVersions, UndoData, UndoPlan};
+pub(crate) use undo::{
+    CombinedChange, FindGitDifference, GitDirVersions, UndoData, UndoPlan, merge_files,
+};
 
 use crate::base::Result;
 use crate::git_change::GitChange;

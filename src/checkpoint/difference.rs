@@ -1,13 +1,12 @@
 //! Turns two checkpoints into the parts of a change.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use super::manifest::{SavedAccess, SavedContent, SavedPath};
 use super::storage::linked_objects;
 use super::update::{Checkpoint, Update, workspace_owner};
 use crate::base::{Cancel, Result};
 use crate::change::{CommandChange, CommandOrigin, Node, PathChange};
-use crate::git_change::GitChange;
 use crate::store::{Content, Hold};
 use crate::sys::replace::Access;
 use crate::workspace::{RelPath, View};
@@ -57,14 +56,25 @@ pub(super) fn between(
         Ok(())
     })?;
 
+    let size_of = |saved: &Option<SavedPath>| match saved {
+        Some(SavedPath::File(_, size, ..)) => Some(*size),
+        _ => None,
+    };
+    let lost = pairs.iter().filter(|(name, old, new)| {
+        new.is_none()
+            && (recordable(name).is_none() || old.as_ref().is_some_and(SavedPath::is_unkept))
+    });
+    let lost_sizes: HashSet<u64> = lost.filter_map(|(_, old, _)| size_of(old)).collect();
     let owner = workspace_owner(view);
     for (name, old, new) in pairs {
-        let path = str::from_utf8(name).ok().and_then(|path| RelPath::parse(path).ok());
-        let path = path.filter(|path| path.as_str().as_bytes() == &name[..]);
+        let path = recordable(name);
+        let may_be_moved =
+            old.is_none() && size_of(&new).is_some_and(|it| lost_sizes.contains(&it));
         let was_kept = old.as_ref().is_none_or(|old| !old.is_unkept());
         let why =
             match (path, node(old, owner, hold)?.filter(|_| was_kept), node(new, owner, hold)?) {
                 (_, Some(before), Some(after)) if before == after => continue,
+                _ if may_be_moved => "it may be the only copy of a file that is not covered",
                 (Some(path), Some(before), Some(after)) => {
                     let is_file = before.content().is_some();
                     let secret = is_file && view.guards().is_secret(path.as_str());
@@ -78,6 +88,11 @@ pub(super) fn between(
         made.not_covered.push(format!("{}: {why}", String::from_utf8_lossy(name)));
     }
     Ok(made)
+}
+
+fn recordable(name: &[u8]) -> Option<RelPath> {
+    let path = RelPath::parse(str::from_utf8(name).ok()?).ok()?;
+    Some(path).filter(|path| path.as_str().as_bytes() == name)
 }
 
 /// `None` if nothing is known of the content.
@@ -102,40 +117,4 @@ fn node(
             content.map(|content| Node::File(content, access(saved)))
         }
     })
-}
-
-/// Takes out what the changes that were journaled while the command ran have done.
-pub(super) fn subtract(
-    made: &mut CommandChange,
-    files: &BTreeMap<RelPath, Vec<Node>>,
-    git: &[GitChange],
-) {
-    for entry in &mut made.entries {
-        let Some(states @ [found, .., left]) = files.get(&entry.path).map(Vec::as_slice) else {
-            continue;
-        };
-        // One that was journaled late may have been made before the command started.
-        let began_with_them = states.iter().any(|state| is_same(state, &entry.before));
-        let is_kept = |node: &Node| node.content().is_none_or(Content::is_kept);
-        match (began_with_them, is_same(left, &entry.after)) {
-            (true, true) => entry.before = entry.after.clone(),
-            // The command wrote only after them, or only before them.
-            (true, false) if is_kept(left) => entry.before = left.clone(),
-            (false, true) => entry.after = found.clone(),
-            _ => {}
-        }
-    }
-    let Some(whole) = made.git.take() else { return };
-    let mut theirs = git.iter().rev().map(GitChange::reversed).chain([whole.clone()]);
-    let own = theirs.try_fold(GitChange::default(), |sum, next| sum.followed_by(&next));
-    made.git = Some(own.unwrap_or(whole)).filter(|own| !own.is_empty());
-}
-
-/// A new file's mode is known only once the umask has narrowed it.
-fn is_same(journaled: &Node, seen: &Node) -> bool {
-    match (journaled, seen) {
-        (Node::File(a, given), Node::File(b, found)) => a == b && given.admits(*found),
-        (Node::Folder(given), Node::Folder(found)) => given.admits(*found),
-        _ => journaled == seen,
-    }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::difference;
 use super::runs::CheckpointedRun;
 use super::update::{Checkpoint, Purpose, WorkspaceState};
+use super::{difference, others};
 use crate::apply;
 use crate::base::{Cancel, Result};
 use crate::change::{Change, CommandChange};
@@ -67,9 +67,15 @@ impl EndedRun {
         let mut journal = Journal::of(&self.view);
         if journal_lock.is_some() {
             apply::recover(&self.view, &mut journal)?;
-            let others = journal.left_since(self.record.started_at)?;
-            if !others.files.is_empty() || !others.git.is_empty() {
-                self = self.without(&others, cancel)?;
+            let journaled = journal.left_since(self.record.started_at)?;
+            if !journaled.files.is_empty() || !journaled.git.is_empty() {
+                self = self.without(&journaled, cancel)?;
+            }
+            if self.record.is_sandboxed {
+                others::remove_persons_git_work(&mut self.made, &self.view);
+            }
+            if let Some(end) = self.record.ended_by {
+                others::remove_written_after(&mut self.made, end, &self.view);
             }
         }
         let change = Change::of_command(&self.view, self.made)?;
@@ -79,7 +85,7 @@ impl EndedRun {
 
     /// Takes out what was journaled meanwhile. One of those changes may have been half made at the
     /// first capture, so a second capture counts for what they touched, and the first for the rest.
-    fn without(self, others: &LeftByChanges, cancel: &Cancel) -> Result<Self> {
+    fn without(self, journaled: &LeftByChanges, cancel: &Cancel) -> Result<Self> {
         let Self { view, hold, record, before, made: first, .. } = self;
         let mut second = Self::capture(record, before, &view, hold, cancel)?;
         let made = &mut second.made;
@@ -88,17 +94,17 @@ impl EndedRun {
         let mut entries = Vec::new();
         for entry in made.entries.drain(..) {
             let earlier = seen_first.remove(&entry.path);
-            entries.extend(if others.files.contains_key(&entry.path) {
+            entries.extend(if journaled.files.contains_key(&entry.path) {
                 Some(entry)
             } else {
                 earlier
             });
         }
         made.entries = entries;
-        if others.git.is_empty() {
+        if journaled.git.is_empty() {
             made.git = first.git;
         }
-        difference::subtract(made, &others.files, &others.git);
+        others::remove_journaled(made, journaled);
         Ok(second)
     }
 }

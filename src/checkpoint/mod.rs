@@ -8,6 +8,7 @@ mod difference;
 mod ended;
 mod limits;
 mod manifest;
+mod others;
 mod runs;
 mod storage;
 mod update;
@@ -18,7 +19,7 @@ use std::thread;
 use crate::base::{Cancel, Code, Result, Timestamp, lock, warn};
 use crate::change::{Change, CommandChange, CommandOrigin};
 use crate::git::GitBaseline;
-use crate::state::Lock;
+use crate::state::{Lock, StateRoot};
 use crate::store::{Hold, Store};
 use crate::sys;
 use crate::workspace::View;
@@ -35,44 +36,54 @@ static LATEST: Mutex<Option<Checkpoint>> = Mutex::new(None);
 
 /// The workspace before one command. If it is dropped unfinished, [`recover`] records the change.
 pub(crate) struct CommandCheckpoint {
-    run: CommandOrigin,
-    started_at: Timestamp,
+    record: CheckpointedRun,
     /// Or else why the command is not covered.
     before: Result<Checkpoint, String>,
     hold: Hold,
+    state: StateRoot,
 }
 
 impl CommandCheckpoint {
     /// A workspace past the limits is no error: the change then says that it is not covered.
-    pub(crate) fn take(view: &View, run: CommandOrigin, cancel: &Cancel) -> Result<Self> {
-        let hold = Store::new(view.workspace.state()).hold()?;
-        let started_at = Timestamp::now();
+    pub(crate) fn take(
+        view: &View,
+        run: CommandOrigin,
+        is_sandboxed: bool,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let state = view.workspace.state().clone();
+        let hold = Store::new(&state).hold()?;
+        let (started_at, manifest) = (Timestamp::now(), String::new());
+        let mut record =
+            CheckpointedRun { run, started_at, manifest, is_sandboxed, ended_by: None };
         let before = with_latest(view, &hold, cancel, |checkpoint| {
-            let record = CheckpointedRun {
-                run: run.clone(),
-                started_at,
-                manifest: checkpoint.manifest.id.clone(),
-            };
+            record.manifest.clone_from(&checkpoint.manifest.id);
             record.write(view, &hold).map(|()| checkpoint.clone())
         });
         let before = before.inspect_err(|_| drop(hold.remove()))?;
-        Ok(Self { run, started_at, before, hold })
+        Ok(Self { record, before, hold, state })
+    }
+
+    /// To be called every second or more often while the command runs. If the server dies, what is
+    /// saved after the last call is not taken for the command's.
+    pub(crate) fn note_alive(&self) {
+        runs::touch(&self.state, self.hold.id());
     }
 
     /// Journals what has changed since, as made by `tool`. It waits for no lock before it looks, so
     /// that what is written later is not taken for the command's. If the journal's lock is not to be
     /// had it fails, and a thread goes on waiting.
     pub(crate) fn finish(self, view: &View, tool: &str, cancel: &Cancel) -> Result<Recorded> {
-        let Self { run, started_at, before, hold } = self;
+        let Self { record, before, hold, .. } = self;
         let before = match before {
             Ok(before) => before,
             Err(why) => {
                 let _ = hold.remove();
-                let made = CommandChange { not_covered: vec![why], ..difference::nothing(run) };
+                let made =
+                    CommandChange { not_covered: vec![why], ..difference::nothing(record.run) };
                 return Ok(Recorded { change: Change::of_command(view, made)?, change_id: None });
             }
         };
-        let record = CheckpointedRun { run, started_at, manifest: before.manifest.id.clone() };
         let ended = EndedRun::capture(record, before, view, hold, cancel)?;
         match ended.lock_journal() {
             Err(error) if error.code == Code::Busy => {

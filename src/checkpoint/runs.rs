@@ -1,17 +1,22 @@
 //! The record of each command that is between its two checkpoints. It is named after the command's
-//! hold in the store, whose flock shows whether the server still lives.
+//! hold in the store, whose flock shows whether the server still lives. Its mtime is when the server
+//! last did.
 
+use std::fs::File;
 use std::io::Write;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Result, Timestamp};
 use crate::change::CommandOrigin;
-use crate::state::failed;
+use crate::state::{StateRoot, failed};
 use crate::store::{Hold, Store};
 use crate::workspace::View;
 
 const RUNS: &str = "checkpoints/runs";
+/// How long a command may still write after its server's last sign of life.
+const MOST_SILENCE: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct CheckpointedRun {
@@ -19,6 +24,12 @@ pub(super) struct CheckpointedRun {
     pub started_at: Timestamp,
     /// The id of the manifest from before it.
     pub manifest: String,
+    /// Then it cannot write `.git`.
+    #[serde(default)]
+    pub is_sandboxed: bool,
+    /// Known only for a run whose server has died.
+    #[serde(skip)]
+    pub ended_by: Option<SystemTime>,
 }
 
 impl CheckpointedRun {
@@ -41,8 +52,18 @@ pub(super) fn abandoned(view: &View) -> Result<Vec<String>> {
 
 /// `None` for a record that is not whole, whose command never started.
 pub(super) fn read(view: &View, name: &str) -> Result<Option<CheckpointedRun>> {
-    let bytes = view.workspace.state().read(&format!("{RUNS}/{name}"))?;
-    Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    let (state, name) = (view.workspace.state(), format!("{RUNS}/{name}"));
+    let last_alive = state.join(&name).metadata().and_then(|about| about.modified());
+    let ended_by = last_alive.ok().map(|time| time + MOST_SILENCE);
+    let record = state.read(&name)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    Ok(record.map(|record| CheckpointedRun { ended_by, ..record }))
+}
+
+/// Notes that the server of this run still lives.
+pub(super) fn touch(state: &StateRoot, name: &str) {
+    let record = File::options().write(true).open(state.join(&format!("{RUNS}/{name}")));
+    // If this fails, what the command writes from now on is named as not covered after a crash.
+    let _ = record.and_then(|file| file.set_modified(SystemTime::now()));
 }
 
 pub(super) fn remove(view: &View, name: &str) -> Result<()> {

@@ -5,10 +5,12 @@ use std::io::{self, Cursor, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::base::limits::MIB;
 use crate::base::{Code, Result, ToolError};
 use crate::git_change::IndexEntry;
+use crate::sys::tree::FileStamp;
 use crate::workspace::{RawIndexEntry, read_index};
 
 /// For the file, and again for its names, which version 4 compresses.
@@ -59,6 +61,19 @@ impl<'a> IndexRow<'a> {
         let words = self.details[STAT_BYTES + self.id_bytes..].as_chunks().0;
         let word = |at: usize| words.get(at).map_or(0, |&word| u32::from(u16::from_be_bytes(word)));
         (word(0) & 0xb000) << 16 | word(1) & 0x6000
+    }
+
+    /// Whether it stands for a plain file that had this stamp when git read it.
+    pub(super) fn is_of_file_with(self, stamp: &FileStamp) -> bool {
+        let [changed, changed_nanos, modified, modified_nanos, _, inode, mode, _, _, size] =
+            self.stat();
+        let time = |seconds: u32, nanos| Duration::new(seconds.into(), nanos);
+        self.flags() == 0
+            && mode & 0o170_000 == 0o100_000
+            && stamp.size == u64::from(size)
+            && stamp.identity.1 as u32 == inode
+            && stamp.modified() == time(modified, modified_nanos)
+            && stamp.changed() == time(changed, changed_nanos)
     }
 
     pub(super) fn entry(self) -> IndexEntry {

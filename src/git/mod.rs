@@ -12,6 +12,7 @@ mod diff;
 mod incremental;
 mod index;
 mod index_entries;
+mod indexed_files;
 mod key_files;
 mod known_status;
 mod location;
@@ -50,6 +51,7 @@ pub(crate) use changes::{
     GitBaseline, LinkedObjects, MaskedFiles, Written, check_change, find_difference,
     index_of_workspace_alone, is_change_landed, land_change, staged_change, take_back_change,
 };
+pub(crate) use indexed_files::IndexedFiles;
 use repositories::Repositories;
 use scope::QueryScope;
 pub(crate) use survey::{tracked_among, tracked_secrets, version};

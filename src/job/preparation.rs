@@ -88,7 +88,9 @@ impl PermittedRun {
             safeguards.recovered = sandbox::finish_abandoned(view)?;
         }
         if plan.mode == ChangesMode::Direct {
-            safeguards.checkpoint = Some(CommandCheckpoint::take(view, command.clone(), cancel)?);
+            let is_sandboxed = self.authorization.sandboxed;
+            safeguards.checkpoint =
+                Some(CommandCheckpoint::take(view, command.clone(), is_sandboxed, cancel)?);
         }
         if !self.authorization.sandboxed {
             return spawn::launch(&self.run, view).map(StartMethod::Local);

@@ -20,10 +20,15 @@ pub(super) struct ListedChange {
 /// What the changes of some period left behind.
 #[derive(Default)]
 pub(crate) struct LeftByChanges {
-    /// What the first of them found at each path, and then what each left.
-    pub files: BTreeMap<RelPath, Vec<Node>>,
-    /// Oldest first.
+    /// Oldest first, as are the git changes.
+    pub files: BTreeMap<RelPath, Vec<PathSides>>,
     pub git: Vec<GitChange>,
+}
+
+/// What one change found at a path, and what it left.
+pub(crate) struct PathSides {
+    pub before: Node,
+    pub after: Node,
 }
 
 impl Journal {
@@ -48,7 +53,7 @@ impl Journal {
             let data = record.undo_data()?;
             for sides in data.sides() {
                 let (path, before, after) = sides?;
-                left.files.entry(path).or_insert_with(|| vec![before]).push(after);
+                left.files.entry(path).or_default().push(PathSides { before, after });
             }
             left.git.extend(data.git().cloned());
         }

@@ -11,7 +11,7 @@ mod retention;
 mod reversal;
 mod segment;
 
-pub(crate) use history::LeftByChanges;
+pub(crate) use history::{LeftByChanges, PathSides};
 pub(crate) use record::{ChangeSummary, JournalRecord};
 pub(crate) use reversal::{PlannedReversal, Reversal, SET_ASIDE_TOOL, Since};
 

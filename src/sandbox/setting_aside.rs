@@ -10,6 +10,7 @@ use crate::base::{Result, Timestamp};
 use crate::gate::notice::{
     DisposableFolders, RestrictedPaths, RunNotice, SandboxNotice, WorkspaceReach,
 };
+use crate::git::IndexedFiles;
 use crate::journal::{Journal, SET_ASIDE_TOOL};
 use crate::sys::confine::folders;
 use crate::workspace::{Snapshot, View};
@@ -64,6 +65,12 @@ impl NewGuardedPathCheck {
             paths.retain(|path| {
                 self.reach.includes(&path.to_string_lossy()) || self.baseline.had_link_at(path)
             });
+            // So is what their git has checked out or committed meanwhile.
+            if !paths.is_empty()
+                && let Some(indexed) = IndexedFiles::read(view)
+            {
+                paths.retain(|path| !indexed.cover(path));
+            }
             // A rule may match the new name as well.
             let moved = || all.iter().flat_map(|earlier| &earlier.moved);
             paths.retain(|path| !moved().any(|(_, new_name)| path.starts_with(new_name)));

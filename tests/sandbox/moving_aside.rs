@@ -175,3 +175,36 @@ fn repeated_undo_passes_over_what_was_moved_aside() {
     }
     assert!(scratch.tree().is_empty());
 }
+
+#[test]
+fn what_the_person_checks_out_or_commits_during_a_run_is_not_the_commands() {
+    let scratch = scratch();
+    scratch.write("gone/file", "old\n");
+    scratch.commit("first");
+    scratch.git(&["checkout", "-qb", "other"]);
+    scratch.git(&["rm", "-qr", "gone"]);
+    for path in ["AGENTS.md", ".github/workflows/ci.yml", ".vscode/settings.json"] {
+        scratch.write(path, "theirs\n");
+    }
+    scratch.commit("second");
+    scratch.git(&["checkout", "-q", "-"]);
+    let mut server = scratch.serve();
+    let script = format!("touch own; {}; touch .vscode/tasks.json", until_there_is("mine"));
+    let call =
+        server.begin_call("shell_run", direct(&format!("{script}; {}", until_there_is("go"))));
+    wait_until("the command", || scratch.exists("own"));
+    scratch.git(&["checkout", "-q", "other"]);
+    scratch.write("mine", "mine\n");
+    scratch.git(&["add", "mine"]);
+    scratch.git(&["commit", "-qm", "third"]);
+    wait_until("the command's control file", || scratch.exists(".vscode/tasks.json"));
+    scratch.write("go", "");
+    let reply = server.reply(call).says("set aside");
+    assert!(!scratch.exists(".vscode"));
+
+    let head = scratch.git(&["rev-parse", "HEAD"]);
+    scratch.admin(&["undo", reply["changes"]["change_id"].as_str().unwrap(), "--yes"]).ok();
+    assert_eq!(scratch.git(&["rev-parse", "HEAD"]), head);
+    assert_eq!(scratch.git(&["status", "--porcelain", "-uno"]).trim(), "D .vscode/settings.json");
+    assert!(!scratch.exists("own") && !scratch.exists("gone"));
+}

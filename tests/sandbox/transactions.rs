@@ -222,7 +222,14 @@ fn what_the_person_does_during_a_run_survives() {
     let save: Person = |scratch| drop(scratch.write("src/a", "the person's\n"));
     let add: Person = |scratch| drop(scratch.write("src/new", "the person's\n"));
     let delete: Person = |scratch| std::fs::remove_file(scratch.path("src/a")).unwrap();
+    let swap: Person = |scratch| {
+        for (from, to) in [("src", "old"), ("other", "src")] {
+            std::fs::rename(scratch.path(from), scratch.path(to)).unwrap();
+        }
+    };
     for (script, person, outcome) in [
+        ("echo x >> src/a", swap, "CHANGES_REFUSED"),
+        ("rm src/a", swap, "CHANGES_REFUSED"),
         ("echo x > src/a", save, "CHANGES_REFUSED"),
         ("rm src/a", save, "CHANGES_REFUSED"),
         ("rm -r src", add, "CHANGES_REFUSED"),
@@ -235,6 +242,7 @@ fn what_the_person_does_during_a_run_survives() {
         let scratch = Scratch::new();
         let pause = Pause::configure(&scratch, ALLOW);
         scratch.write("src/a", "old\n");
+        scratch.write("other/a", "the person's\n");
         let mut server = scratch.serve();
         let call = pause.after("run", &mut server, script);
         person(&scratch);
@@ -309,4 +317,17 @@ fn a_kill_while_thousands_of_files_land_leaves_all_or_none() {
     assert!(landed == 0 || landed == names.len(), "{landed}");
     assert_eq!(std::fs::read_dir(scratch.path("src")).unwrap().count(), names.len());
     assert_no_staging_folder(&scratch);
+}
+
+#[test]
+fn undo_leaves_a_moved_file_that_is_too_large_to_put_back() {
+    let scratch = Scratch::with_config(&format!("{ALLOW}\nretention: {{max-mib: 2}}"));
+    let content = "row\n".repeat(400_000);
+    scratch.write("app.db", &content);
+    let mut server = scratch.serve();
+    let waiting = server.inside("mv app.db old.db; touch new").outcome("CHANGES_PENDING");
+    scratch.approve(&waiting.request_id());
+    server.resume(&waiting.request_id()).outcome("SUCCEEDED");
+    scratch.admin(&["undo", "--yes"]).ok().says("app.db");
+    assert!(scratch.read("old.db") == content && !scratch.exists("new"));
 }

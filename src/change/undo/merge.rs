@@ -10,7 +10,7 @@ use crate::sys::replace::Access;
 
 /// The file with the changes that both `ours` and `theirs` made to `base`, unless they overlap or
 /// one of the three is not a file.
-pub(super) fn merge_files(base: &Node, ours: &Node, theirs: &Node) -> Option<Node> {
+pub(crate) fn merge_files(base: &Node, ours: &Node, theirs: &Node) -> Option<Node> {
     let (
         Node::File(base, base_access),
         Node::File(ours, our_access),

@@ -9,4 +9,5 @@ mod plan;
 pub(crate) use combined::CombinedChange;
 pub(crate) use data::UndoData;
 pub(crate) use git_dirs::{FindGitDifference, GitDirVersions};
+pub(crate) use merge::merge_files;
 pub(crate) use plan::UndoPlan;

@@ -196,9 +196,17 @@ impl<'a> UndoPlan<'a> {
     fn take_back_files(&mut self, data: &UndoData, may_overlap: bool) -> Result<()> {
         let entries = data.entries();
         let (mut restored, mut edited_after_move) = (Vec::new(), HashMap::new());
+        let not_kept = data.not_kept();
+        // A file that was moved, and is too large to be put back, stays under its new name.
+        let is_only_copy = |entry: &RecordedEntry, found: &Node| {
+            entry.before.is_absent() && found.digest().is_some_and(|it| not_kept.contains(&it))
+        };
         // Children go before their folders, and come back after them.
         for entry in entries.iter().rev() {
             let undo = match self.look(entry)? {
+                Some(found) if self.displaced.is_none() && is_only_copy(entry, &found) => {
+                    PathUndo::Leave
+                }
                 Some(found) => self.decide(data, entry, &found, &mut edited_after_move)?,
                 None => PathUndo::Conflict,
             };

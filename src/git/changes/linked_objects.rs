@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{fs, panic, thread};
 
 use cap_std::ambient_authority;
@@ -18,7 +17,6 @@ use super::scratch::ScratchGitDir;
 use crate::base::limits::MIB;
 use crate::base::{Cancel, Code, Result};
 use crate::git::blobs::read_blobs;
-use crate::git::index_entries::IndexRow;
 use crate::git::sink::Records;
 use crate::git::temporary;
 use crate::git_change::GitChange;
@@ -126,7 +124,9 @@ impl LinkedObjects {
             let Some(rest) = path.strip_prefix(top_in_workspace.as_bytes()) else { continue };
             let name = [workspace_in_top.as_bytes(), rest].concat();
             if let Some(row) = entries.positions_at(&name).next().map(|at| entries.row(at))
-                && is_as_indexed(row, stamp, repository.index_time)
+                && row.is_of_file_with(stamp)
+                // One that was changed as late as the index was written may have changed again unseen.
+                && stamp.changed() < repository.index_time
             {
                 candidates.push((position, row));
             }
@@ -209,20 +209,6 @@ impl LinkedObjects {
             hold,
         )
     }
-}
-
-/// Whether the file is the very one that git read for this entry. One that was changed as late as
-/// the index was written may have changed again unseen.
-fn is_as_indexed(row: IndexRow, stamp: &FileStamp, index_time: Duration) -> bool {
-    let [changed, changed_nanos, modified, modified_nanos, _, inode, mode, _, _, size] = row.stat();
-    let time = |seconds: u32, nanos| Duration::new(seconds.into(), nanos);
-    row.flags() == 0
-        && mode & 0o170_000 == 0o100_000
-        && stamp.size == u64::from(size)
-        && stamp.identity.1 as u32 == inode
-        && stamp.modified() == time(modified, modified_nanos)
-        && stamp.changed() == time(changed, changed_nanos)
-        && stamp.changed() < index_time
 }
 
 #[derive(Default)]

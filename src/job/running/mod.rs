@@ -292,6 +292,9 @@ impl Job {
         }
         if now >= self.next_stop_poll {
             self.next_stop_poll = now + STOP_POLL;
+            if let Some(checkpoint) = &self.safeguards.checkpoint {
+                checkpoint.note_alive();
+            }
             if self.claim.stop_requested() {
                 self.stop(StopReason::Outside);
             }

@@ -16,6 +16,7 @@ use crate::change::{Change, CommandChange, CommandOrigin, Disk, Node, PathChange
 use crate::store::Content;
 use crate::sys::confine::folders;
 use crate::sys::replace::Access;
+use crate::sys::tree;
 use crate::workspace::{RelPath, View};
 
 /// Each level holds a descriptor open.
@@ -39,6 +40,7 @@ pub(in crate::sandbox) fn read_change(
         disk: Disk::new(view),
         entries: Vec::new(),
         disposable: DisposableMoves::new(area, view, cancel),
+        is_in_replaced_folder: false,
         left_out: Vec::new(),
     };
     let top = Dir::open_ambient_dir(area.hold.folder(), cap_std::ambient_authority())
@@ -67,6 +69,8 @@ struct UpperReader<'a> {
     disk: Disk<'a>,
     entries: Vec<PathChange>,
     disposable: DisposableMoves<'a>,
+    /// Whether someone moved a folder into this place during the run. Its files keep their ctimes.
+    is_in_replaced_folder: bool,
     left_out: Vec<String>,
 }
 
@@ -124,6 +128,10 @@ impl UpperReader<'_> {
         }
         let access = Access::of(&entry.about);
         let was = before.state_of(entry.path.as_bytes());
+        let is_replaced = real.as_ref().is_some_and(|real| self.is_newer(real)) && {
+            let now = tree::status_at(self.view.workspace.dir(), entry.path.as_bytes());
+            now.ok().map(|now| now.stamp.identity) != was.map(|was| was.stamp.identity)
+        };
         match real {
             Some(real) if real.is_dir() => {
                 let old = Access::of(&real);
@@ -138,7 +146,11 @@ impl UpperReader<'_> {
                 self.push(&entry.path, old, Node::Folder(access), None);
             }
         }
-        self.read_folder(&folder, path, replaces)
+        let outer = self.is_in_replaced_folder;
+        self.is_in_replaced_folder |= is_replaced;
+        self.read_folder(&folder, path, replaces)?;
+        self.is_in_replaced_folder = outer;
+        Ok(())
     }
 
     fn read_file_or_link(&mut self, entry: &UpperEntry<'_>) -> Result<()> {
@@ -255,7 +267,7 @@ impl UpperReader<'_> {
     /// It comes after reading the file, so that it covers what was read.
     fn check_unchanged(&self, path: &RelPath) -> Result<()> {
         let is_changed = match self.real(path.as_str())? {
-            Some(real) => self.is_newer(&real),
+            Some(real) => self.is_in_replaced_folder || self.is_newer(&real),
             None => self.area.before.state_of(path.as_bytes()).is_some(),
         };
         if !is_changed {

@@ -182,3 +182,56 @@ fn a_rewind_takes_back_what_a_command_wrote_and_an_edit_changed_while_it_ran() {
     scratch.admin(&["rewind", "--since", "1d", "--yes"]).ok();
     assert_eq!(scratch.tree(), before);
 }
+
+#[test]
+fn what_a_command_writes_between_two_edits_of_a_file_is_its_own_change() {
+    let scratch = Scratch::allowing_everything();
+    scratch.write("a", "1\n2\n3\n4\n");
+    let mut server = scratch.serve();
+    let script = "wait_for() { until [ -e ../$1 ]; do sleep 0.02; done; }
+        echo > ../up; wait_for first; echo made >> a; echo > ../written; wait_for second";
+    let call = server.begin_call("shell_run", json!({"program": "sh", "args": ["-c", script]}));
+    for (awaited, signal) in [("../up", "first"), ("../written", "second")] {
+        wait_until("the command", || scratch.exists(awaited));
+        let content = format!("{signal}\n{}", scratch.read("a"));
+        server.call("filesystem_write_file", json!({"path": "a", "content": content})).ok();
+        scratch.write(format!("../{signal}"), "");
+    }
+    server.reply(call).outcome("SUCCEEDED");
+    for expected in ["second\nfirst\n", "first\n", ""] {
+        undo(&scratch);
+        assert_eq!(scratch.read("a"), format!("{expected}1\n2\n3\n4\n"));
+    }
+}
+
+#[test]
+fn what_is_saved_after_a_server_has_died_is_not_its_commands() {
+    let scratch = scratch();
+    scratch.write("notes.md", "mine\n");
+    let mut server = scratch.serve();
+    let script = json!({"program": "sh", "args": ["-c", "rm notes.md; exec sleep 600"]});
+    server.begin_call("shell_run", script);
+    wait_until("the deletion", || !scratch.exists("notes.md"));
+    let records = scratch.state.join("checkpoints/runs");
+    let record = records.join(tree(&records).into_keys().next().unwrap());
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(600);
+    let make_old = || std::fs::File::options().write(true).open(&record)?.set_modified(long_ago);
+    make_old().unwrap();
+    wait_until("a sign of life", || record.metadata().unwrap().modified().unwrap() > long_ago);
+    server.kill();
+    make_old().unwrap();
+    scratch.write("later/draft.md", "mine\n");
+    undo(&scratch);
+    assert!(scratch.exists("notes.md") && scratch.exists("later/draft.md"));
+}
+
+#[test]
+fn undo_leaves_the_only_copy_of_a_file_that_is_not_covered() {
+    let scratch = Scratch::with_config(&format!("{DIRECT}retention: {{max-mib: 2}}"));
+    let content = "row\n".repeat(400_000);
+    scratch.write("app.db", &content);
+    let reply = direct(&mut scratch.serve(), "mv app.db old.db; echo > new");
+    assert!(reply["changes"]["not_covered"].to_string().contains("old.db"), "{reply}");
+    undo(&scratch);
+    assert!(scratch.read("old.db") == content && !scratch.exists("new"));
+}
