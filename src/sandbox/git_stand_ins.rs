@@ -1,12 +1,11 @@
 //! A staged command sees some files of a git directory altered. Its edits to one land without that
 //! alteration.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use super::git_writes::unreadable;
 use super::layout::{Layer, Layout};
-use crate::base::{Result, new_id};
+use crate::base::{Result, ToolError, new_id};
 use crate::masking::{self, HIDDEN_FILE};
 use crate::store::Hold;
 
@@ -76,4 +75,8 @@ fn read_small_text(path: &Path) -> Option<String> {
 fn keep_text(text: &str, hold: &Hold) -> Result<PathBuf> {
     let path = hold.folder().join(new_id("text"));
     fs::write(&path, text).map(|()| path).map_err(unreadable)
+}
+
+pub(super) fn unreadable(error: io::Error) -> ToolError {
+    ToolError::io("Cannot stage the git directory", &error)
 }

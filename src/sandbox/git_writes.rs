@@ -7,10 +7,10 @@ use std::{fs, io};
 
 use cap_std::fs::Dir;
 
-use super::git_stand_ins::{show_with, with_credentials, without_exclusions};
+use super::git_stand_ins::{show_with, unreadable, with_credentials, without_exclusions};
 use super::layout::{Layer, Layout};
 use super::{overlays, probe, repository};
-use crate::base::{Cancel, Code, Result, ToolError};
+use crate::base::{Cancel, Code, Result};
 use crate::change::PathChange;
 use crate::command::add_git_settings;
 use crate::git::{self, GitBaseline, MaskedFiles, Written};
@@ -251,8 +251,4 @@ fn make_overlay(
 /// Turns off the housekeeping that git starts by itself, all of whose work would be dropped.
 pub(super) fn adapt_environment(env: &mut Vec<(OsString, OsString)>) {
     add_git_settings(env, &[("gc.auto", "0"), ("maintenance.auto", "false")]);
-}
-
-pub(super) fn unreadable(error: io::Error) -> ToolError {
-    ToolError::io("Cannot stage the git directory", &error)
 }

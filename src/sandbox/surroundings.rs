@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::caches;
 use super::layout::{Layer, Layout};
 use super::system::{self, TEMPORARY_FOLDER};
 use super::toolchains::{self, Toolchains};
+use super::{caches, git_settings};
 use crate::command::Run;
 use crate::state::default_state_parent;
 use crate::sys::confine;
@@ -32,6 +32,7 @@ pub(super) fn for_run(run: &Run, toolchains: &Toolchains<'_>, tmp: &Path, view: 
     if settings.sandbox.network {
         layout.reveal(Path::new("/etc/resolv.conf"));
     }
+    git_settings::reveal(&mut layout, toolchains);
     toolchains.reveal(&mut layout);
     if let Some(executable) = &run.executable {
         toolchains::reveal_executable(&mut layout, executable);

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::credentials;
 use super::layout::{Layer, Layout};
-use super::{credentials, git_settings};
 use crate::command::Executable;
 
 /// Where a tool lives: the variable that moves it, its place under HOME, and the parts needed.
@@ -89,7 +89,6 @@ impl<'a> Toolchains<'a> {
                 credentials::show_without(layout, &real);
             }
         }
-        git_settings::reveal(layout, self);
         self.paths(CREDENTIALS).iter().for_each(|path| layout.conceal(path));
     }
 
