@@ -99,14 +99,19 @@ impl<T: Send + 'static> Task<T> {
             sys::wake();
         };
         let (cancel, fail) = (self.cancel.clone(), finish.clone());
-        let run = move || finish(surviving_panic(|| work(&cancel)));
+        let run = move || -> HandBack {
+            let result = surviving_panic(|| work(&cancel));
+            Box::new(move || finish(result))
+        };
         if let Err(error) = run_on_a_thread(Box::new(run)) {
             fail(Err(ToolError::io("Cannot start a thread", &error)));
         }
     }
 }
 
-type ThreadWork = Box<dyn FnOnce() + Send>;
+type ThreadWork = Box<dyn FnOnce() -> HandBack + Send>;
+/// Gives the loop the result of some work.
+type HandBack = Box<dyn FnOnce()>;
 
 /// Threads that have finished their work and wait for more. Waking one is quicker than starting one.
 static IDLE_THREADS: Mutex<Vec<Sender<ThreadWork>>> = Mutex::new(Vec::new());
@@ -121,12 +126,19 @@ fn run_on_a_thread(work: ThreadWork) -> io::Result<()> {
     let serve = move || {
         let (sender, more_work) = mpsc::channel();
         for work in std::iter::once(work).chain(more_work) {
-            work();
+            let hand_back = work();
+            // It counts as idle first, so that a call's next step gets the same thread, and with it
+            // the memory that the allocator keeps for each.
             let mut idle = idle_threads();
-            if idle.len() >= MOST_IDLE_THREADS {
+            let stays = idle.len() < MOST_IDLE_THREADS;
+            if stays {
+                idle.push(sender.clone());
+            }
+            drop(idle);
+            hand_back();
+            if !stays {
                 return;
             }
-            idle.push(sender.clone());
         }
     };
     thread::Builder::new().spawn(serve).map(drop)

@@ -161,6 +161,12 @@ impl World {
 
     fn take(&mut self, step: &Step) {
         match step {
+            // git itself does not see what new attributes do to a file whose `stat` it has on
+            // record, so its answer depends on whether the index was refreshed before.
+            Step::Change(change @ OutsideChange::Rule(file, _)) if file.ends_with("attributes") => {
+                self.person("git status");
+                change.make(&self.scratch.workspace);
+            }
             Step::Change(change) => change.make(&self.scratch.workspace),
             Step::Script(script) => drop(self.person(&format!("({script}) || true"))),
             Step::Overflow(change) => {
