@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use serde_json::Value;
 
+use super::client_file::ClientFile;
 use super::settings_text::{Format, JsonDialect};
 use crate::base::{Failure, Platform};
 use crate::sys::PLATFORM;
@@ -36,6 +38,14 @@ pub(super) enum ClientScope<'a> {
 pub(super) struct SettingsFile {
     pub path: PathBuf,
     pub format: Format,
+}
+
+impl SettingsFile {
+    /// What it holds; null if there is no such file.
+    pub(super) fn document(&self) -> Result<Value, String> {
+        let file = ClientFile::read(&self.path).map_err(|error| error.to_string())?;
+        self.format.parse(file.text())
+    }
 }
 
 impl ClientApp {

@@ -14,7 +14,7 @@ use super::clients::ClientApp;
 use super::setting::Setting;
 use crate::admin::context::{Context, PROGRAM};
 use crate::base::{Failure, NAME};
-use crate::state::{RootArgs, VARIABLES, default_state_parent};
+use crate::state::{RootArgs, VARIABLES, default_state_parent, real_path};
 
 /// The keys that make an entry one for a server on the network.
 const ADDRESSES: [&str; 2] = ["url", "httpUrl"];
@@ -30,26 +30,25 @@ pub(super) struct ServerEntry {
 }
 
 impl ServerEntry {
-    /// Serves one workspace, wherever it is started.
-    pub(super) fn pinned(context: &Context, state: &Path) -> Result<Self, Failure> {
-        Self::serving(context, &context.roots.workspace, Some(state))
-    }
-
-    /// Serves the folder that it is started in.
-    pub(super) fn following(context: &Context) -> Result<Self, Failure> {
-        let mut entry = Self::serving(context, Path::new(RootArgs::CURRENT_FOLDER), None)?;
-        entry.env.insert(RootArgs::STATE_PARENT_VARIABLE.into(), utf8(&default_state_parent()?)?);
-        Ok(entry)
-    }
-
-    /// Only a configuration that the person named is spelt out. The server finds the others, so
-    /// that a project can get its own later.
-    fn serving(context: &Context, workspace: &Path, state: Option<&Path>) -> Result<Self, Failure> {
+    /// Serves the workspace of `context` if it has a `state` to be pinned to, and otherwise the
+    /// folder that it is started in.
+    ///
+    /// Only a configuration that the person named, now or as `kept_config`, is spelt out. The
+    /// server finds the others, so that a project can get its own later.
+    pub(super) fn serving(
+        context: &Context,
+        state: Option<&Path>,
+        kept_config: Option<&str>,
+    ) -> Result<Self, Failure> {
         let command = utf8(&server_program()?)?;
         let mut entry = Self { command, args: vec!["serve".into()], ..Self::default() };
         let config = context.args.named_config().map(std::path::absolute).transpose()?;
-        let roots =
-            [("--workspace", Some(workspace)), ("--state", state), ("--config", config.as_deref())];
+        let config = config.as_deref().or(kept_config.map(Path::new));
+        let workspace = match state {
+            Some(_) => context.roots.workspace.as_path(),
+            None => Path::new(RootArgs::CURRENT_FOLDER),
+        };
+        let roots = [("--workspace", Some(workspace)), ("--state", state), ("--config", config)];
         for (flag, path) in roots {
             if let Some(path) = path {
                 entry.push(flag, &utf8(path)?);
@@ -61,6 +60,10 @@ impl ServerEntry {
             && Path::new(&folder).is_absolute()
         {
             entry.env.insert("XDG_CONFIG_HOME".into(), folder);
+        }
+        if state.is_none() {
+            let parent = utf8(&default_state_parent()?)?;
+            entry.env.insert(RootArgs::STATE_PARENT_VARIABLE.into(), parent);
         }
         Ok(entry)
     }
@@ -79,12 +82,11 @@ impl ServerEntry {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let listed = |key: &str| entry[key].as_array().into_iter().flatten().filter_map(text);
         // opencode has the program and its arguments in one list.
-        let mut words =
-            text(&entry["command"]).into_iter().chain(listed("command")).chain(listed("args"));
+        let mut words = text(&entry["command"]).into_iter().chain(listed("command"));
         let env = entry[client.environment_key()].as_object().into_iter().flatten();
         Self {
             command: words.next().unwrap_or_default(),
-            args: words.collect(),
+            args: words.chain(listed("args")).collect(),
             env: env.filter_map(|(name, value)| Some((name.clone(), text(value)?))).collect(),
             is_remote: ADDRESSES.iter().any(|key| entry[key].is_string()),
         }
@@ -117,11 +119,17 @@ impl ServerEntry {
 
     /// The argument that follows `flag`, or else the value of its variable.
     pub(super) fn value_of(&self, flag: &str) -> Option<&str> {
-        let Some(at) = self.args.iter().position(|arg| arg.split('=').next() == Some(flag)) else {
-            return self.variable_for(flag).map(|(_, value)| value);
-        };
-        let joined = self.args[at].split_once('=').map(|(_, value)| value);
-        joined.or(self.args.get(at + 1).map(String::as_str))
+        // To a shell or another wrapper, `-c` means something else.
+        let short = (flag == "--config" && self.starts_toolhub()).then_some("-c");
+        let in_args = self.args.iter().enumerate().find_map(|(at, arg)| {
+            let rest =
+                arg.strip_prefix(flag).filter(|rest| rest.is_empty() || rest.starts_with('='));
+            match rest.or_else(|| arg.strip_prefix(short?))? {
+                "" => self.args.get(at + 1).map(String::as_str),
+                joined => Some(joined.strip_prefix('=').unwrap_or(joined)),
+            }
+        });
+        in_args.or_else(|| self.variable_for(flag).map(|(_, value)| value))
     }
 
     /// The name and value of the variable that stands in for `flag`, if the entry sets it.
@@ -149,6 +157,16 @@ impl ServerEntry {
         }
         Ok(())
     }
+}
+
+/// Whether a path in an entry is known to lead to no file.
+pub(super) fn is_gone(written: &str) -> bool {
+    Path::new(written).is_absolute() && !Path::new(written).is_file()
+}
+
+/// Whether a path in an entry leads to `path`.
+pub(super) fn is_same(written: &str, path: &Path) -> bool {
+    real_path(Path::new(written)).is_ok_and(|real| real_path(path).is_ok_and(|path| real == path))
 }
 
 fn utf8(path: &Path) -> Result<String, Failure> {

@@ -1,11 +1,14 @@
 //! The settings that make a client trust ToolHub, offer its tools to the model at once, and turn
 //! off its own shell and file tools. `setup --exclusive` writes them, and `doctor` looks for them.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
+use super::client_file::shown;
 use super::clients::{ClientApp, ClientScope, SettingsFile};
-use super::setting::Setting;
-use super::settings_text::{Format, JsonDialect, TextEdit};
+use super::setting::{Addition, Setting};
+use super::settings_text::{Format, JsonDialect};
 use crate::base::Failure;
 
 /// The last two would move the agent to a worktree while its server stayed behind.
@@ -50,11 +53,28 @@ pub(super) fn trust(client: ClientApp, name: &str) -> Vec<Setting> {
     }
 }
 
-/// What turns off the client's own tools, and the file that it goes into. `None` if no file can.
+/// What trusts one entry from outside it, in the file that has the [`switches`].
+pub(super) fn allowance(client: ClientApp, name: &str) -> Option<Setting> {
+    (client == ClientApp::ClaudeCode)
+        .then(|| Setting::item(&["permissions", "allow"], format!("mcp__{name}")))
+}
+
+/// The [`allowance`] and the [`switches`] together.
 pub(super) fn restrictions(
     client: ClientApp,
     scope: ClientScope,
     name: &str,
+) -> Result<Option<(SettingsFile, Vec<Setting>)>, Failure> {
+    Ok(switches(client, scope)?.map(|(location, switches)| {
+        (location, allowance(client, name).into_iter().chain(switches).collect())
+    }))
+}
+
+/// What turns off the client's own tools for all entries, and the file that it goes into. `None`
+/// if no file can.
+fn switches(
+    client: ClientApp,
+    scope: ClientScope,
 ) -> Result<Option<(SettingsFile, Vec<Setting>)>, Failure> {
     Ok(Some(match (client, scope) {
         (ClientApp::ClaudeCode, _) => {
@@ -64,9 +84,8 @@ pub(super) fn restrictions(
             };
             // With a comment in it, Claude Code ignores the whole file.
             let format = Format::Json(JsonDialect::Plain);
-            let allow = Setting::item(&["permissions", "allow"], format!("mcp__{name}"));
             let deny = CLAUDE_TOOLS.map(|tool| Setting::item(&["permissions", "deny"], tool));
-            (SettingsFile { path, format }, [allow].into_iter().chain(deny).collect())
+            (SettingsFile { path, format }, deny.into())
         }
         // `apply_patch` has no switch, but a read-only sandbox refuses it.
         (ClientApp::Codex, _) => (
@@ -89,6 +108,30 @@ pub(super) fn restrictions(
         ),
         _ => return Ok(None),
     }))
+}
+
+/// The [`switches`] that a client's file holds.
+pub(super) struct ToolsTurnedOff {
+    file: PathBuf,
+    settings: Vec<Setting>,
+    /// Whether it holds every one of them.
+    pub is_complete: bool,
+}
+
+impl ToolsTurnedOff {
+    /// `None` if it holds none, or cannot be read.
+    pub(super) fn find(client: ClientApp, scope: ClientScope) -> Option<Self> {
+        let (location, all) = switches(client, scope).ok()??;
+        let (document, count) = (location.document().ok()?, all.len());
+        let settings = Vec::from_iter(all.into_iter().filter(|switch| switch.holds_in(&document)));
+        let is_complete = settings.len() == count;
+        (!settings.is_empty()).then_some(Self { file: location.path, settings, is_complete })
+    }
+
+    pub(super) fn how_to_undo(&self) -> String {
+        let settings = Setting::grouped(&self.settings).join("; ");
+        format!("To get them back, take this out of {}: {settings}.", shown(&self.file))
+    }
 }
 
 /// What the person must do where [`restrictions`] has nothing. `None` if the client has no shell
@@ -121,13 +164,12 @@ pub(super) fn has_overriding_wildcard(permission: &Value) -> bool {
 }
 
 /// Moves opencode's denials behind a `*` rule that would undo them.
-pub(super) fn put_denials_last(format: Format, text: &mut String) -> Result<(), String> {
+pub(super) fn put_denials_last(format: Format, text: &mut String) -> Result<Vec<Addition>, String> {
+    let mut moves = Vec::new();
     if has_overriding_wildcard(&format.parse(text)?["permission"]) {
         for tool in OPENCODE_PERMISSIONS {
-            let key = ["permission", tool].map(str::to_owned);
-            *text = format.edit(text, &key, TextEdit::Remove)?;
-            *text = format.edit(text, &key, TextEdit::Set(&json!("deny")))?;
+            moves.push(Setting::new(&["permission", tool], "deny").move_last(format, text)?);
         }
     }
-    Ok(())
+    Ok(moves)
 }

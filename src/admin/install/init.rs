@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use super::client_file::{ClientFile, shown};
 use super::clients::{ClientApp, ClientScope};
 use super::presets::Preset;
+use super::setting::Setting;
 use super::update::{ClientConnection, FileUpdate, left_alone};
 use super::{doctor, setup};
 use crate::admin::context::{Context, Listing, PROGRAM};
@@ -125,8 +126,11 @@ impl InitPlan {
             ClientConnection { client, scope: ClientScope::User, name, follows_links: false };
         self.description.push(Tone::Heading, client.title());
         match plan_connection(&connection, roots) {
-            Ok(updates) => {
+            Ok((updates, notes)) => {
                 self.describe_updates(&updates);
+                for note in notes {
+                    self.description.push(Tone::Warning, format!("  {note}"));
+                }
                 if let Ok(Some(step)) = setup::remaining_step(&connection, true) {
                     self.description.push(Tone::Warning, format!("  {step}"));
                 }
@@ -152,10 +156,8 @@ impl InitPlan {
         }
         for update in updates {
             self.description.push(Tone::Plain, format!("  {}", shown(&update.location.path)));
-            for same_key in update.added.chunk_by(|one, next| one.key == next.key) {
-                let rest: String =
-                    same_key[1..].iter().map(|setting| format!(", {}", setting.value)).collect();
-                self.description.push(Tone::Added, format!("+   {}{rest}", same_key[0]));
+            for line in Setting::grouped(&update.added) {
+                self.description.push(Tone::Added, format!("+   {line}"));
             }
         }
     }
@@ -184,18 +186,19 @@ impl InitPlan {
         }
         // Planned afresh, since a running client may have saved its file while the person read.
         for connection in &self.connections {
-            connection.save(&plan_connection(connection, roots)?)?;
+            connection.save(&plan_connection(connection, roots)?.0)?;
         }
         Ok(writeln!(io::stdout())?)
     }
 }
 
+/// The updates, and what to tell the person about the entry that they replace.
 fn plan_connection(
     connection: &ClientConnection,
     roots: &RootArgs,
-) -> Result<Vec<FileUpdate>, Failure> {
+) -> Result<(Vec<FileUpdate>, Vec<String>), Failure> {
     let old = connection.current_entry()?;
-    let entry = setup::new_entry(connection, roots, None, &old)?;
+    let (entry, notes) = setup::new_entry(connection, roots, None, &old)?;
     setup::check_replaceable(connection, &old, &entry)?;
-    connection.plan(&entry, true)
+    Ok((connection.plan(&entry, true)?, notes))
 }

@@ -6,6 +6,7 @@ mod clients;
 mod doctor;
 mod entry;
 mod exclusive;
+mod inheritance;
 mod init;
 mod presets;
 mod receipts;

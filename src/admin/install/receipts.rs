@@ -70,8 +70,28 @@ impl SetupReceipts {
         }
     }
 
+    /// Makes `heir` answer for additions that `from` recorded. They are older than its own.
+    pub(super) fn hand_over(&mut self, from: &SetupReceipt, heir: &str, additions: Vec<Addition>) {
+        let entry = (from.entry.0.clone(), heir.to_owned());
+        let mut receipts = self.stored.receipts.iter_mut();
+        match receipts.find(|old| (&old.entry, &old.file) == (&entry, &from.file)) {
+            Some(old) => drop(old.additions.splice(..0, additions)),
+            None => self.stored.receipts.push(SetupReceipt { entry, additions, ..from.clone() }),
+        }
+    }
+
+    /// The files, objects and lists that were created for `entry` pass to the others that use them.
     pub(super) fn forget(&mut self, entry: &(PathBuf, String)) {
+        let forgotten = self.of_entry(entry);
         self.stored.receipts.retain(|receipt| receipt.entry != *entry);
+        for gone in forgotten {
+            for receipt in self.stored.receipts.iter_mut().filter(|other| other.file == gone.file) {
+                receipt.created_file |= gone.created_file;
+                for addition in &mut receipt.additions {
+                    gone.additions.iter().for_each(|other| addition.adopt_containers_of(other));
+                }
+            }
+        }
     }
 
     pub(super) fn save(&self) -> Result<(), Failure> {

@@ -19,11 +19,14 @@ pub(super) struct Setting {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Addition {
     #[serde(flatten)]
-    setting: Setting,
+    pub setting: Setting,
     /// The value that it replaced; null if none.
     previous: Value,
     /// How many of the key's leading parts were in the file before.
     existing_depth: usize,
+    /// If the key was moved, the keys that came after it, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    followed_by: Vec<String>,
 }
 
 impl Setting {
@@ -67,7 +70,29 @@ impl Setting {
             setting: self.clone(),
             previous: if self.is_item { Value::Null } else { lookup(&before, &self.key).clone() },
             existing_depth: (1..=self.key.len()).take_while(exists).count(),
+            followed_by: Vec::new(),
         }))
+    }
+
+    /// Moves this setting, which `text` holds, to the end of its object.
+    pub(super) fn move_last(self, format: Format, text: &mut String) -> Result<Addition, String> {
+        let (name, parents) = self.key.split_last().ok_or("a key is empty")?;
+        let document = format.parse(text)?;
+        let keys = lookup(&document, parents).as_object().into_iter().flat_map(|all| all.keys());
+        let followed_by = keys.skip_while(|key| *key != name).skip(1).cloned().collect();
+        *text = format.edit(text, &self.key, TextEdit::MoveLast)?;
+        let (previous, existing_depth) = (self.value.clone(), self.key.len());
+        Ok(Addition { setting: self, previous, existing_depth, followed_by })
+    }
+
+    /// One line for each key, with all the items of a list.
+    pub(super) fn grouped(settings: &[Self]) -> Vec<String> {
+        let line = |same_key: &[Self]| {
+            let rest: String =
+                same_key[1..].iter().map(|setting| format!(", {}", setting.value)).collect();
+            format!("{}{rest}", same_key[0])
+        };
+        settings.chunk_by(|one, next| one.key == next.key).map(line).collect()
     }
 }
 
@@ -84,6 +109,14 @@ impl fmt::Display for Setting {
 }
 
 impl Addition {
+    /// Takes over the objects and lists that were created for `other` and that this lies in too.
+    pub(super) fn adopt_containers_of(&mut self, other: &Self) {
+        let parts = self.setting.key.iter().zip(&other.setting.key);
+        if parts.take_while(|(ours, theirs)| ours == theirs).count() > other.existing_depth {
+            self.existing_depth = self.existing_depth.min(other.existing_depth);
+        }
+    }
+
     /// Takes the setting out of `text`, unless the person has changed it since, and then the
     /// objects and lists that were created for it, if they are now empty.
     pub(super) fn revert(&self, format: Format, text: &mut String) -> Result<(), String> {
@@ -91,6 +124,7 @@ impl Addition {
         if setting.holds_in(&document) {
             let edit = match setting.position_in(lookup(&document, &setting.key)) {
                 Some(index) if setting.is_item => TextEdit::RemoveItem(index),
+                _ if !self.followed_by.is_empty() => TextEdit::MoveBefore(&self.followed_by),
                 _ if self.previous.is_null() => TextEdit::Remove,
                 _ => TextEdit::Set(&self.previous),
             };

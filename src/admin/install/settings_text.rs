@@ -2,7 +2,7 @@
 //! line endings included, stays as it is. Errors are causes, to follow "was left as it is:".
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde::Serialize;
 use serde_json::Value;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
@@ -30,6 +30,10 @@ pub(super) enum TextEdit<'a> {
     /// Adds to the list, creating it if need be. In TOML it is a list of tables.
     Append(&'a Value),
     RemoveItem(usize),
+    /// Moves the key, with its comments, to the end of its object. Only in JSON.
+    MoveLast,
+    /// Moves it in front of the first of these keys that is there, if any is.
+    MoveBefore(&'a [String]),
 }
 
 /// The value at a path of keys, or null.
@@ -64,8 +68,13 @@ impl Format {
             }
             Self::Toml => {
                 let mut document = parse_toml(body)?;
+                let (old, removes) = (
+                    document.to_string(),
+                    matches!(edit, TextEdit::Remove | TextEdit::RemoveItem(_)),
+                );
                 edit_toml(document.as_table_mut(), parents, name, edit)?;
-                with_line_endings_of(body, document.to_string())
+                let new = document.to_string();
+                with_line_endings_of(body, if removes { with_comments_of(&old, new) } else { new })
             }
         };
         Ok(format!("{bom}{body}"))
@@ -104,8 +113,23 @@ fn edit_json(top: CstObject, parents: &[String], name: &str, edit: TextEdit) -> 
                 item.remove();
             }
         }
+        (TextEdit::MoveLast, _) => move_property(&object, name, usize::MAX),
+        (TextEdit::MoveBefore(keys), _) => {
+            if let Some(next) = keys.iter().find_map(|key| object.get(key)) {
+                move_property(&object, name, next.property_index());
+            }
+        }
     }
     Ok(())
+}
+
+/// Puts `name` in front of the property that is at `index` now.
+fn move_property(object: &CstObject, name: &str, index: usize) {
+    let names = Vec::from_iter(object.properties().iter().map(CstObjectProp::decoded_name));
+    object.sort_properties().by_key(|property| match property.decoded_name() {
+        Some(moved) if moved == name => (Some(index), 0),
+        other => (names.iter().position(|known| *known == other), 1),
+    });
 }
 
 fn json_input(value: &Value) -> CstInputValue {
@@ -160,6 +184,7 @@ fn edit_toml(
             list_of_tables(table, name)?.push(item);
         }
         TextEdit::RemoveItem(index) => drop(list_of_tables(table, name)?.remove(index)),
+        TextEdit::MoveLast | TextEdit::MoveBefore(_) => return Err("its keys have no order".into()),
     }
     Ok(())
 }
@@ -174,6 +199,17 @@ fn list_of_tables<'a>(
 
 fn toml_value(value: &Value) -> Result<toml_edit::Value, String> {
     value.serialize(toml_edit::ser::ValueSerializer::new()).map_err(|error| error.to_string())
+}
+
+/// The TOML library removes the comment lines above a key or table together with it. This puts
+/// them back into `new`, which is `old` less some lines.
+fn with_comments_of(old: &str, new: String) -> String {
+    let mut remaining = new.split_inclusive('\n').peekable();
+    let is_kept =
+        |line: &&str| remaining.next_if_eq(line).is_some() || line.trim_start().starts_with('#');
+    let merged: String = old.split_inclusive('\n').filter(is_kept).collect();
+    // They differ if only a part of a line went, as in an inline table.
+    if Format::Toml.parse(&merged) == Format::Toml.parse(&new) { merged } else { new }
 }
 
 /// The TOML library ends every line that it writes with LF.

@@ -8,7 +8,8 @@ use clap::ValueEnum;
 use super::client_file::shown;
 use super::clients::{ClientApp, ClientScope};
 use super::entry::ServerEntry;
-use super::exclusive;
+use super::exclusive::{self, ToolsTurnedOff};
+use super::inheritance::Inheritance;
 use super::update::{ClientConnection, left_alone};
 use crate::admin::context::{Context, PROGRAM};
 use crate::base::{Failure, escape};
@@ -71,7 +72,7 @@ pub(super) fn run(args: &SetupArgs, roots: &RootArgs) -> Result<(), Failure> {
     if args.write {
         write(&connection, roots, args)?;
     } else {
-        let entry = new_entry(&connection, roots, args.profile, &ServerEntry::default())?;
+        let (entry, _) = new_entry(&connection, roots, args.profile, &ServerEntry::default())?;
         print(&connection, &entry, args)?;
     }
     if let Some(note) = remaining_step(&connection, args.exclusive)? {
@@ -80,21 +81,27 @@ pub(super) fn run(args: &SetupArgs, roots: &RootArgs) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The entry for this connection, to take the place of `old`.
+/// The entry for this connection, to take the place of `old`, and what to tell the person about that.
 pub(super) fn new_entry(
     connection: &ClientConnection,
     roots: &RootArgs,
     profile: Option<Profile>,
     old: &ServerEntry,
-) -> Result<ServerEntry, Failure> {
+) -> Result<(ServerEntry, Vec<String>), Failure> {
     let follows = connection.scope == ClientScope::User && connection.client.starts_in_project();
-    let context =
+    let mut context =
         if follows { Context::of_new_project(roots) } else { Context::inspect_or_here(roots) }?;
-    let mut entry = match follows {
-        true => ServerEntry::following(&context)?,
-        false => ServerEntry::pinned(&context, &context.server_state_path)?,
-    };
+    let state = (!follows).then_some(context.server_state_path.as_path());
+    let Inheritance { config, notes } = Inheritance::of(old, state, roots.named_config().is_some());
+    // The entry's variables stay, so what one of them names needs no flag.
+    let in_variable = old.variable_for("--config").map(|(_, file)| file);
+    let kept_config = config.as_deref().filter(|file| Some(*file) != in_variable);
+    let mut entry = ServerEntry::serving(&context, state, kept_config)?;
     entry.check_lasting()?;
+    // Only the client can tell where another path leads.
+    if let Some(file) = config.filter(|file| Path::new(file).is_absolute()) {
+        context.args.config = Some(file.into());
+    }
     let configured = context.config()?.settings().tools.listed;
     // Running setup again must not quietly hand more tools to an agent that was given fewer.
     match (profile.and_then(|profile| profile.to_possible_value()), old.value_of("--profile")) {
@@ -116,7 +123,7 @@ pub(super) fn new_entry(
             "A path in the entry holds a `$`, which some clients read as a variable."
         )?;
     }
-    Ok(entry)
+    Ok((entry, notes))
 }
 
 /// Refuses to put `new` in place of `old` where the person would lose something.
@@ -196,7 +203,7 @@ fn print(
 fn write(connection: &ClientConnection, roots: &RootArgs, args: &SetupArgs) -> Result<(), Failure> {
     Operator::verify()?;
     let (title, old) = (args.client.title(), connection.current_entry()?);
-    let entry = new_entry(connection, roots, args.profile, &old)?;
+    let (entry, notes) = new_entry(connection, roots, args.profile, &old)?;
     check_replaceable(connection, &old, &entry)?;
     let updates = connection.plan(&entry, args.exclusive)?;
     let mut out = io::stdout();
@@ -207,6 +214,7 @@ fn write(connection: &ClientConnection, roots: &RootArgs, args: &SetupArgs) -> R
     if let Some(other) = other_workspace(&old, &entry) {
         writeln!(out, "It replaces the entry for {}.", escape::line(other))?;
     }
+    notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
     let flags = ["--workspace", "--state", "--config"].into_iter();
     let roots: String = flags
         .filter(|flag| *flag == "--config" || !entry.follows_project())
@@ -221,8 +229,28 @@ fn write(connection: &ClientConnection, roots: &RootArgs, args: &SetupArgs) -> R
 fn remove(connection: &ClientConnection) -> Result<(), Failure> {
     Operator::verify()?;
     let (title, name) = (connection.client.title(), connection.name);
-    Ok(match connection.remove()? {
-        true => writeln!(io::stdout(), "Removed `{name}` from {title}. Restart it."),
-        false => writeln!(io::stdout(), "{title} has no ToolHub entry named `{name}` there."),
-    }?)
+    let removal = connection.remove()?;
+    let mut out = io::stdout();
+    match removal.has_changed_files {
+        true => writeln!(out, "Removed `{name}` from {title}. Restart it."),
+        false => writeln!(out, "{title} has no ToolHub entry named `{name}` there."),
+    }?;
+    let Some(off) = ToolsTurnedOff::find(connection.client, connection.scope) else {
+        return Ok(());
+    };
+    if let Some(heir) = removal.heir {
+        return Ok(writeln!(out, "Its own tools stay off for `{}`.", escape::line(&heir))?);
+    }
+    let message = format!(
+        "{title}'s own tools are still turned off, and there is no record that setup did it. {}",
+        off.how_to_undo()
+    );
+    if off.is_complete {
+        return Err(Failure::Refused(message));
+    }
+    // With a record, the few that are left are known to be the person's own.
+    if removal.has_changed_files && !removal.was_recorded {
+        writeln!(out, "Some of {message}")?;
+    }
+    Ok(())
 }

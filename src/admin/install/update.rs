@@ -35,6 +35,15 @@ pub(super) struct FileUpdate {
     additions: Vec<Addition>,
 }
 
+/// What removing an entry came to.
+pub(super) struct EntryRemoval {
+    pub has_changed_files: bool,
+    /// Whether there was a receipt for it.
+    pub was_recorded: bool,
+    /// Another entry, for which the client's own tools stay off.
+    pub heir: Option<String>,
+}
+
 impl ClientConnection<'_> {
     /// The settings that each file must hold.
     pub(super) fn wanted(
@@ -80,7 +89,7 @@ impl ClientConnection<'_> {
             }
             if is_exclusive && self.client == ClientApp::Opencode {
                 let moved = exclusive::put_denials_last(update.location.format, &mut update.text);
-                moved.map_err(|cause| update.refusal(cause))?;
+                update.additions.extend(moved.map_err(|cause| update.refusal(cause))?);
             }
             if update.has_changed() {
                 self.check_writable(&update)?;
@@ -122,11 +131,19 @@ impl ClientConnection<'_> {
         updates.iter().try_for_each(FileUpdate::write)
     }
 
-    /// Takes back what was added, and says whether there was anything.
-    pub(super) fn remove(&self) -> Result<bool, Failure> {
+    /// Takes back what was added, except what another entry still needs.
+    pub(super) fn remove(&self) -> Result<EntryRemoval, Failure> {
         let (mut receipts, key) = (SetupReceipts::lock()?, self.receipt_key()?);
-        let recorded = receipts.of_entry(&key);
+        let mut recorded = receipts.of_entry(&key);
         let servers_file = self.client.servers_file(self.scope)?;
+        let heir = self.other_exclusive_entry(&self.read(servers_file.clone())?.document()?);
+        if let Some(heir) = &heir {
+            for receipt in &mut recorded {
+                let shared = receipt.additions.extract_if(.., |added| !self.owns(&added.setting));
+                let shared = Vec::from_iter(shared);
+                receipts.hand_over(receipt, heir, shared);
+            }
+        }
         let restricted = exclusive::restrictions(self.client, self.scope, self.name)?;
         // The client's own tools come back first, so that it is never left with none.
         let mut locations = Vec::from_iter(restricted.map(|(location, _)| location));
@@ -149,7 +166,8 @@ impl ClientConnection<'_> {
             }
         }
         for (update, was_created) in &updates {
-            if *was_created && update.text.is_empty() && !update.location.path.is_symlink() {
+            let is_blank = ["", "{}"].contains(&update.text.trim());
+            if *was_created && is_blank && !update.location.path.is_symlink() {
                 fs::remove_file(&update.file.path).map_err(|error| update.refusal(error))?;
                 writeln!(io::stdout(), "Removed {}.", shown(&update.location.path))?;
             } else {
@@ -157,7 +175,27 @@ impl ClientConnection<'_> {
             }
         }
         receipts.forget(&key);
-        receipts.save().map(|()| !updates.is_empty())
+        receipts.save()?;
+        let (has_changed_files, was_recorded) = (!updates.is_empty(), !recorded.is_empty());
+        Ok(EntryRemoval { has_changed_files, was_recorded, heir })
+    }
+
+    /// The name of another entry for this server that the client trusts as `--exclusive` makes it.
+    /// opencode's entries bear no such mark, so there any other counts.
+    fn other_exclusive_entry(&self, document: &Value) -> Option<String> {
+        let mut entries = ServerEntry::all_in(self.client, document).into_iter();
+        let found = entries.find(|(name, entry)| {
+            name != self.name
+                && entry.starts_toolhub()
+                && exclusive::trust(self.client, name).iter().all(|trust| trust.holds_in(document))
+        });
+        found.map(|(name, _)| name)
+    }
+
+    /// Whether `setting` serves this entry alone.
+    fn owns(&self, setting: &Setting) -> bool {
+        setting.key.starts_with(&self.entry_key())
+            || exclusive::allowance(self.client, self.name).as_ref() == Some(setting)
     }
 
     fn revert(

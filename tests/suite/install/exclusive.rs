@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use super::{AGENTS, in_workspace, settings};
-use crate::support::{Node, Ran, Scratch, json, tree};
+use super::{AGENTS, bare_admin, in_workspace, settings};
+use crate::support::{Node, Ran, Scratch, json, run, tree};
 
 const CLAUDE_SETTINGS: &str = ".claude/settings.json";
 const THEIRS: [(&str, &str); 5] = [
@@ -87,13 +87,96 @@ fn a_second_run_changes_nothing_and_removing_gives_back_every_byte() {
     }
 }
 
+fn edit(scratch: &Scratch, file: &str, old: &str, new: &str) {
+    let path = scratch.home.join(file);
+    let text = scratch.read(&path);
+    assert!(text.contains(old), "{text}");
+    scratch.write(&path, text.replacen(old, new, 1));
+}
+
+#[test]
+fn an_entry_whose_arguments_were_edited_is_removed_whole() {
+    for (client, file, key) in AGENTS {
+        let scratch = Scratch::new();
+        connect(&scratch, client).ok();
+        edit(&scratch, file, "\"agent\"", "\"full\"");
+        remove(&scratch, client).ok();
+        let is_there = scratch.home.join(file).exists();
+        assert!(!is_there || settings(&scratch, file)[key]["toolhub"].is_null(), "{client}");
+    }
+}
+
+#[test]
+fn the_clients_own_tools_come_back_with_the_last_exclusive_entry() {
+    for (client, ..) in &AGENTS[..4] {
+        for [first, last] in [["toolhub", "b"], ["b", "toolhub"]] {
+            let scratch = Scratch::new();
+            let setup =
+                |flags: &[&str]| in_workspace(&scratch, &[&["setup", client], flags].concat());
+            connect(&scratch, client).ok();
+            setup(&["--write", "--exclusive", "--name", "b"]).ok();
+            setup(&["--remove", "--name", first]).ok().says(&format!("stay off for `{last}`"));
+            setup(&["--write", "--exclusive", "--name", last]).ok().says("already");
+            setup(&["--remove", "--name", last]).ok();
+            assert_eq!(client_files(&scratch), BTreeMap::new(), "{client}, {first} first");
+        }
+    }
+    let scratch = Scratch::new();
+    connect(&scratch, "claude-code").ok();
+    in_workspace(&scratch, &["setup", "claude-code", "--write", "--name", "b"]).ok();
+    remove(&scratch, "claude-code").ok();
+    assert!(!scratch.home.join(CLAUDE_SETTINGS).exists());
+}
+
+#[test]
+fn switches_that_no_record_covers_are_named() {
+    for (client, file, key) in [
+        ("claude-code", CLAUDE_SETTINGS, "permissions.deny += \"Bash\", \"PowerShell\""),
+        ("codex", ".codex/config.toml", "features.shell_tool = false"),
+        ("gemini", "policies/toolhub.toml", "run_shell_command"),
+        ("opencode", "opencode.json", "permission.bash = \"deny\""),
+    ] {
+        let scratch = Scratch::new();
+        connect(&scratch, client).ok();
+        let mut elsewhere =
+            bare_admin(&scratch, &scratch.workspace, &["setup", client, "--remove"]);
+        elsewhere.env("TOOLHUB_STATE_PARENT", scratch.root.join("moved/workspaces"));
+        run(&mut elsewhere, "").exits(1).says("still turned off").says(file).says(key);
+        in_workspace(&scratch, &["doctor"]).says("are off, but it has no entry").says(key);
+    }
+}
+
+#[test]
+fn removing_after_an_edit_restores_the_order_of_opencodes_rules() {
+    let (scratch, file) = (Scratch::new(), ".config/opencode/opencode.json");
+    let theirs =
+        r#"{"permission": {"edit": "deny", "bash": {"b": "ask", "a": "deny"}, "*": "allow"}}"#;
+    scratch.write(scratch.home.join(file), theirs);
+    connect(&scratch, "opencode").ok();
+    edit(&scratch, file, r#""*": "allow""#, r#""*": "allow", "later": "ask""#);
+    remove(&scratch, "opencode").ok();
+    assert_eq!(
+        settings(&scratch, file).to_string(),
+        r#"{"permission":{"edit":"deny","bash":{"b":"ask","a":"deny"},"*":"allow","later":"ask"}}"#
+    );
+}
+
+#[test]
+fn removing_keeps_the_comments_above_what_goes() {
+    let (scratch, file) = (Scratch::new(), ".codex/config.toml");
+    connect(&scratch, "codex").ok();
+    for (line, note) in [("sandbox_mode", "a"), ("[features]", "b"), ("view_image", "c")] {
+        edit(&scratch, file, line, &format!("# {note}\n{line}"));
+    }
+    remove(&scratch, "codex").ok();
+    let left = scratch.read(scratch.home.join(file));
+    assert_eq!(Vec::from_iter(left.lines().filter(|line| !line.is_empty())), ["# a", "# b", "# c"]);
+}
+
 #[test]
 fn removing_keeps_what_the_person_changed_since() {
     let scratch = with_their_settings();
-    let edit = |file: &str, old: &str, new: &str| {
-        let path = scratch.home.join(file);
-        scratch.write(&path, scratch.read(&path).replacen(old, new, 1));
-    };
+    let edit = |file, old, new| edit(&scratch, file, old, new);
     for client in ["claude-code", "codex"] {
         connect(&scratch, client).ok();
     }

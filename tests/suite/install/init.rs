@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{bare_admin, in_workspace, settings};
-use crate::support::{Ran, Scratch, run, tree};
+use crate::support::{Ran, Scratch, json, run, tree};
 
 /// Runs `init` with only git and these agents on PATH.
 fn init_in(scratch: &Scratch, folder: &Path, agents: &[&str], args: &[&str], answer: &str) -> Ran {
@@ -78,6 +78,36 @@ fn a_configuration_is_never_overwritten() {
     assert_eq!(scratch.read(&file), "# mine\n");
     scratch.write(&file, "toosl: {}");
     init_in(&scratch, &scratch.workspace, &[], &["--yes"], "").exits(2).says("toosl");
+}
+
+#[test]
+fn an_entry_keeps_its_configuration_until_another_is_given() {
+    for spelling in ["--config", "-c", "--state"] {
+        let scratch = Scratch::new();
+        let state = scratch.root.join("custom");
+        let file = scratch.write(state.join("config.yaml"), "# mine\n");
+        let value = if spelling == "--state" { &state } else { &file };
+        let args = json!(["serve", "--workspace", scratch.workspace, spelling, value]);
+        let old = json!({"mcpServers": {"toolhub": {"command": "mcp-toolhub", "args": args}}});
+        let files = [".claude.json", ".cursor/mcp.json"];
+        files.iter().for_each(|name| drop(scratch.write(scratch.home.join(name), old.to_string())));
+        let names = |name: &str, config: &Path| {
+            let args = settings(&scratch, name)["mcpServers"]["toolhub"]["args"].to_string();
+            args.contains(&format!("\"--config\",{}", json!(config)))
+        };
+        let init = || init_in(&scratch, &scratch.workspace, &[], &["--yes"], "").ok();
+        let said = init().says("no preset applies to it").stdout;
+        assert_eq!(said.contains("stops using the state root"), spelling == "--state");
+        assert!(files.iter().all(|name| names(name, &file)), "{spelling}");
+        assert_eq!(init().stdout.matches("connected already").count(), 2);
+
+        let other = scratch.write(scratch.root.join("other.yaml"), "{}");
+        in_workspace(&scratch, &["setup", "cursor", "--write", "-c", other.to_str().unwrap()]).ok();
+        assert!(names(files[1], &other));
+        std::fs::remove_file(&other).unwrap();
+        in_workspace(&scratch, &["setup", "cursor", "--write"]).ok().says("is gone");
+        assert!(!names(files[1], &other));
+    }
 }
 
 #[test]

@@ -9,13 +9,13 @@ use serde_json::Value;
 
 use super::results::CheckResults;
 use crate::admin::context::{Context, PROGRAM};
-use crate::admin::install::client_file::{ClientFile, shown};
-use crate::admin::install::clients::{ClientApp, ClientScope, SettingsFile};
-use crate::admin::install::entry::ServerEntry;
-use crate::admin::install::exclusive;
+use crate::admin::install::client_file::shown;
+use crate::admin::install::clients::{ClientApp, ClientScope};
+use crate::admin::install::entry::{ServerEntry, is_gone, is_same};
+use crate::admin::install::exclusive::{self, ToolsTurnedOff};
 use crate::admin::install::setting::Setting;
 use crate::admin::install::settings_text::lookup;
-use crate::state::{RootArgs, default_state_parent, real_path};
+use crate::state::{RootArgs, default_state_parent};
 
 const BYPASS: &str = "bypass";
 
@@ -55,6 +55,8 @@ pub(super) fn check(results: &mut CheckResults, context: &Context) {
             connected.check_own_tools(results, &layers);
             connected.check_other_servers(results, &layers);
             has_entry = true;
+        } else {
+            check_left_without_tools(results, client, &context.roots.workspace);
         }
     }
     if !has_entry {
@@ -65,6 +67,23 @@ pub(super) fn check(results: &mut CheckResults, context: &Context) {
                  one client: {PROGRAM} setup CLIENT --write"
             ),
         );
+    }
+}
+
+/// For a client that has no entry: looks for all that `--exclusive` writes being there even so.
+fn check_left_without_tools(results: &mut CheckResults, client: ClientApp, workspace: &Path) {
+    for (scope, flag) in [(ClientScope::User, ""), (ClientScope::Project(workspace), " --project")]
+    {
+        if let Some(off) = ToolsTurnedOff::find(client, scope).filter(|off| off.is_complete) {
+            let (title, word, undo) = (client.title(), client.word(), off.how_to_undo());
+            results.warn(
+                "client",
+                format!(
+                    "{title}'s own tools are off, but it has no entry for this workspace. {undo} \
+                     Or run: {PROGRAM} setup {word} --write --exclusive{flag}"
+                ),
+            );
+        }
     }
 }
 
@@ -82,7 +101,7 @@ fn layers(results: &mut CheckResults, client: ClientApp, workspace: &Path) -> Ve
     }
     let mut layers = Vec::new();
     for location in locations {
-        match read(&location) {
+        match location.document() {
             Ok(document) => {
                 layers.push(layer(&location.path, Some(&location) == user_file.as_ref(), document))
             }
@@ -104,11 +123,6 @@ fn project_folders(workspace: &Path) -> Vec<&Path> {
     let mut folders: Vec<_> = workspace.ancestors().take(to_root.unwrap_or(0) + 1).collect();
     folders.reverse();
     folders
-}
-
-fn read(location: &SettingsFile) -> Result<Value, String> {
-    let file = ClientFile::read(&location.path).map_err(|error| error.to_string())?;
-    location.format.parse(file.text())
 }
 
 impl Connected<'_> {
@@ -156,9 +170,8 @@ impl Connected<'_> {
     /// Why the entry would not work together with this program.
     fn flaw(&self) -> Option<String> {
         let entry = self.entry;
-        let is_gone = |path: &&str| Path::new(path).is_absolute() && !Path::new(path).is_file();
         let mut files = [entry.command.as_str()].into_iter().chain(entry.value_of("--config"));
-        if let Some(path) = files.find(is_gone) {
+        if let Some(path) = files.find(|path| is_gone(path)) {
             return Some(format!("{path} is gone"));
         }
         let (theirs, ours) = match entry.value_of("--state") {
@@ -205,7 +218,8 @@ impl Connected<'_> {
         let scopes = [ClientScope::User, ClientScope::Project(self.workspace())];
         let restrictions = |scope| exclusive::restrictions(client, scope, name).ok().flatten();
         let in_force = scopes.into_iter().filter_map(restrictions).find(|(location, settings)| {
-            read(location)
+            location
+                .document()
                 .is_ok_and(|found| settings.iter().all(|setting| setting.holds_in(&found)))
         });
         let fix = format!("Run: {} --exclusive", self.setup_command());
@@ -279,8 +293,4 @@ fn contradictions(client: ClientApp, document: &Value, settings: &[Setting]) -> 
         }
     }
     keys
-}
-
-fn is_same(written: &str, path: &Path) -> bool {
-    real_path(Path::new(written)).is_ok_and(|real| real_path(path).is_ok_and(|path| real == path))
 }

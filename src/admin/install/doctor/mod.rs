@@ -170,7 +170,8 @@ fn check_changes_mode(results: &mut CheckResults, view: &View) {
 }
 
 fn check_server(results: &mut CheckResults, context: &Context) -> Option<()> {
-    let entry = results.require("server", ServerEntry::pinned(context, context.state().path()))?;
+    let entry = results
+        .require("server", ServerEntry::serving(context, Some(context.state().path()), None))?;
     let command = &entry.command;
     match handshake::count_tools(&entry) {
         Ok(tools) => {
