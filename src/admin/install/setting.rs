@@ -130,8 +130,16 @@ impl Addition {
             };
             *text = format.edit(text, &setting.key, edit)?;
         }
-        for depth in (self.existing_depth + 1..=setting.key.len()).rev() {
-            let key = &setting.key[..depth];
+        self.remove_empty_containers(format, text)
+    }
+
+    pub(super) fn remove_empty_containers(
+        &self,
+        format: Format,
+        text: &mut String,
+    ) -> Result<(), String> {
+        for depth in (self.existing_depth + 1..=self.setting.key.len()).rev() {
+            let key = &self.setting.key[..depth];
             if is_empty(lookup(&format.parse(text)?, key)) {
                 *text = format.edit(text, key, TextEdit::Remove)?;
             }

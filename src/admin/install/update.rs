@@ -205,7 +205,8 @@ impl ClientConnection<'_> {
         holds_entry: bool,
     ) -> Result<(), String> {
         let (format, text) = (update.location.format, &mut update.text);
-        for addition in receipt.iter().flat_map(|receipt| receipt.additions.iter().rev()) {
+        let additions = receipt.map_or(&[][..], |receipt| &receipt.additions);
+        for addition in additions.iter().rev() {
             addition.revert(format, text)?;
         }
         // Keys that were added to the entry since are of no use without it, and an older entry for
@@ -218,6 +219,7 @@ impl ClientConnection<'_> {
             && (is_remnant || left.starts_toolhub())
         {
             *text = format.edit(text, &key, TextEdit::Remove)?;
+            additions.iter().try_for_each(|added| added.remove_empty_containers(format, text))?;
         }
         if let Some(original) = receipt.and_then(|receipt| original_text(&update.file, receipt))
             && hold_the_same(format, &original, text)

@@ -96,13 +96,12 @@ fn edit(scratch: &Scratch, file: &str, old: &str, new: &str) {
 
 #[test]
 fn an_entry_whose_arguments_were_edited_is_removed_whole() {
-    for (client, file, key) in AGENTS {
+    for (client, file, _) in AGENTS {
         let scratch = Scratch::new();
         connect(&scratch, client).ok();
         edit(&scratch, file, "\"agent\"", "\"full\"");
         remove(&scratch, client).ok();
-        let is_there = scratch.home.join(file).exists();
-        assert!(!is_there || settings(&scratch, file)[key]["toolhub"].is_null(), "{client}");
+        assert_eq!(client_files(&scratch), BTreeMap::new(), "{client}");
     }
 }
 

@@ -96,7 +96,7 @@ fn an_entry_keeps_its_configuration_until_another_is_given() {
             args.contains(&format!("\"--config\",{}", json!(config)))
         };
         let init = || init_in(&scratch, &scratch.workspace, &[], &["--yes"], "").ok();
-        let said = init().says("no preset applies to it").stdout;
+        let said = init().says("no preset applies to it").says("with --config").stdout;
         assert_eq!(said.contains("stops using the state root"), spelling == "--state");
         assert!(files.iter().all(|name| names(name, &file)), "{spelling}");
         assert_eq!(init().stdout.matches("connected already").count(), 2);

@@ -158,7 +158,10 @@ impl Connected<'_> {
             (Some(pinned), _) if !layer.is_per_user && !serves_here => {
                 results.warn("client", but(format!("it serves another workspace, {pinned}")))
             }
-            _ if serves_here => results.pass("client", &found),
+            _ if serves_here => match entry.value_of("--config") {
+                Some(file) => results.pass("client", format!("{found}, with --config {file}")),
+                None => results.pass("client", &found),
+            },
             _ => {}
         }
         if serves_here {
