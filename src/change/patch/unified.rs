@@ -18,6 +18,9 @@ const NO_DATE: [&str; 2] = ["1970-01-01 ", "1969-12-31 "];
 #[derive(Default)]
 struct Headers {
     names: Option<(String, String)>,
+    /// Those of the `diff --git` line.
+    git_names: Option<(String, String)>,
+    has_index_line: bool,
     created: bool,
     deleted: bool,
     copied: bool,
@@ -35,9 +38,14 @@ pub(super) fn read<'a>(reader: &mut PatchReader<'a>, first: bool) -> Result<File
         let exact = git_names(both).filter(|(old, new)| old.get(2..) == new.get(2..));
         has_exact_names = exact.is_some() || both.ends_with('"');
         headers.names = exact.or_else(|| git_names(both.trim_end()));
+        headers.git_names.clone_from(&headers.names);
         while headers.read_extended(reader)? {}
         if let (Some(from), Some(to)) = (&headers.from, &headers.to) {
-            has_exact_names |= both == format!("a/{from} b/{to}");
+            let has_prefixes = || {
+                let new = without_letter(both)?.strip_prefix(&**from)?.strip_prefix(' ')?;
+                Some(without_letter(new)? == to)
+            };
+            has_exact_names |= both == format!("{from} {to}") || has_prefixes() == Some(true);
         }
     }
     let (mut unnamed, mut dated_as_gone) = (false, false);
@@ -111,14 +119,32 @@ impl Headers {
             (self.from, self.copied) = (unquote(name), line.starts_with("copy"));
         } else if let Some(name) = after(&["rename to ", "copy to "]) {
             self.to = unquote(name);
-        } else if after(&["index ", "similarity index ", "dissimilarity index "]).is_none() {
+        } else if line.starts_with("index ") {
+            self.has_index_line = true;
+        } else if after(&["similarity index ", "dissimilarity index "]).is_none() {
             return Ok(false);
         }
         reader.advance();
         Ok(true)
     }
 
+    /// The one file of the `diff --git` line, if the other headers agree with that line. Only it
+    /// shows which prefixes a new or deleted file has.
+    fn file_named_by_git(&self) -> Option<String> {
+        let ((old, new), (git_old, git_new)) = (self.names.as_ref()?, self.git_names.as_ref()?);
+        if (old != NO_FILE && old != git_old) || (new != NO_FILE && new != git_new) {
+            return None;
+        }
+        if git_old == git_new {
+            // From `--no-prefix`, unless it was written by hand with one prefix on both sides.
+            return self.has_index_line.then(|| git_new.clone());
+        }
+        let name = without_letter(git_new)?;
+        (without_letter(git_old)? == name).then(|| name.to_owned())
+    }
+
     fn target(self) -> Option<PatchTarget> {
+        let by_git = self.file_named_by_git();
         match (self.from, self.to) {
             (Some(from), Some(to)) if self.copied => return Some(PatchTarget::Copy(from, to)),
             (Some(from), Some(to)) => return Some(PatchTarget::Rename(from, to)),
@@ -126,7 +152,8 @@ impl Headers {
             _ => return None,
         }
         let (old, new) = self.names?;
-        let (old, new) = without_prefixes(&old, &new);
+        let (old, new) =
+            by_git.as_deref().map_or_else(|| without_prefixes(&old, &new), |name| (name, name));
         Some(match (self.created, self.deleted) {
             (true, true) => return None,
             (true, _) => PatchTarget::Create(new.to_owned()),
@@ -135,6 +162,11 @@ impl Headers {
             _ => PatchTarget::Either(old.to_owned(), new.to_owned()),
         })
     }
+}
+
+/// What follows a prefix such as `a/`, or any that `diff.mnemonicPrefix` gives.
+fn without_letter(name: &str) -> Option<&str> {
+    name.strip_prefix(['a', 'b', 'c', 'i', 'o', 'w', '1', '2'])?.strip_prefix('/')
 }
 
 /// Git's spelling of `name`, if the two differ only in trailing spaces.

@@ -273,6 +273,7 @@ fn what_git_writes_gives_what_git_has() {
     for command in [
         &["diff", "HEAD~"][..],
         &["diff", "--no-prefix", "-U0", "HEAD~"],
+        &["-c", "diff.mnemonicPrefix=true", "diff", "HEAD~"],
         &["show"],
         &["format-patch", "-1", "--stdout"],
     ] {
@@ -282,6 +283,28 @@ fn what_git_writes_gives_what_git_has() {
         scratch.git(&["reset", "-q", &after]);
         assert_eq!(scratch.git(&["status", "--porcelain"]), "", "{sent}");
     }
+}
+
+#[test]
+fn gits_own_line_tells_the_prefixes_of_a_file_that_comes_or_goes() {
+    let (scratch, mut server) = allowed(&[("old", "1\n")]);
+    let git = "new file mode 100644\nindex 0000000..d00491f\n";
+    for (both, headers, name, created) in [
+        ("c/one i/one", git, "i/one", "one"),
+        ("b/two b/two", git, "b/two", "b/two"),
+        ("b/three b/three", "new file mode 100644\n", "b/three", "three"),
+        ("a/four a/four", git, "b/four", "four"),
+        ("/dev/null b/fifth.x", git, "b/fifth.x", "fifth.x"),
+    ] {
+        let sent =
+            format!("diff --git {both}\n{headers}--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+1\n");
+        patch(&mut server, &sent).outcome("SUCCEEDED");
+        assert_eq!(scratch.read(created), "1\n");
+    }
+    let rename =
+        "diff --git c/old i/ new\nsimilarity index 100%\nrename from old\nrename to  new\n";
+    patch(&mut server, rename).outcome("SUCCEEDED");
+    assert!(scratch.exists(" new"));
 }
 
 #[test]
