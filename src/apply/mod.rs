@@ -16,7 +16,6 @@ mod times;
 use disposable::DisposableLanding;
 pub(crate) use recovery::recover;
 pub(crate) use set_aside::{SetAside, set_aside};
-pub(crate) use temporary::is_temporary;
 
 use crate::base::{Answer, Code, Result, ToolError, new_id};
 use crate::change::Change;

@@ -14,9 +14,7 @@ use crate::store::Content;
 use crate::sys::flush::FlushBatch;
 use crate::sys::replace::{self, Access};
 use crate::sys::tree;
-use crate::workspace::split_last;
-
-const NAME_START: &str = ".toolhub-";
+use crate::workspace::{TEMPORARY_NAME_START, split_last};
 
 /// A name in the workspace that exists only while a change is being made.
 pub(super) struct TemporaryName<'a> {
@@ -26,12 +24,7 @@ pub(super) struct TemporaryName<'a> {
 
 /// How the temporary names of a change start.
 pub(super) fn prefix(change_id: &str) -> String {
-    format!("{NAME_START}{change_id:.16}-")
-}
-
-/// Whether the name is that of a file which a change makes, and removes before it ends.
-pub(crate) fn is_temporary(name: &str) -> bool {
-    name.strip_prefix(NAME_START).is_some_and(|rest| rest.starts_with("chg_"))
+    format!("{TEMPORARY_NAME_START}{change_id:.16}-")
 }
 
 impl<'a> TemporaryName<'a> {

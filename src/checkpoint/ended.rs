@@ -11,7 +11,7 @@ use crate::change::{Change, CommandChange};
 use crate::journal::{Journal, LeftByChanges};
 use crate::state::Lock;
 use crate::store::Hold;
-use crate::workspace::{View, split_last};
+use crate::workspace::{View, is_temporary};
 
 pub(crate) struct Recorded {
     pub change: Change,
@@ -43,7 +43,7 @@ impl EndedRun {
             difference::between(record.run.clone(), &before, &update, view, &hold, cancel)?;
         // Another change may have been half made when the command started.
         made.entries.retain(|entry| {
-            !(entry.after.is_absent() && apply::is_temporary(split_last(entry.path.as_str()).1))
+            !(entry.after.is_absent() && is_temporary(entry.path.as_str().as_bytes()))
         });
         Ok(Self { view: view.clone(), hold, record, before, after: update.checkpoint, made })
     }

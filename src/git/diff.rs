@@ -12,6 +12,7 @@ use super::sink::Whole;
 use super::submodules::{self, Counting};
 use crate::action::git::{Diff, Span};
 use crate::base::{Answer, Result};
+use crate::workspace::is_temporary;
 
 /// The tree with nothing in it, which git knows without its being stored.
 const EMPTY_TREE_SHA1: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -89,6 +90,7 @@ fn add_untracked(
     // A name that ends in a slash is another repository. The id is never looked at, since an entry
     // with no times always counts as changed.
     let files = names.split_inclusive(|&byte| byte == 0).filter(|name| !name.ends_with(b"/\0"));
+    let files = files.filter(|name| !is_temporary(name));
     let entries = files.flat_map(|name| [b"100644 ", empty.as_bytes(), b"\t", name]);
     let entries: Vec<u8> = entries.flatten().copied().collect();
     if entries.is_empty() {

@@ -3,6 +3,7 @@
 use super::private_dir::PrivateGitDir;
 use super::process::GitInvocation;
 use crate::base::{Cancel, Result};
+use crate::workspace::is_temporary;
 
 #[derive(Clone)]
 pub(super) struct StatusRecord {
@@ -20,7 +21,8 @@ impl StatusRecord {
         private.git(["status", "--porcelain=v1", "-z", "--ignore-submodules=dirty"])
     }
 
-    /// Gives `each` the records that `command` prints, for as long as it returns true.
+    /// Gives `each` the records that `command` prints, for as long as it returns true. The
+    /// temporary files of a change are left out.
     pub(super) fn read_all(
         command: GitInvocation,
         cancel: &Cancel,
@@ -35,7 +37,7 @@ impl StatusRecord {
                     renamed = Some(record);
                     return true;
                 }
-                each(record)
+                (record.is_untracked() && is_temporary(path)) || each(record)
             }
             _ => true,
         })

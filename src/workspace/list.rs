@@ -9,7 +9,7 @@ use cap_std::fs::Dir;
 use serde::Serialize;
 
 use super::ignore::IgnoreRules;
-use super::names::{is_git, without_slash};
+use super::names::{is_git, is_temporary, without_slash};
 use super::page::{Items, Json, Window, as_json};
 use super::path::RelPath;
 use super::tree::{CachedFolder, Folder, Listing, TreeReader};
@@ -203,6 +203,9 @@ impl Lister<'_> {
     ) -> ControlFlow<()> {
         let entry = &folder.listing.entries[position];
         let (name, kind) = (folder.listing.name(entry), entry.kind);
+        if is_temporary(name) {
+            return ControlFlow::Continue(());
+        }
         let open = |path: &[u8]| tree::open_directory(&self.reader.root.dir, without_slash(path));
         self.page.offer(|| {
             let path = [&folder.path, name].concat();

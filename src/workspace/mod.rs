@@ -38,7 +38,7 @@ pub(crate) use handle::Workspace;
 pub(crate) use index::prune_index;
 pub(crate) use linked_secrets::LinkedSecrets;
 pub(crate) use lookalike::Lookalikes;
-pub(crate) use names::{is_within, parent_folders, split_last};
+pub(crate) use names::{TEMPORARY_NAME_START, is_temporary, is_within, parent_folders, split_last};
 pub(crate) use path::RelPath;
 pub(crate) use read::{Excerpt, FileBody, FileRead, NextPage, ReadRange, ReadRequest, ReadStart};
 pub(crate) use readable::{GuardedOutside, dependency_sources};

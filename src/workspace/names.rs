@@ -30,6 +30,15 @@ pub(super) fn is_git(name: &[u8]) -> bool {
         && matches!(&*fold_name(&String::from_utf8_lossy(name)), ".git" | "git~1")
 }
 
+/// The id of a change follows this in the names of its temporary files.
+pub(crate) const TEMPORARY_NAME_START: &str = ".toolhub-";
+
+/// Whether the path is that of a file which a change makes, and removes before it ends.
+pub(crate) fn is_temporary(path: &[u8]) -> bool {
+    let name = without_slash(path).rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+    name.strip_prefix(TEMPORARY_NAME_START.as_bytes()).is_some_and(|id| id.starts_with(b"chg_"))
+}
+
 /// A path's folder, which is empty for the root, and its last name.
 pub(crate) fn split_last(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))

@@ -11,7 +11,7 @@ use super::folder::Folder;
 use super::listing::{ListedEntry, Listing};
 use crate::sys::tree::{self, Status};
 use crate::workspace::ignore::IgnoreRules;
-use crate::workspace::names::without_slash;
+use crate::workspace::names::{is_temporary, without_slash};
 
 /// A directory as one walk saw it.
 pub(in crate::workspace) struct WalkedFolder {
@@ -55,8 +55,10 @@ pub(in crate::workspace) struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Each entry with its position in the listing.
+    /// Each entry with its position in the listing, but for the temporary files of a change.
     pub(in crate::workspace) fn entries(&self) -> impl Iterator<Item = (usize, &ListedEntry)> {
-        self.positions.iter().map(|&position| (position, &self.folder.listing.entries[position]))
+        let listing = &self.folder.listing;
+        let all = self.positions.iter().map(|&position| (position, &listing.entries[position]));
+        all.filter(|(_, entry)| !is_temporary(listing.name(entry)))
     }
 }

@@ -84,3 +84,24 @@ fn an_index_that_was_cut_short_is_an_error() {
     scratch.write(".git/index", index);
     assert_agrees_with_git(&scratch, &mut server);
 }
+
+#[test]
+fn the_temporary_files_of_a_change_under_way_are_in_no_answer() {
+    let scratch = Scratch::new();
+    scratch.write("sub/old", "old\n");
+    scratch.commit("first");
+    for name in ["sub/plain", "sub/.toolhub-chg_0123456789ab-0.tmp"] {
+        scratch.write(name, "needle\n");
+    }
+    let mut server = scratch.serve();
+    for (tool, arguments) in [
+        ("git_status", json!({})),
+        ("git_diff", json!({"untracked": true})),
+        ("filesystem_list_directory", json!({"path": "sub"})),
+        ("filesystem_find", json!({"glob": "*"})),
+        ("filesystem_search", json!({"pattern": "needle"})),
+    ] {
+        let answer = server.call(tool, arguments).ok().to_string();
+        assert!(answer.contains("plain") && !answer.contains("chg_"), "{tool}: {answer}");
+    }
+}
