@@ -45,6 +45,10 @@ const HARMLESS: &str = "\
     PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONUTF8 PYTHONFAULTHANDLER \
     GOOS GOARCH CGO_ENABLED GOMAXPROCS";
 
+/// These values are harmless, though others of the same variables would run a program.
+const HARMLESS_ASSIGNMENTS: &str = "\
+    PAGER=cat GIT_PAGER=cat GIT_EDITOR=true GIT_SEQUENCE_EDITOR=true GIT_TERMINAL_PROMPT=0";
+
 /// Without a locale, programs count the bytes of `é` as two characters.
 const UTF8_LOCALE: &str =
     if matches!(PLATFORM, Platform::Macos) { "en_US.UTF-8" } else { "C.UTF-8" };
@@ -64,6 +68,11 @@ const UNATTENDED: [(&str, &str); 8] = [
 /// What a command leaves running is ended, so git must finish its housekeeping before it exits.
 pub(super) const GIT_IN_FOREGROUND: [(&str, &str); 2] =
     [("gc.autoDetach", "false"), ("maintenance.autoDetach", "false")];
+
+/// Whether `NAME=value` needs no listing for the sake of its value.
+pub(super) fn is_harmless_assignment(assignment: &str) -> bool {
+    is_listed_in(HARMLESS_ASSIGNMENTS, assignment)
+}
 
 /// What a command takes from the server's environment, fixed when it is worked out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

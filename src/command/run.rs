@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::environment::{GIT_IN_FOREGROUND, Inherited, add_git_settings};
+use super::environment::{GIT_IN_FOREGROUND, Inherited, add_git_settings, is_harmless_assignment};
 use super::executable::Executable;
 use super::line::{self, Part, PartKind, Word};
 use super::{shell, split};
@@ -154,6 +154,14 @@ impl Run {
             && self.env.is_empty()
             && !self.target.is_remote();
         is_builtin.then(|| format!("{NAME} {VERSION}\n"))
+    }
+
+    /// The names of the variables that the agent supplied, but for those with a harmless value.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &String> {
+        let counts = |(name, value): &(&String, &String)| {
+            !is_harmless_assignment(&format!("{name}={value}"))
+        };
+        self.env.iter().filter(counts).map(|(name, _)| name)
     }
 
     /// The absolute directory of a local command.

@@ -2,7 +2,7 @@
 //! not run, unless it is a single program and the configuration says `sandboxed: false` for it.
 
 use super::grants::Grant;
-use super::parts::{Finding, Findings};
+use super::parts::{Finding, Findings, allows_any_command};
 use super::verdict::{ChangesPlan, PartVerdict, Verdict, obstacle_to_staging};
 use crate::base::abridge;
 use crate::command::line::PartKind;
@@ -118,14 +118,13 @@ fn strictest(findings: &[Finding], run: &Run, execution: &Execution) -> Verdict 
 /// Built-ins need no rule of their own, but where nothing at all is allowed, neither are they.
 fn judge_builtins_alone(findings: &[Finding], run: &Run, execution: &Execution) -> Verdict {
     let mut variables =
-        findings.iter().flat_map(|finding| &finding.part.variables).chain(run.env.keys());
-    let mut verdict = if execution.commands.iter().any(|rule| rule.action == Ruling::Allow)
-        && variables.all(|name| is_harmless_variable(name))
-    {
-        Verdict::new(Ruling::Allow, "built-in", None)
-    } else {
-        Verdict::by_default(execution.default_action)
-    };
+        findings.iter().flat_map(|finding| &finding.part.variables).chain(run.variables());
+    let mut verdict =
+        if allows_any_command(execution) && variables.all(|name| is_harmless_variable(name)) {
+            Verdict::new(Ruling::Allow, "built-in", None)
+        } else {
+            Verdict::by_default(execution.default_action)
+        };
     if run.sandbox_wish == Some(false) {
         verdict.ask_because(LEAVES_SANDBOX);
     }
@@ -150,7 +149,7 @@ fn objection(run: &Run, finding: &Finding, execution: &Execution) -> Option<Stri
 
 fn unlisted_variable<'a>(run: &'a Run, finding: &'a Finding) -> Option<&'a String> {
     let is_listed = |name: &String| finding.rule.is_some_and(|rule| rule.env.contains(name));
-    let mut names = run.env.keys().chain(&finding.part.variables);
+    let mut names = run.variables().chain(&finding.part.variables);
     names.find(|name| !is_harmless_variable(name) && !is_listed(name))
 }
 

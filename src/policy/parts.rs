@@ -8,9 +8,9 @@ use super::grants::Grant;
 use super::matching::{Invocation, Match, judge_windows_line, verdict_of};
 use super::verdict::Verdict;
 use crate::base::Platform;
-use crate::command::line::{Part, PartKind, Word};
-use crate::command::{self, ExecutableSource, Location, Run};
-use crate::config::{CommandRule, Route, Ruling, is_path, program_name, resolve_path};
+use crate::command::line::{Part, PartKind, Word, is_also_a_program};
+use crate::command::{self, ExecutableSource, Location, ResultLayout, Run, is_harmless_variable};
+use crate::config::{CommandRule, Execution, Route, Ruling, is_path, program_name, resolve_path};
 use crate::sys::PLATFORM;
 use crate::workspace::View;
 
@@ -105,6 +105,12 @@ impl<'a> Findings<'a> {
         let mut own =
             found.rev().max_by_key(|found| found.verdict.ruling).unwrap_or_else(|| find(None));
         let PartKind::Wrapper { inner, is_shell } = &part.kind else {
+            if own.verdict.rule == Verdict::DEFAULT_RULE
+                && own.verdict.ruling != Ruling::Allow
+                && self.is_as_harmless_as_its_builtin(part, is_whole)
+            {
+                return self.push_neutral(part, Verdict::new(Ruling::Allow, "built-in", None));
+            }
             if own.verdict.ruling < execution.default_action
                 && let Some(rule) = self.rule_that_may_apply(part, own.rule)
             {
@@ -126,10 +132,7 @@ impl<'a> Findings<'a> {
         let is_restricted = own.rule.is_some() && own.verdict.ruling != Ruling::Allow;
         let is_system_program = |location: &Option<Location>| match location {
             Some(Location { found, origin }) => {
-                *origin == ExecutableSource::Path
-                    || found
-                        .parent()
-                        .is_some_and(|folder| ["/bin", "/usr/bin"].map(Path::new).contains(&folder))
+                *origin == ExecutableSource::Path || is_in_system_folder(found)
             }
             None => !argv[0].contains('/'),
         };
@@ -140,6 +143,21 @@ impl<'a> Findings<'a> {
         }
         self.has_shell_syntax |= is_shell;
         inner.iter().for_each(|part| self.part(part));
+    }
+
+    /// A line's `echo` is the system's program where it stands alone, or behind a wrapper. Unlike
+    /// the built-in, that can be made to load code by a variable.
+    fn is_as_harmless_as_its_builtin(&self, part: &Part, is_whole: bool) -> bool {
+        let (run, program) = (self.run, &part.words[0].text);
+        is_also_a_program(program)
+            && !(is_whole && run.layout == ResultLayout::ShellRun)
+            && allows_any_command(&self.view.settings.execution)
+            && !run.target.is_remote()
+            && run.sandbox_wish != Some(false)
+            && run.variables().chain(&part.variables).all(|name| is_harmless_variable(name))
+            && self.rule_that_may_apply(part, None).is_none()
+            && command::locate_on_path(program, self.view)
+                .is_some_and(|location| is_in_system_folder(&location.found))
     }
 
     fn restrictions_within(&mut self, parts: &'a [Part]) {
@@ -262,6 +280,14 @@ impl<'a> Findings<'a> {
     fn push_neutral(&mut self, part: &'a Part, verdict: Verdict) {
         self.list.push(Finding { part, verdict, rule: None, is_neutral: true });
     }
+}
+
+pub(super) fn allows_any_command(execution: &Execution) -> bool {
+    execution.commands.iter().any(|rule| rule.action == Ruling::Allow)
+}
+
+fn is_in_system_folder(program: &Path) -> bool {
+    program.parent().is_some_and(|folder| ["/bin", "/usr/bin"].map(Path::new).contains(&folder))
 }
 
 fn finding<'a>(part: &'a Part, Match { verdict, rule }: Match<'a>) -> Finding<'a> {

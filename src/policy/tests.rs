@@ -222,6 +222,10 @@ execution:
             "cd sub && git status",
             "CI=1 git status",
             "timeout 60 git status",
+            "timeout 5 echo hi",
+            "git ls-files | xargs echo",
+            "GIT_PAGER=cat git log",
+            "env PAGER=cat GIT_EDITOR=true git status",
             "grep -rn rm . | cat",
             "git log > out; cat <<E\nrm a\nE",
             "sh -c 'git status'",
@@ -241,6 +245,8 @@ execution:
         ];
         let by_default = [
             "git status | less",
+            "git status; env LD_PRELOAD=a echo",
+            "timeout 5 ./echo hi",
             "eval 'git status'",
             "$x status",
             "git $x",
@@ -304,6 +310,37 @@ execution:
         }
         let reason = judged("confirm", "git status && git reset -q --hard").reason.unwrap();
         assert!(reason.contains("`git reset -q --hard`"), "{reason}");
+    }
+
+    #[test]
+    fn a_harmless_builtin_alone_needs_no_rule_once_any_command_is_allowed() {
+        use crate::command::ResultLayout;
+        let layout = ResultLayout::Execute { head_lines: None, tail_lines: None, max_chars: None };
+        let some = RULES.replace("DEFAULT", "confirm");
+        for (yaml, expected) in [
+            (&*some, (Ruling::Allow, true)),
+            ("", (Ruling::Confirm, false)),
+            ("execution: {default-action: allow, sandboxed: false}", (Ruling::Allow, false)),
+        ] {
+            let world = World::new(yaml);
+            for line in ["pwd", "echo hi", "true", "test -f a"] {
+                let run = world.run(line, RunSpec { layout, ..RunSpec::default() });
+                let verdict = world.judge(&run, &[], true, true);
+                assert_eq!((verdict.ruling, verdict.sandboxed), expected, "{yaml} {line}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_harmless_value_frees_a_pager_from_being_listed() {
+        for line in [
+            "PAGER=less git log",
+            "PAGER+=cat git log",
+            "PAGER=cat$x git log",
+            "env PAGER='cat a' git log",
+        ] {
+            assert_eq!(judged("confirm", line).ruling, Ruling::Confirm, "{line}");
+        }
     }
 
     #[test]

@@ -72,8 +72,12 @@ pub(super) fn classify(name: &str, args: &[Word]) -> Option<Builtin> {
 
 /// Whether bash has a command of this name that systems do not also have as a program.
 pub(crate) fn is_only_a_builtin(name: &str) -> bool {
-    classify(name, &[]).is_some()
-        && !matches!(name, "echo" | "printf" | "true" | "false" | "pwd" | "test" | "[")
+    classify(name, &[]).is_some() && !is_also_a_program(name)
+}
+
+/// Whether systems have this built-in as a program too. Those are harmless with any arguments.
+pub(crate) fn is_also_a_program(name: &str) -> bool {
+    matches!(name, "echo" | "printf" | "true" | "false" | "pwd" | "test" | "[")
 }
 
 /// Both `-v` and the conversion `%n` assign to a variable.

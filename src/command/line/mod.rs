@@ -14,7 +14,7 @@ mod walk;
 mod word;
 mod wrappers;
 
-pub(crate) use self::builtins::is_only_a_builtin;
+pub(crate) use self::builtins::{is_also_a_program, is_only_a_builtin};
 pub(crate) use self::part::{Part, PartKind};
 pub(crate) use self::walk::{ParsedLine, parse, parse_argv, parse_for_shell};
 pub(crate) use self::word::Word;

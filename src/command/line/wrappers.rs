@@ -2,6 +2,7 @@
 
 use super::word::Word;
 use crate::base::is_listed_in;
+use crate::command::environment::is_harmless_assignment;
 
 pub(super) enum Wrapped {
     Command {
@@ -52,7 +53,9 @@ pub(super) fn unwrap(name: &str, args: &[Word]) -> Option<Wrapped> {
         // With no environment, the program is looked for on another PATH.
         variables.extend(options.iter().map(|(_, unset)| unset.unwrap_or("PATH").to_owned()));
         while let Some(name) = rest.first().and_then(Word::assigned_name) {
-            variables.push(name.to_owned());
+            if !rest[0].as_known().is_some_and(is_harmless_assignment) {
+                variables.push(name.to_owned());
+            }
             rest = &rest[1..];
         }
     }

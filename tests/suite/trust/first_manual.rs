@@ -56,7 +56,7 @@ echo APPROVE | mcp-toolhub-admin approve req_ # +Hello
 mcp-toolhub call filesystem_write_file '{"path": "hello.txt", "content": "Hello\n"}' # SUCCEEDED
 mcp-toolhub-admin changes -n 20 --json # hello.txt
 mcp-toolhub-admin undo && test ! -e hello.txt # hello.txt
-mcp-toolhub call execute_command '{"command": "echo one"}' # APPROVAL_REQUIRED
+mcp-toolhub call execute_command '{"command": "uname -s"}' # APPROVAL_REQUIRED
 mcp-toolhub-admin list --all --json # CONSUMED
 mcp-toolhub-admin runs -n 5 --json # []
 mcp-toolhub-admin audit # filesystem_write_file

@@ -9,6 +9,7 @@ use brush_parser::ast::{
 };
 
 use super::{MAX_PARTS, Walker, add_variables, count};
+use crate::command::environment::is_harmless_assignment;
 use crate::command::line::builtins::{self, Builtin};
 use crate::command::line::directories::Directories;
 use crate::command::line::part::{Part, PartKind};
@@ -24,15 +25,18 @@ impl Walker {
                 self.item(item, &mut words);
                 continue;
             };
-            let text = self.word(written).text;
+            let word = self.word(written);
             if let (AssignmentName::VariableName(name), AssignmentValue::Scalar(_)) =
                 (&assignment.name, &assignment.value)
             {
-                variables.push(name.clone());
+                let is_harmless = word.as_known().is_some_and(is_harmless_assignment);
+                if !is_harmless || simple.word_or_name.is_none() {
+                    variables.push(name.clone());
+                }
                 self.bashism = self.bashism.or(Some("+=").filter(|_| assignment.append));
             } else {
                 self.bashism.get_or_insert("an array");
-                self.unknown("an array's subscripts are evaluated", &text);
+                self.unknown("an array's subscripts are evaluated", &word.text);
             }
         }
         words.extend(simple.word_or_name.iter().map(|name| self.word(name)));
