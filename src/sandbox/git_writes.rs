@@ -177,13 +177,18 @@ impl GitWrites {
         for (name, is_folder) in folders::list(folder).map_err(unreadable)? {
             let (upper, real) = (upper.join(&name), real.join(&name));
             let is_covered = self.baseline.covers(&real);
-            let leads_to_git =
-                is_folder && self.baseline.git_dirs().any(|dir| dir.starts_with(&real));
+            let holds_worktree = self.baseline.has_worktree_within(&real);
+            let leads_to_git = is_folder && holds_worktree;
             let refusal = |why| {
                 Code::GitFailed.error(format!("`{}` in the git directory {why}.", name.display()))
             };
             if !is_covered && !leads_to_git {
                 if real.starts_with(&self.root) {
+                    let is_deleted =
+                        || folder.symlink_metadata(&name).is_ok_and(|it| folders::is_whiteout(&it));
+                    if holds_worktree && is_deleted() {
+                        written.removed.push(real);
+                    }
                     continue;
                 }
                 return Err(refusal(

@@ -297,6 +297,30 @@ fn a_worktree_beside_the_workspace_is_not_blamed_on_the_git_directory() {
     }
 }
 
+#[test]
+fn a_worktree_and_its_branch_go_in_one_command_and_come_back() {
+    for (script, branches) in [
+        ("git worktree remove trees/wt && git branch -D w", ""),
+        ("rm -r trees/wt && git branch w2", "w\nw2\n"),
+    ] {
+        let scratch = busy(AUTO);
+        person(&scratch, "git worktree add -q -b w trees/wt");
+        let state =
+            || person(&scratch, "git worktree list; git branch; git -C trees/wt status -sb");
+        let (before, mut server) = (state(), scratch.serve());
+        let mut reply = staged(&mut server, script);
+        if reply["outcome"] == "CHANGES_PENDING" {
+            scratch.approve(&reply.request_id());
+            reply = server.resume(&reply.request_id());
+        }
+        reply.outcome("SUCCEEDED");
+        assert!(!scratch.exists("trees/wt"));
+        assert_eq!(person(&scratch, "git branch --format='%(refname:short)' -l w w2"), branches);
+        scratch.admin(&["undo"]).ok();
+        assert_eq!(state(), before, "{script}");
+    }
+}
+
 const SECRET: &str = "TOKEN=fake-Zq81x\n";
 
 #[test]
@@ -416,7 +440,11 @@ fn what_the_overlay_cannot_do_for_git_has_a_remedy_that_works() {
     staged(&mut server, "git mv src lib").says("`mv OLD NEW && git add -A OLD NEW`");
     staged(&mut server, "mv src lib && git add -A src lib").outcome("SUCCEEDED");
     assert_eq!(person(&scratch, "git status -s"), "R  src/f -> lib/f\n");
-    staged(&mut server, "git clone -q . copy").says("`--no-hardlinks`");
+    // Git objects to a link only on kernels whose overlay gives the copy another inode number.
+    let clone = staged(&mut server, "git clone -q . copy && rm -rf copy");
+    assert!(clone["returncode"] == 0 || clone.message().contains("`--no-hardlinks`"), "{clone}");
+    staged(&mut server, "echo 'fatal: hardlink different from source' >&2; exit 128")
+        .says("`--no-hardlinks`");
     server.can("git clone -q --no-hardlinks . copy && rm -rf copy");
 }
 

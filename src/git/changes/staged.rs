@@ -36,7 +36,17 @@ pub(crate) fn staged_change(
     cancel: &Cancel,
 ) -> Result<GitChange> {
     let (context, mut change) = (GitContext::new(view, cancel), GitChange::default());
+    let is_deleted = |one: &RepositoryBaseline| {
+        one.own_paths().any(|own| written.removed.iter().any(|gone| own.starts_with(gone)))
+    };
     for (folder, before) in &baseline.repositories {
+        // What a deleted worktree shared is in the change of one that remains.
+        let is_heir = |other: &RepositoryBaseline| {
+            other.location.common_dir == before.location.common_dir && !is_deleted(other)
+        };
+        if is_deleted(before) && baseline.repositories.values().any(is_heir) {
+            continue;
+        }
         let staged = StagedRepository {
             context: &context,
             before,
@@ -62,6 +72,20 @@ impl GitBaseline {
     /// Whether [`staged_change`] accounts for `path`, and for all that it holds.
     pub(crate) fn covers(&self, path: &Path) -> bool {
         self.repositories.values().any(|one| GitFile::at(&one.location, path).is_some())
+    }
+
+    /// Whether deleting `path` would delete a worktree's `.git` or its git directory.
+    pub(crate) fn has_worktree_within(&self, path: &Path) -> bool {
+        self.repositories
+            .values()
+            .flat_map(RepositoryBaseline::own_paths)
+            .any(|own| own.starts_with(path))
+    }
+}
+
+impl RepositoryBaseline {
+    fn own_paths(&self) -> impl Iterator<Item = PathBuf> {
+        [self.location.top.join(".git"), self.location.git_dir.clone()].into_iter()
     }
 }
 
