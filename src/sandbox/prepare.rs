@@ -67,7 +67,8 @@ pub(super) fn set_up(
     let cache_lock =
         caches::add_downloads(&mut layout, &toolchains, installed, run.background, view)?;
     let masked = guarded::guard(&mut layout, plan.mode, &found, &restricted, view);
-    guarded::guard_readable(&mut layout, view.guarded_in_readable_folders(cancel)?);
+    let directory = surroundings::outside_directory(run);
+    guarded::guard_readable(&mut layout, view.guarded_in_readable_folders(directory, cancel)?);
     surroundings::hide_private(&mut layout, view);
     surroundings::mask_sockets(&mut layout, &found, plan.mode == ChangesMode::Staged, root);
     layout.simplify(root);

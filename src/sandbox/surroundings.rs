@@ -29,6 +29,9 @@ pub(super) fn for_run(run: &Run, toolchains: &Toolchains<'_>, tmp: &Path, view: 
     for path in readable.filter(|path| !caches::is_in_downloads(path, toolchains)) {
         grant(&mut layout, path, Layer::ReadOnly);
     }
+    if let Some(directory) = outside_directory(run) {
+        grant(&mut layout, directory, Layer::ReadOnly);
+    }
     if settings.sandbox.network {
         layout.reveal(Path::new("/etc/resolv.conf"));
     }
@@ -38,6 +41,17 @@ pub(super) fn for_run(run: &Run, toolchains: &Toolchains<'_>, tmp: &Path, view: 
         toolchains::reveal_executable(&mut layout, executable);
     }
     layout
+}
+
+/// The `default-working-directory` outside the workspace that is shown to `run`. The home folder
+/// stays hidden, and the sandbox keeps its own temporary folder.
+pub(super) fn outside_directory(run: &Run) -> Option<&Path> {
+    let home = dirs::home_dir().and_then(|home| fs::canonicalize(home).ok());
+    Some(Path::new(&run.cwd)).filter(|directory| {
+        directory.is_absolute()
+            && !Path::new(TEMPORARY_FOLDER).starts_with(directory)
+            && !home.is_some_and(|home| home.starts_with(directory))
+    })
 }
 
 /// Hides the state root and the configuration, whatever was granted.

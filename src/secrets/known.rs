@@ -44,7 +44,7 @@ pub(crate) fn known_values(view: &View, cancel: &Cancel) -> Result<Secrets> {
 /// As [`known_values`], with those in the readable folders, which a command may print.
 pub(crate) fn known_values_for_command(view: &View, cancel: &Cancel) -> Result<Secrets> {
     known_values(view, cancel)?;
-    Ok(learn_files(view, view.guarded_in_readable_folders(cancel)?.secrets, u64::MAX))
+    Ok(learn_files(view, view.guarded_in_readable_folders(None, cancel)?.secrets, u64::MAX))
 }
 
 /// As [`known_values`], for a caller that has just found the files.

@@ -43,9 +43,14 @@ pub(crate) struct GuardedOutside {
 
 impl View {
     /// Dependencies are left out: they are many, and the keys of their tests are nobody's secret.
-    pub(crate) fn guarded_in_readable_folders(&self, cancel: &Cancel) -> Result<GuardedOutside> {
+    /// `also` is one more folder that a command is shown.
+    pub(crate) fn guarded_in_readable_folders(
+        &self,
+        also: Option<&Path>,
+        cancel: &Cancel,
+    ) -> Result<GuardedOutside> {
         let (readable, mut all) = (&self.settings.filesystem.readable, GuardedOutside::default());
-        if readable.is_empty() {
+        if readable.is_empty() && also.is_none() {
             return Ok(all);
         }
         let real = |path: &PathBuf| dunce::canonicalize(path).ok();
@@ -53,7 +58,8 @@ impl View {
         let mut left_out: Vec<PathBuf> = sources.iter().filter_map(real).collect();
         left_out.push(self.workspace.root().to_owned());
         let is_left_out = |path: &Path| left_out.iter().any(|folder| path.starts_with(folder));
-        for folder in readable.iter().filter_map(real).filter(|folder| !is_left_out(folder)) {
+        let folders = readable.iter().filter_map(real).chain(also.map(Path::to_owned));
+        for folder in folders.filter(|folder| !is_left_out(folder)) {
             // What cannot be opened cannot be read by a command either.
             let Ok(view) = self.view_of(folder.clone()) else { continue };
             let found = view.snapshot(cancel)?.guarded(cancel)?;

@@ -344,3 +344,20 @@ fn it_writes_nothing_outside_with_no_landlock_either() {
     }
     server.can("mkdir a b; touch a/x; ln a/x b/x");
 }
+
+#[test]
+fn a_configured_directory_outside_is_shown_without_its_secrets_unless_it_is_home() {
+    let scratch = scratch();
+    scratch.write(scratch.home.join("other/plain"), "visible\n");
+    scratch.write(scratch.home.join("other/.env"), "TOKEN=fake42\n");
+    let serve_in = |folder: &str| {
+        scratch.configure(&format!(
+            "execution: {{default-action: allow, default-working-directory: '{folder}'}}"
+        ));
+        scratch.serve()
+    };
+    let mut server = serve_in("~/other");
+    assert_eq!(server.can("cat plain"), "visible\n");
+    server.can("! grep -q fake42 .env && ! touch new");
+    serve_in("~").can("test ! -e other/plain");
+}
