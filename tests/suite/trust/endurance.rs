@@ -188,7 +188,9 @@ fn a_flood_of_requests_is_answered_in_order_by_one_thread() {
         (0..requests).for_each(|id| send_call(&mut stdin, id, "toolhub_ping", json!({})));
         stdin
     });
-    let lines = BufReader::new(stdout.unwrap()).lines().take(requests);
+    // Both pipes stay open to the end, since the server exits when either is closed.
+    let mut stdout = BufReader::new(stdout.unwrap());
+    let lines = (&mut stdout).lines().take(requests);
     let ids = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["id"].take());
     assert!(ids.eq((0..requests).map(Value::from)));
     let _stdin = writer.join().unwrap();
