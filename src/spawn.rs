@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use crate::base::{Code, NAME, Result, escape};
+use crate::base::{Code, NAME, Result, ToolError, escape};
 use crate::command::{ResultLayout, Run, child_environment, find_program};
 use crate::sys::{Launch, Process};
 use crate::workspace::View;
@@ -29,15 +29,17 @@ pub(super) fn merges_output(run: &Run) -> bool {
     run.layout != ResultLayout::ShellRun
 }
 
-pub(super) fn start(launch: Launch) -> Result<Process> {
-    let name = launch.program.file_name().unwrap_or_default().display().to_string();
+/// `name` is the program as it was asked for, which the launch may reach through a sandbox or ssh.
+pub(super) fn start(name: &str, launch: Launch) -> Result<Process> {
     Process::spawn(launch).map_err(|error| {
         let hint = match error.kind() {
             io::ErrorKind::NotFound => " Its interpreter or loader, or the directory, is missing.",
             io::ErrorKind::ArgumentListTooLong => " Put the long part in a file.",
             _ => " It must be a program for this machine, or a script that opens with a #! line.",
         };
-        Code::SpawnFailed.error(format!("Cannot start `{name}`: {error}.{hint}"))
+        let doing = format!("Cannot start `{name}`");
+        ToolError::out_of_descriptors(&doing, &error)
+            .unwrap_or_else(|| Code::SpawnFailed.error(format!("{doing}: {error}.{hint}")))
     })
 }
 
@@ -56,16 +58,19 @@ pub(crate) fn notify(view: &View, summary: &str) -> Option<Process> {
         DESKTOP.iter().filter_map(|name| Some((OsString::from(name), std::env::var_os(name)?)));
     let path = std::path::Path::new(program);
     let found = if path.is_absolute() { Ok(path.to_owned()) } else { find_program(program, view) };
-    let started = found.and_then(|program| {
-        start(Launch {
-            // Never the workspace, whose files an interpreter might load.
-            cwd: program.ancestors().last().unwrap_or(&program).to_owned(),
+    let started = found.and_then(|executable| {
+        start(
             program,
-            args: args.iter().chain([&summary]).map(Into::into).collect(),
-            env: desktop.chain(child_environment(&view.settings)).collect(),
-            merge_output: true,
-            ..Launch::default()
-        })
+            Launch {
+                // Never the workspace, whose files an interpreter might load.
+                cwd: executable.ancestors().last().unwrap_or(&executable).to_owned(),
+                program: executable,
+                args: args.iter().chain([&summary]).map(Into::into).collect(),
+                env: desktop.chain(child_environment(&view.settings)).collect(),
+                merge_output: true,
+                ..Launch::default()
+            },
+        )
     });
     started.map_err(|error| writeln!(io::stderr(), "{NAME}: approval.notify: {error}")).ok()
 }

@@ -22,12 +22,14 @@ pub(crate) enum Queue {
     Requests,
     /// Searches for secret values, which calls of every kind wait for.
     Secrets,
-    /// The steps of changes and commands, which have limits of their own.
+    /// Setting a command up and clearing up after it, which take descriptors.
+    Commands,
+    /// The other steps of changes and commands, which have limits of their own.
     Acting,
 }
 
 /// The threads at work for each queue. Only the loop's thread adds to these.
-static THREADS: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
+static THREADS: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
 
 impl Queue {
     fn threads(self) -> &'static AtomicUsize {
@@ -40,7 +42,8 @@ impl Queue {
             Self::Git if sys::has_few_descriptors() => 1,
             Self::Git => 4,
             Self::Requests | Self::Secrets => 1,
-            Self::Acting => usize::MAX,
+            Self::Commands if sys::has_few_descriptors() => 2,
+            Self::Commands | Self::Acting => usize::MAX,
         };
         self.threads().load(Ordering::SeqCst) < most_threads
     }
@@ -161,7 +164,7 @@ pub(crate) fn detach(work: impl FnOnce() + Send + 'static) {
 /// Whether any thread is at work that could leave something behind, even for a task that has been
 /// dropped.
 pub(crate) fn any_running() -> bool {
-    let queues = [Queue::Git, Queue::Requests, Queue::Acting];
+    let queues = [Queue::Git, Queue::Requests, Queue::Commands, Queue::Acting];
     queues.iter().any(|queue| queue.threads().load(Ordering::SeqCst) > 0)
 }
 

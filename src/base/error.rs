@@ -99,6 +99,9 @@ impl Code {
 impl ToolError {
     /// An I/O error as "`doing`: cause", where `doing` reads like "Cannot read src/a.rs".
     pub(crate) fn io(doing: impl std::fmt::Display, error: &io::Error) -> Self {
+        if let Some(busy) = Self::out_of_descriptors(&doing, error) {
+            return busy;
+        }
         let code = match error.kind() {
             io::ErrorKind::NotFound => Code::NotFound,
             io::ErrorKind::AlreadyExists => Code::AlreadyExists,
@@ -108,6 +111,19 @@ impl ToolError {
             _ => Code::IoError,
         };
         code.error(format!("{doing}: {error}."))
+    }
+
+    /// The error to give if this process has as many files open as it may.
+    pub(crate) fn out_of_descriptors(
+        doing: impl std::fmt::Display,
+        error: &io::Error,
+    ) -> Option<Self> {
+        const EMFILE: i32 = 24;
+        (std::env::consts::FAMILY == "unix" && error.raw_os_error() == Some(EMFILE)).then(|| {
+            Code::Busy.error(format!(
+                "{doing}: ToolHub is at its limit of open files (`ulimit -n`). Try again when fewer commands are running."
+            ))
+        })
     }
 }
 

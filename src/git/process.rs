@@ -76,7 +76,11 @@ impl GitInvocation {
         let input = input.map_or(Input::Null, Input::Bytes);
         let process =
             Process::spawn(Launch { program, args, cwd, env, input, ..Launch::default() })
-                .map_err(|error| Code::SpawnFailed.error(format!("Cannot start git: {error}.")))?;
+                .map_err(|error| {
+                    ToolError::out_of_descriptors("Cannot start git", &error).unwrap_or_else(|| {
+                        Code::SpawnFailed.error(format!("Cannot start git: {error}."))
+                    })
+                })?;
         Ok(GitProcess { process, cancel, stderr: Vec::new(), _temporary: temporary })
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::CommandChanges;
 use super::log;
-use super::result::RunResult;
+use super::result::{RunResult, STILL_RUNNING};
 use crate::base::{Code, Outcome, Result, Timestamp, by_prefix};
 use crate::gate::Authorization;
 use crate::state::{StateRoot, damaged, failed};
@@ -28,6 +28,9 @@ pub(crate) struct RunRecord {
     pub trace_id: String,
     pub request_id: Option<String>,
     pub started_at: Timestamp,
+    /// What the agent is told while the command has exited and its changes wait for the lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) held_up: Option<String>,
     #[serde(flatten)]
     pub ending: Option<RunEnding>,
     #[serde(skip)]
@@ -103,6 +106,7 @@ impl RunRecord {
             trace_id: authorization.trace_id.clone(),
             request_id: authorization.request_id.clone(),
             started_at: Timestamp::now(),
+            held_up: None,
             ending: None,
             alive: true,
         }
@@ -110,6 +114,11 @@ impl RunRecord {
 
     pub(crate) fn is_running(&self) -> bool {
         self.alive && self.ending.is_none()
+    }
+
+    /// What the agent is told of a run that has no ending yet.
+    pub(super) fn message_so_far(&self) -> &str {
+        self.held_up.as_deref().unwrap_or(STILL_RUNNING)
     }
 
     pub(crate) fn status(&self) -> RunState {
@@ -132,6 +141,11 @@ impl RunRecord {
 /// The result of a run whose changes went to a person, unless the run has been pruned.
 pub(crate) fn kept_result(state: &StateRoot, id: &str) -> Result<Option<Box<RunResult>>> {
     Ok(load(state, id)?.and_then(|record| record.ending?.kept_result))
+}
+
+/// Whether the command has exited, and its changes wait for another process's lock.
+pub(crate) fn is_held_up(state: &StateRoot, id: &str) -> bool {
+    get(state, id).is_ok_and(|record| record.held_up.is_some())
 }
 
 /// Records what has become of the changes of a run that has ended.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::changes::{ChangesState, CommandChanges};
-use super::result::{ExitFields, RunStatus, STILL_RUNNING};
+use super::result::{ExitFields, RunStatus};
 use super::{pages, record};
 use crate::action::follow::OutputQuery;
 use crate::approvals::{Approvals, Status};
@@ -60,7 +60,7 @@ fn status_fields(state: &StateRoot, id: &str) -> Result<StatusFields> {
     let record = record::get(state, id)?;
     let (outcome, returncode, message) = match &record.ending {
         Some(ending) => (ending.outcome, ending.returncode, ending.message.as_str()),
-        None if record.is_running() => (Outcome::Running, None, STILL_RUNNING),
+        None if record.is_running() => (Outcome::Running, None, record.message_so_far()),
         None => (Outcome::Failed, None, INTERRUPTED),
     };
     let mut fields = StatusFields {

@@ -13,6 +13,7 @@ use crate::command::Run;
 use crate::gate::Permit;
 use crate::job::{self, Aftermath, Job, Preparation, RunStatus, StopReason};
 use crate::mcp::Level;
+use crate::sys;
 use crate::task::Queue;
 use crate::tools::ToolKind;
 
@@ -21,9 +22,18 @@ const STOP_WAIT: Duration = Duration::from_secs(10);
 /// How much output one turn of the loop takes in, shared between the commands.
 const OUTPUT_BYTES_PER_TURN: usize = 256 << 10;
 const READ_BYTES: usize = 64 << 10;
+/// Each takes about eight descriptors.
+const SANDBOXES_WITH_FEW_DESCRIPTORS: usize = 16;
 
 impl Server {
     pub(super) fn require_room_for_a_command(&self) -> Result<()> {
+        let sandboxed = self.jobs().filter(|job| job.is_sandboxed()).count();
+        if sandboxed >= SANDBOXES_WITH_FEW_DESCRIPTORS && sys::has_few_descriptors() {
+            return Err(Code::Busy.error(format!(
+                "{sandboxed} sandboxed commands are running, which is all that the limit on open \
+                 files (`ulimit -n`) allows. Wait for one with shell_output, or end one with shell_stop."
+            )));
+        }
         if self.jobs().count() < RUNNING_COMMANDS {
             return Ok(());
         }
@@ -43,7 +53,7 @@ impl Server {
             job.enable_live_output();
         }
         let prepare = job.prepare(&self.view);
-        Ok(Step::task(Queue::Acting, Abandon::NeverButCancelOnStop, move |cancel| {
+        Ok(Step::task(Queue::Commands, Abandon::NeverButCancelOnStop, move |cancel| {
             Ok(Step::Launch(prepare(cancel).into()))
         }))
     }
@@ -112,7 +122,7 @@ impl Server {
         self.abandon_hosts_of(call.job_mut()?.id());
         let keep_changes = call.interruption.is_none();
         let collect = call.job_mut()?.collect(keep_changes, &self.view);
-        Ok(Step::task(Queue::Acting, Abandon::Never, move |cancel| {
+        Ok(Step::task(Queue::Commands, Abandon::Never, move |cancel| {
             Ok(Step::Collected(collect(cancel).into()))
         }))
     }
@@ -163,11 +173,14 @@ impl Server {
     /// Reads a command's output, once it has ended or the query has waited long enough.
     pub(super) fn follow_run(&mut self, call: &Call, query: OutputQuery) -> Result<Step> {
         let state = self.view.workspace.state();
-        if call.arrived.elapsed() < query.wait && job::record::is_alive(state, &query.execution_id)
+        let stops = call.tool.kind() == ToolKind::Stops;
+        if call.arrived.elapsed() < query.wait
+            && job::record::is_alive(state, &query.execution_id)
+            && !(stops && job::record::is_held_up(state, &query.execution_id))
         {
             return Ok(Step::Wait(Wait::OtherRun(query)));
         }
-        if call.tool.kind() == ToolKind::Stops {
+        if stops {
             return job::status(state, &query.execution_id).map(Step::answer);
         }
         let ports = self.job_with_id(&query.execution_id).and_then(|job| job.listening_ports());
@@ -195,6 +208,13 @@ impl Call {
                 Interruption::Cancelled => StopReason::Asked,
                 Interruption::Shutdown => StopReason::Shutdown,
             });
+        }
+    }
+
+    /// Notes whether its command's changes wait for another process's lock.
+    pub(super) fn set_held_up(&mut self, is_held_up: bool) {
+        if let Some(job) = &mut self.job {
+            job.set_held_up(is_held_up);
         }
     }
 

@@ -102,7 +102,11 @@ impl Server {
                     && let Some(lock) = Journal::of(&self.view).try_lock()?
                 {
                     call.changes_lock = Some(lock.into());
+                    call.set_held_up(false);
                     return Ok(mem::replace(then, Step::Describe));
+                }
+                if since.elapsed() >= ORDER_TIMEOUT && !self.holds_changes_lock() {
+                    call.set_held_up(true);
                 }
                 if since.elapsed() >= self.lock_wait_limit(call) && !self.holds_changes_lock() {
                     return Err(lock_is_busy(JOURNAL_LOCK));

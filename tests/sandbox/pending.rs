@@ -143,3 +143,22 @@ fn a_later_command_says_that_it_did_not_see_the_changes_that_wait() {
     server.resume(&id).outcome("SUCCEEDED");
     assert!(!server.inside("test -e a").outcome("SUCCEEDED").message().contains("did not see"));
 }
+
+#[test]
+fn a_command_whose_changes_wait_for_the_lock_is_said_to_have_exited() {
+    use crate::Sandbox;
+    let scratch = Scratch::with_config(&format!("{}tools: {{wait-seconds: 5}}", crate::ALLOW));
+    let mut server = scratch.serve();
+    server.can("echo a > a");
+    let held = std::fs::File::open(scratch.state.join("changes.lock")).unwrap();
+    held.lock().unwrap();
+    let reply = server.inside("echo z > z").outcome("RUNNING").says("exited with code 0");
+    let id = reply.text("execution_id");
+    for tool in ["shell_output", "shell_stop"] {
+        server.call(tool, json!({"execution_id": id})).says("exited").says("changes.lock");
+    }
+    drop(held);
+    let landed = server.call("shell_output", json!({"execution_id": id, "wait_seconds": 5}));
+    assert_eq!(landed["status"], "completed", "{landed}");
+    assert_eq!(scratch.read("z"), "z\n");
+}

@@ -204,3 +204,27 @@ fn a_result_says_that_a_daemon_was_ended() {
     let tidy = server.inside("true & wait; ! readlink /proc/1/exe && ! ls /proc/1/fd/0/");
     assert!(!tidy.outcome("SUCCEEDED").message().contains("left running"));
 }
+
+#[test]
+fn with_too_few_descriptors_a_command_either_lands_or_is_refused_with_the_cause() {
+    use crate::support::{LEGACY, binary};
+    let scratch = Scratch::with_config(&format!("{ALLOW}sandbox: {{network: false}}"));
+    scratch.write("a.txt", "a\n");
+    scratch.commit("first");
+    let mut limited = scratch.command("sh");
+    limited.args(["-c", r#"ulimit -n 256 && exec "$0" serve"#]).arg(binary("mcp-toolhub"));
+    let mut server = Client::start(&scratch, &mut limited).speaking(LEGACY);
+    let begin =
+        |number| server.begin_call("shell_run", crate::sh(&format!("sleep 3; echo > {number}")));
+    let mut landed = 0;
+    for (number, call) in (0..32).map(begin).collect::<Vec<_>>().into_iter().enumerate() {
+        let reply = server.reply(call);
+        if reply["executed"] == true {
+            crate::support::wait_until("its file", || scratch.exists(number.to_string()));
+            landed += 1;
+        } else {
+            reply.outcome("REFUSED").says("`ulimit -n`");
+        }
+    }
+    assert_eq!(landed, 16);
+}

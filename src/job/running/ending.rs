@@ -14,6 +14,7 @@ use crate::job::record::RunEnding;
 use crate::job::result::{self, RunResult};
 use crate::job::set_aside::SetAsideFields;
 use crate::sandbox::{CommandEnding, Finished};
+use crate::state::JOURNAL_LOCK;
 use crate::sys::Exit;
 use crate::task;
 use crate::workspace::View;
@@ -55,14 +56,31 @@ impl Job {
 
     /// Call it only once [`Self::is_output_safe_to_show`].
     pub(crate) fn result_so_far(&self) -> RunResult {
-        let mut result = self.bare_result(Outcome::Running, result::STILL_RUNNING.to_owned());
-        if self.mode() == Some(ChangesMode::Staged) {
+        let mut result =
+            self.bare_result(Outcome::Running, self.record.message_so_far().to_owned());
+        if self.mode() == Some(ChangesMode::Staged) && self.record.held_up.is_none() {
             result.note(changes::PRIVATE_VIEW);
         }
         result.changes = self.mode().map(CommandChanges::none);
         result.listening_ports =
             self.listening_ports().map(|ports| ports.now()).unwrap_or_default();
         self.with_output(result)
+    }
+
+    /// Records, for every process to see, whether its changes wait for another process's lock.
+    pub(crate) fn set_held_up(&mut self, is_held_up: bool) {
+        if is_held_up == self.record.held_up.is_some() {
+            return;
+        }
+        self.record.held_up = is_held_up.then(|| {
+            format!(
+                "{} Its changes wait for {JOURNAL_LOCK}, which another ToolHub process holds. Call \
+                 shell_output with its execution id and `wait_seconds` to see whether they land.",
+                self.how_it_ended()
+            )
+        });
+        // A failure to write is reported when the run is closed.
+        let _ = self.claim.write(&self.record);
     }
 
     /// How it ended, and its staged changes if they are yet to pass the gate.
@@ -128,7 +146,7 @@ impl Job {
         task::detach(move || drop(self.safeguards));
     }
 
-    fn is_sandboxed(&self) -> bool {
+    pub(crate) fn is_sandboxed(&self) -> bool {
         self.record.sandboxed
     }
 

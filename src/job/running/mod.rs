@@ -211,7 +211,7 @@ impl Job {
                 return Ok(());
             }
         };
-        self.process = Some(spawn::start(launch)?);
+        self.process = Some(spawn::start(&self.permitted.run.program, launch)?);
         Ok(())
     }
 
