@@ -14,7 +14,7 @@ mod values;
 
 pub(crate) use escapes::without_escapes;
 pub(crate) use keys::private_key_lines;
-pub(crate) use names::{is_opaque, opaque_runs, sounds_secret};
+pub(crate) use names::{is_opaque, opaque_runs, sounds_secret, without_number};
 pub(crate) use placeholder::{
     HIDDEN_FILE, MARKER, PLACEHOLDER, count_placeholders, masked_count_sentence,
     placeholder_refusal,

@@ -12,6 +12,7 @@ pub(crate) fn sounds_secret(name: &str) -> bool {
         "bearer",
         "cookie",
         "credential",
+        "passcode",
         "passphrase",
         "passwd",
         "password",
@@ -27,10 +28,17 @@ pub(crate) fn sounds_secret(name: &str) -> bool {
         let kind = Some(AhoCorasickKind::NoncontiguousNFA);
         AhoCorasick::builder().kind(kind).build(ANYWHERE).expect("a few short words")
     });
-    let name = name.to_ascii_lowercase();
-    let secret_part =
-        |part: &str| PARTS.contains(&part) || ENDINGS.iter().any(|ending| part.ends_with(ending));
+    let name = name.to_ascii_lowercase().replace("tokenizer", "");
+    let secret_part = |part: &str| {
+        let part = without_number(part);
+        PARTS.contains(&part) || ENDINGS.iter().any(|ending| part.ends_with(ending))
+    };
     FINDER.is_match(&name) || name.split(['-', '_', '.']).any(secret_part)
+}
+
+/// A word without the digits that end it, as in `KEY2`.
+pub(crate) fn without_number(word: &str) -> &str {
+    word.trim_end_matches(|c: char| c.is_ascii_digit())
 }
 
 /// Whether some of `text` is long and looks generated.

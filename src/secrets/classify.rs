@@ -29,7 +29,7 @@ pub(super) enum Selection {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Evidence {
     Nothing,
-    /// Its key sounds secret, as `TOKEN_STORAGE` does too.
+    /// Its key sounds secret, as `TOKEN_STORAGE` does too, or does not explain a generated value.
     SoundsSecret,
     /// Its key says that it is a token.
     Token,
@@ -40,8 +40,12 @@ pub(super) enum Evidence {
 impl Evidence {
     pub(super) fn of(key: &str, value: &str, selection: Selection) -> Self {
         if !is_secret_key(key) {
-            let is_credential =
-                belies_its_key(key, value, selection) && !key_names::is_for_others_to_know(key);
+            let is_unexplained = selection == Selection::AllButSettings
+                && is_opaque(value)
+                && !(value.contains("://") || is_path(value))
+                && !(names_a_setting(key) || key_names::is_published_by_bundlers(key));
+            let is_credential = (belies_its_key(key, value, selection) || is_unexplained)
+                && !key_names::is_for_others_to_know(key);
             return if is_credential { Self::SoundsSecret } else { Self::Nothing };
         }
         match selection {
@@ -89,7 +93,7 @@ impl FoundValues {
             }
             let is_credential = match evidence {
                 Evidence::Nothing => false,
-                Evidence::SoundsSecret => is_distinct || is_opaque(line),
+                Evidence::SoundsSecret => is_distinct && !shapes::is_name(line) || is_opaque(line),
                 // One such as `wordpress` is the project's name too, which its files are full of.
                 Evidence::Token | Evidence::Password => {
                     line.len() > 10 || !line.bytes().all(|byte| byte.is_ascii_lowercase())

@@ -1,17 +1,17 @@
 //! What the name of a key says about its value.
 
-use crate::masking::sounds_secret;
+use crate::masking::{sounds_secret, without_number};
 
 /// Last words of keys that describe something, as in `AUTH_MODE` and `kms_key_name`.
 const DESCRIBING_WORDS: &str = "algorithm arn audience count days dir directory driver enabled \
-    encoding expiration expires expiry file format hasher header home hours image issuer lang \
-    length level lifetime limit locale method minutes mode model module name path platform prefix \
-    provider rounds samesite schema scope seconds size sock socket tag timeout timezone ttl type \
-    tz version";
+    encoding engine expiration expires expiry file format hasher header home hours image issuer \
+    lang length level lifetime limit locale method minutes mode model module name path platform \
+    prefix provider providers rounds samesite schema scope seconds size sock socket tag timeout \
+    timezone tokenizer ttl type tz version";
 /// Last words of keys that name a setting, as in `AUTH_USER`, or only say whose secret it is, as
 /// in `PASSWORD_DB`.
-const OWNER_WORDS: &str = "bucket channel database db domain env environment in ms namespace \
-    profile project region stage target user username zone";
+const OWNER_WORDS: &str = "app backend bucket channel database db domain env environment in ms \
+    namespace profile project region stage target user username zone";
 /// Words that make a key secret whoever it belongs to.
 const CREDENTIAL_WORDS: &str = "pass passwd password pwd secret token";
 /// Bundlers put variables with these prefixes into the page, for every visitor to see.
@@ -20,7 +20,7 @@ const BROWSER_PREFIXES: [&str; 6] =
 /// Last words of keys that point to a secret and are none, as in `token_uri`.
 const REFERENCE_WORDS: &str = "endpoint host id ids uri url";
 /// Words that leave no doubt that the value is a password, as in `DB_PASS`.
-const PASSWORD_WORDS: &str = "pass passphrase passwd pwd";
+const PASSWORD_WORDS: &str = "pass passcode passphrase passwd pwd";
 /// Words before `key` that make it a table's column, as in `partition_key`.
 const COLUMN_WORDS: &str = "foreign hash partition primary range sort";
 
@@ -79,8 +79,9 @@ pub(super) fn is_published_by_bundlers(key: &str) -> bool {
 
 /// The last word that says what the value is, and not whose.
 fn subject(key: &str) -> &str {
-    let says_what = |word: &&str| !is_listed(OWNER_WORDS, word) && !is_listed("key", word);
-    words_from_last(key).find(says_what).unwrap_or_default()
+    let says_what =
+        |word: &&str| !word.is_empty() && !is_listed(OWNER_WORDS, word) && !is_listed("key", word);
+    words_from_last(key).map(without_number).find(says_what).unwrap_or_default()
 }
 
 pub(super) fn last_word(key: &str) -> &str {

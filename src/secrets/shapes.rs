@@ -1,7 +1,7 @@
 //! What a value looks like, whichever key it stands under.
 
 use super::key_names::{is_listed, words_from_last};
-use crate::masking::{PLACEHOLDER, is_opaque, sounds_secret};
+use crate::masking::{PLACEHOLDER, is_opaque, sounds_secret, without_number};
 
 /// Endings that tell a host from a file or a module.
 const HOST_ENDINGS: &str = "ai cloud co com internal io net org";
@@ -57,7 +57,7 @@ pub(super) fn is_number(value: &str) -> bool {
 /// Whether it is made of words, as `customer_id`, `UserCard` and `api-v2` are.
 pub(super) fn is_name(value: &str) -> bool {
     let is_plain_word = |word: &str| {
-        let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let letters = without_number(word);
         word.len() - letters.len() <= 1
             && letters.starts_with(|c: char| c.is_ascii_alphabetic())
             && is_word(letters)

@@ -138,6 +138,13 @@ fn a_value_is_a_credential_if_its_key_or_its_looks_leave_no_doubt() {
         ("DB_PASSWORD=correcthorsebattery", true),
         ("SECRET_KEY=correct-horse", true),
         ("API_KEY_STAGE=fake-Zq81x", true),
+        ("API_KEY2=fake-Zq81x", true),
+        ("DB_PASS2=Sunflower", true),
+        ("DB_PASS_2=Sunflower", true),
+        ("PASSCODE=84629173", true),
+        ("MAILER=fake-3ax6xnjp29jd6fds4gc373", true),
+        ("CLIENT_ID=fake-3ax6xnjp29jd6fds4gc373", false),
+        ("CACHE_KEY=products_v2", false),
         ("DB_PASSWORD=wordpress", false),
         ("TOKEN_STORAGE=localStorage", false),
         ("PUBLIC_API_KEY=fake-Zq81x", false),
@@ -178,6 +185,8 @@ fn a_stand_in_keeps_keys_and_plain_settings() {
         ENTRY=src/index.js\nSETTINGS=mysite.settings\nFLASK_APP=application.py\n\
         NODE_OPTIONS=--max-old-space-size=4096\nRUST_LOG=info,sqlx=warn\nPYTHONPATH=src:tests\n\
         ALLOWED_HOSTS=localhost,127.0.0.1\nAUTH_HEADER=X-Api-Key\n\
+        TOKENIZER=cl100k_base\nAUTH_PROVIDERS=google-oauth2\nQUART_APP=app:create_app\n\
+        SEARCH_ENGINE=elasticsearch\n\
         VITE_API_URL=https://api.example.org\nNEXT_PUBLIC_TITLE=\"My little shop\"\n";
     for (name, content, shown) in [
         (".env", &*format!("{settings}PASS=abc"), &*format!("{settings}PASS=#\n")),
