@@ -34,7 +34,8 @@ pub(super) fn read<'a>(reader: &mut PatchReader<'a>, first: bool) -> Result<File
     let start = reader.number();
     let mut headers = Headers::default();
     let mut has_exact_names = false;
-    if let Some(both) = reader.take_exact("diff --git ") {
+    let git_line = reader.take_exact("diff --git ");
+    if let Some(both) = git_line {
         let exact = git_names(both).filter(|(old, new)| old.get(2..) == new.get(2..));
         has_exact_names = exact.is_some() || both.ends_with('"');
         headers.names = exact.or_else(|| git_names(both.trim_end()));
@@ -52,6 +53,9 @@ pub(super) fn read<'a>(reader: &mut PatchReader<'a>, first: bool) -> Result<File
     if reader.has_names(0) {
         let mut header = |prefix| split_date(reader.take_exact(prefix).unwrap_or_default());
         let ((old, _), (new, date)) = (header("--- "), header("+++ "));
+        if let Some(names) = git_line.and_then(|both| git_names_with(both, old, new)) {
+            headers.git_names = Some(names);
+        }
         let (Some(old), Some(new)) = (file_name(old), file_name(new)) else {
             return Err(
                 reader.refuse_line(start, "starts a header whose file name cannot be read.")
@@ -139,8 +143,11 @@ impl Headers {
             // From `--no-prefix`, unless it was written by hand with one prefix on both sides.
             return self.has_index_line.then(|| git_new.clone());
         }
-        let name = without_letter(git_new)?;
-        (without_letter(git_old)? == name).then(|| name.to_owned())
+        // A file that is only modified may be one of two with the same name in different folders.
+        let without_prefix =
+            if self.created || self.deleted { without_folder } else { without_letter };
+        let name = without_prefix(git_new)?;
+        (without_prefix(git_old)? == name).then(|| name.to_owned())
     }
 
     fn target(self) -> Option<PatchTarget> {
@@ -169,6 +176,10 @@ fn without_letter(name: &str) -> Option<&str> {
     name.strip_prefix(['a', 'b', 'c', 'i', 'o', 'w', '1', '2'])?.strip_prefix('/')
 }
 
+fn without_folder(name: &str) -> Option<&str> {
+    Some(name.split_once('/')?.1)
+}
+
 /// Git's spelling of `name`, if the two differ only in trailing spaces.
 fn fuller(name: String, by_git: String) -> String {
     if name.trim_end() == by_git.trim_end() { by_git } else { name }
@@ -195,6 +206,14 @@ fn without_prefixes<'n>(old: &'n str, new: &'n str) -> (&'n str, &'n str) {
 fn git_names(both: &str) -> Option<(String, String)> {
     let (old, new) = both.split_at_checked(both.len() / 2)?;
     Some((unquote(old)?, unquote(new.strip_prefix(' ')?)?))
+}
+
+/// The names on a `diff --git` line that starts with `old` or ends with `new`, however long they are.
+fn git_names_with(both: &str, old: &str, new: &str) -> Option<(String, String)> {
+    let by_new = || Some((both.strip_suffix(new)?.strip_suffix(' ')?, new));
+    let by_old = || Some((old, both.strip_prefix(old)?.strip_prefix(' ')?));
+    let (old, new) = by_new().or_else(by_old)?;
+    unquote(old).zip(unquote(new))
 }
 
 /// The rest of a `---` or `+++` line, as its name and what follows. Pasting turns the tab into spaces.

@@ -295,6 +295,8 @@ fn gits_own_line_tells_the_prefixes_of_a_file_that_comes_or_goes() {
         ("b/three b/three", "new file mode 100644\n", "b/three", "three"),
         ("a/four a/four", git, "b/four", "four"),
         ("/dev/null b/fifth.x", git, "b/fifth.x", "fifth.x"),
+        ("old/six new/six", git, "new/six", "six"),
+        ("before/d/7 after/d/7", git, "after/d/7", "d/7"),
     ] {
         let sent =
             format!("diff --git {both}\n{headers}--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+1\n");
