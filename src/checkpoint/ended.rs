@@ -72,7 +72,8 @@ impl EndedRun {
                 self = self.without(&journaled, cancel)?;
             }
             if self.record.is_sandboxed {
-                others::remove_persons_git_work(&mut self.made, &self.view);
+                let (made, git) = (&mut self.made, &self.after.manifest.git);
+                others::remove_persons_git_work(made, git, &self.view, &self.hold, cancel)?;
             }
             if let Some(end) = self.record.ended_by {
                 others::remove_written_after(&mut self.made, end, &self.view);

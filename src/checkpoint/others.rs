@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::storage::linked_objects;
+use crate::base::{Cancel, Result};
 use crate::change::{CommandChange, Node, PathChange, merge_files};
-use crate::git::IndexedFiles;
+use crate::git::{GitBaseline, IndexedFiles};
 use crate::git_change::{ByteString, GitChange};
 use crate::journal::{LeftByChanges, PathSides};
-use crate::store::Content;
+use crate::store::{Content, Hold};
 use crate::sys::tree;
 use crate::workspace::{View, parent_folders};
 
@@ -69,20 +71,67 @@ fn is_same(journaled: &Node, seen: &Node) -> bool {
 
 /// For a command that could not write `.git`: what happened there is the person's work, and so
 /// are the files that they checked out, staged or committed.
-pub(super) fn remove_persons_git_work(made: &mut CommandChange, view: &View) {
+pub(super) fn remove_persons_git_work(
+    made: &mut CommandChange,
+    git_now: &GitBaseline,
+    view: &View,
+    hold: &Hold,
+    cancel: &Cancel,
+) -> Result<()> {
     let own_repository = made.git.take().and_then(|mut git| git.repositories.remove(""));
     let moved = own_repository.map(|repository| repository.index).filter(|it| !it.is_empty());
     let Some((moved, indexed)) = moved.and_then(|moved| Some((moved, IndexedFiles::read(view)?)))
     else {
-        return;
+        return Ok(());
     };
+    let index_move =
+        |entry: &PathChange| moved.get(&ByteString(indexed.name_of(entry.path.as_path())?));
     remove_where(made, |entry| {
-        let path = entry.path.as_path();
-        let index_move = indexed.name_of(path).and_then(|name| moved.get(&ByteString(name)));
-        index_move.is_some_and(|index_move| match entry.after {
+        index_move(entry).is_some_and(|index_move| match entry.after {
             Node::Absent => index_move.after.is_empty(),
-            _ => indexed.cover(path),
+            _ => indexed.cover(entry.path.as_path()),
         })
+    });
+    // A file that has changed again since is taken back only as far as their git had it.
+    let changed_again = made
+        .entries
+        .iter_mut()
+        .filter(|entry| !entry.before.is_folder() && index_move(entry).is_some());
+    let (blobs, mut entries): (Vec<_>, Vec<_>) = changed_again
+        .filter_map(|entry| {
+            let (blob, size) = indexed.last_seen_at(entry.path.as_path())?;
+            Some((blob, (entry, size)))
+        })
+        .unzip();
+    if blobs.is_empty() {
+        return Ok(());
+    }
+    let linked = linked_objects(view);
+    linked.update(git_now, cancel)?;
+    linked.read(&blobs, view, cancel, |at, blob| {
+        let ((entry, size), content) = (&mut entries[at], hold.add(blob, cancel)?);
+        // With another size, git has converted it, and the blob is not what the file held.
+        if content.size() == *size
+            && let (Node::File(_, access), _) | (_, Node::File(_, access)) =
+                (&entry.before, &entry.after)
+        {
+            entry.before = Node::File(content, *access);
+            entry.secret = view.guards().is_secret(entry.path.as_str());
+        }
+        Ok(())
+    })?;
+    remove_what_is_no_longer_new(made);
+    Ok(())
+}
+
+/// Removes the entries that change nothing, and the folders above a file that counts as old.
+fn remove_what_is_no_longer_new(made: &mut CommandChange) {
+    let files = made.entries.iter().filter(|entry| entry.before.content().is_some());
+    let needed: HashSet<String> =
+        files.flat_map(|entry| parent_folders(entry.path.as_str())).map(str::to_owned).collect();
+    made.entries.retain(|entry| {
+        entry.before != entry.after
+            && (entry.before.is_folder() || !needed.contains(entry.path.as_str()))
     });
 }
 

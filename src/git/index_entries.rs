@@ -76,6 +76,12 @@ impl<'a> IndexRow<'a> {
             && stamp.changed() == time(changed, changed_nanos)
     }
 
+    /// The size of the plain file that git last saw with this content, if it has seen one.
+    pub(super) fn size_on_disk(self) -> Option<u64> {
+        let [_, _, modified, _, _, _, mode, _, _, size] = self.stat();
+        (self.flags() == 0 && mode & 0o170_000 == 0o100_000 && modified != 0).then(|| size.into())
+    }
+
     pub(super) fn entry(self) -> IndexEntry {
         let flags = self.flags();
         IndexEntry {

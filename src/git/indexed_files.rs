@@ -38,6 +38,12 @@ impl<'a> IndexedFiles<'a> {
         self.placement.in_repository(path.as_os_str().as_encoded_bytes())
     }
 
+    /// The blob that git last read from `path` or wrote there, and the size that the file then had.
+    pub(crate) fn last_seen_at(&self, path: &Path) -> Option<(String, u64)> {
+        let row = self.entries.row(self.entries.positions_at(&self.name_of(path)?).next()?);
+        Some((row.entry().id, row.size_on_disk()?))
+    }
+
     /// Whether `path` is such a file, or a folder that holds some and nothing else.
     pub(crate) fn cover(&self, path: &Path) -> bool {
         let (root, bytes) = (self.view.workspace.dir(), path.as_os_str().as_encoded_bytes());

@@ -177,6 +177,35 @@ fn repeated_undo_passes_over_what_was_moved_aside() {
 }
 
 #[test]
+fn a_file_that_changed_after_the_persons_commit_goes_back_only_to_that_commit() {
+    let scratch = scratch();
+    scratch.write(".gitattributes", "converted text\n");
+    for name in ["old", "converted", "reset"] {
+        scratch.write(name, "first\n");
+    }
+    scratch.commit("first");
+    scratch.write("reset", "staged\n");
+    scratch.git(&["add", "reset"]);
+    let mut server = scratch.serve();
+    let edit = "for file in old new/file converted reset; do echo command >> $file; done";
+    let script = format!("touch own; {}; {edit}", until_there_is("go"));
+    let call = server.begin_call("shell_run", direct(&script));
+    wait_until("the command", || scratch.exists("own"));
+    for (name, text) in [("old", "mine\n"), ("new/file", "mine\n"), ("converted", "mine\r\n")] {
+        scratch.write(name, text);
+    }
+    scratch.git(&["reset", "-q"]);
+    scratch.git(&["add", "old", "new", "converted"]);
+    scratch.git(&["commit", "-qm", "second"]);
+    scratch.write("go", "");
+    server.reply(call).outcome("SUCCEEDED");
+
+    scratch.admin(&["undo", "--yes"]).ok();
+    let now = ["old", "new/file", "converted", "reset"].map(|name| scratch.read(name));
+    assert_eq!(now, ["mine\n", "mine\n", "first\n", "staged\n"]);
+}
+
+#[test]
 fn what_the_person_checks_out_or_commits_during_a_run_is_not_the_commands() {
     let scratch = scratch();
     scratch.write("gone/file", "old\n");
