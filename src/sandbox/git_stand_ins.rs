@@ -21,6 +21,18 @@ pub(super) fn show_with(layout: &mut Layout, file: &Path, lines: &str) -> Option
     Some(())
 }
 
+/// Where a `locked` file would keep git from pruning a worktree that only seems to be gone.
+pub(super) fn locks_for_hidden_worktrees(layout: &Layout, git_dir: &Path) -> Vec<PathBuf> {
+    let is_hidden = |own: &PathBuf| {
+        let marker = read_small_text(&own.join("gitdir")).map(|path| own.join(path.trim_end()));
+        let marker = marker.and_then(|marker| marker.canonicalize().ok());
+        marker.is_some_and(|marker| !layout.shows(&marker))
+    };
+    let listed = git_dir.join("worktrees").read_dir().into_iter().flatten().flatten();
+    let hidden = listed.map(|entry| entry.path()).filter(is_hidden);
+    hidden.map(|own| own.join("locked")).filter(|lock| !lock.exists()).collect()
+}
+
 /// A file with what the command left in `new`, but for the `lines` that it was shown there.
 pub(super) fn without_exclusions(lines: &str, new: &Path, hold: &Hold) -> Result<PathBuf> {
     let own = read_small_text(new).map(|edited| edited.replacen(lines, "", 1));

@@ -7,7 +7,9 @@ use std::{fs, io};
 
 use cap_std::fs::Dir;
 
-use super::git_stand_ins::{show_with, unreadable, with_credentials, without_exclusions};
+use super::git_stand_ins::{
+    locks_for_hidden_worktrees, show_with, unreadable, with_credentials, without_exclusions,
+};
 use super::layout::{Layer, Layout};
 use super::{overlays, probe, repository};
 use crate::base::{Cancel, Code, Result};
@@ -78,12 +80,21 @@ impl GitWrites {
         });
         let masked = masked_files(layout, root, in_git_dir);
         let mut exclusions = masked.exclusions(&baseline, |path| before.is_ignored(path, false));
+        let is_staged = |layout: &Layout, file: &Path| {
+            layout.is_writable(file) && file.starts_with(root)
+                || outside.as_ref().is_some_and(|folder| file.starts_with(folder))
+        };
         exclusions.retain(|file, lines| {
             lines.insert_str(0, HIDDEN_FILE);
-            let is_staged = layout.is_writable(file) && file.starts_with(root)
-                || outside.as_ref().is_some_and(|folder| file.starts_with(folder));
-            is_staged && show_with(layout, file, lines).is_some()
+            is_staged(layout, file) && show_with(layout, file, lines).is_some()
         });
+        for git_dir in baseline.git_dirs() {
+            for lock in locks_for_hidden_worktrees(layout, git_dir) {
+                if is_staged(layout, &lock) {
+                    show_with(layout, &lock, "it is outside the sandbox\n");
+                }
+            }
+        }
         if let Some(folder) = &outside {
             let overlay =
                 make_overlay(folder, layout.take_stand_ins(folder), hold).map_err(unreadable)?;
@@ -106,10 +117,17 @@ impl GitWrites {
         self.baseline.covers(&self.root.join(path))
     }
 
-    /// git makes and removes an empty `worktrees` folder in passing, which is no change.
-    pub(super) fn drop_empty_worktree_lists(&self, entries: &mut Vec<PathChange>) {
+    /// In passing, git makes and removes an empty `worktrees` folder, and trims the reflogs of
+    /// other worktrees. Neither is a change.
+    pub(super) fn drop_worktree_housekeeping(&self, entries: &mut Vec<PathChange>) {
         for git_dir in self.baseline.git_dirs().filter_map(|it| it.strip_prefix(&self.root).ok()) {
             let list = git_dir.join("worktrees");
+            entries.retain(|entry| {
+                let path = entry.path.as_path();
+                let is_reflog =
+                    path.ends_with("logs/HEAD") && path.ancestors().nth(3) == Some(&list);
+                !(is_reflog && entry.before.content().is_some() && entry.after.content().is_some())
+            });
             let is_only_list = |entry: &PathChange| {
                 let (before, after) = (&entry.before, &entry.after);
                 entry.path.as_path() == list

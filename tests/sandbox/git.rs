@@ -449,6 +449,21 @@ fn what_the_overlay_cannot_do_for_git_has_a_remedy_that_works() {
 }
 
 #[test]
+fn housekeeping_leaves_a_worktree_outside_the_sandbox_alone() {
+    let scratch = busy(AUTO);
+    person(&scratch, "git worktree add -q -b other ../other");
+    let mut server = scratch.serve();
+    let reply = staged(&mut server, "git worktree prune; git gc -q; git worktree list -v");
+    let reply = reply.outcome("SUCCEEDED");
+    assert_eq!(reply["changes"]["state"], "none");
+    assert!(reply.text("stdout").contains("locked: it is outside the sandbox"), "{reply}");
+    staged(&mut server, "git worktree unlock ../other; true").outcome("SUCCEEDED");
+    assert!(!person(&scratch, "git worktree list").contains("locked"));
+    person(&scratch, "rm -r ../other");
+    staged(&mut server, "git worktree prune").outcome("CHANGES_PENDING");
+}
+
+#[test]
 fn an_empty_list_of_worktrees_is_no_change() {
     let scratch = busy(AUTO);
     let mut server = scratch.serve();

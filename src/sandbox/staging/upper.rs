@@ -49,7 +49,7 @@ pub(in crate::sandbox) fn read_change(
     reader.read_folder(&top, "", false)?;
     let UpperReader { mut entries, disposable, left_out, .. } = reader;
     entries.extend(disposable.mode_changes);
-    area.git.drop_empty_worktree_lists(&mut entries);
+    area.git.drop_worktree_housekeeping(&mut entries);
     area.git.check_new_repositories(&entries)?;
     let made = CommandChange {
         run,
