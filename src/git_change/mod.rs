@@ -68,8 +68,19 @@ impl GitChange {
         let mut commits = lines.iter().filter(|line| describe::is_about_a_commit(line));
         match (commits.next(), commits.next()) {
             (Some(first), Some(_)) => Some(format!("{first} (and other commits come or go)")),
-            (only, _) => only.or(lines.first()).cloned(),
+            (Some(only), None) => Some(only.clone()),
+            // The lines of another repository are indented under a heading.
+            (None, _) => match lines.get(1).and_then(|line| line.strip_prefix("  ")) {
+                Some(first) if !self.changes_own_repository() => {
+                    Some(format!("{} {first}", lines[0]))
+                }
+                _ => lines.first().cloned(),
+            },
         }
+    }
+
+    fn changes_own_repository(&self) -> bool {
+        self.repositories.get("").is_some_and(|own| !own.is_empty())
     }
 
     /// Lines for a person. They hold text from the command, which the caller must escape.
@@ -96,6 +107,16 @@ mod tests {
         let refs = [("refs/heads/main".to_owned(), main)].into();
         let repository = RepositoryChange { refs, ..RepositoryChange::default() };
         GitChange { repositories: [(String::new(), repository)].into() }
+    }
+
+    #[test]
+    fn the_headline_of_another_repository_says_what_changed_there() {
+        let repository = moving_main("a", "b").repositories.remove("").unwrap();
+        let change = GitChange { repositories: [("lib".to_owned(), repository)].into() };
+        assert_eq!(
+            change.headline().unwrap(),
+            "In the repository lib: Move branch main from a to b"
+        );
     }
 
     #[test]

@@ -115,7 +115,8 @@ impl<'a> UndoPlan<'a> {
         if let Some(difference) = self.reset_git_dirs(data, find_difference)? {
             return Err(Code::Conflict.error(format!(
                 "{difference} has changed since {:.12} made that folder, and would be lost with \
-                 it, so nothing was changed. Undo the later changes to it first.",
+                 it, so nothing was changed. Undo the later changes to it first or, if they are \
+                 your own, delete the folder yourself.",
                 data.change_id
             )));
         }
