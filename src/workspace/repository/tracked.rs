@@ -12,7 +12,7 @@ use super::layout::RepositoryLayout;
 use crate::base::lock;
 use crate::sys::tree::{FileStamp, StampCheck};
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(in crate::workspace) struct TrackedPaths {
     bytes: Vec<u8>,
     /// Where each name is in `bytes`, in the order of the names.
@@ -104,32 +104,49 @@ struct CachedIndexes {
 struct CachedIndex {
     stamp: Option<FileStamp>,
     is_stamp_trusted: bool,
+    is_outdated: bool,
     tracked: Arc<TrackedPaths>,
 }
 
 impl TrackedCache {
-    /// Forgets each index that may have changed. The number rises whenever one is forgotten.
-    pub(in crate::workspace) fn refresh(&self) -> u64 {
+    /// Notes each index that may have changed.
+    pub(in crate::workspace) fn refresh(&self) {
+        for (repository, index) in &mut lock(&self.0).by_repository {
+            index.is_outdated |= !index.is_stamp_trusted || index.stamp != stamp_of(repository);
+        }
+    }
+
+    /// A number that has risen if any index that was read now tracks other paths. Git rewrites an
+    /// index far more often than that.
+    pub(in crate::workspace) fn generation(&self) -> u64 {
+        self.refresh();
         let mut cached = lock(&self.0);
-        let before = cached.by_repository.len();
-        cached.by_repository.retain(|repository, index| {
-            index.is_stamp_trusted && index.stamp == stamp_of(repository)
-        });
-        cached.generation += u64::from(cached.by_repository.len() < before);
+        let outdated = cached.by_repository.iter().filter(|(_, index)| index.is_outdated);
+        for repository in outdated.map(|(repository, _)| repository.clone()).collect::<Vec<_>>() {
+            cached.read(&repository);
+        }
         cached.generation
     }
 
     /// What `repository` tracks, as of the last [`Self::refresh`] or later.
     pub(in crate::workspace) fn get(&self, repository: &RepositoryLayout) -> Arc<TrackedPaths> {
         let mut cached = lock(&self.0);
-        if let Some(index) = cached.by_repository.get(repository) {
-            return index.tracked.clone();
+        match cached.by_repository.get(repository) {
+            Some(index) if !index.is_outdated => index.tracked.clone(),
+            _ => cached.read(repository),
         }
+    }
+}
+
+impl CachedIndexes {
+    fn read(&mut self, repository: &RepositoryLayout) -> Arc<TrackedPaths> {
         let (check, stamp) = (StampCheck::begin(), stamp_of(repository));
         let is_stamp_trusted = stamp.is_none_or(|stamp| check.trusted(stamp).is_some());
         let tracked = Arc::new(TrackedPaths::read(repository));
-        let index = CachedIndex { stamp, is_stamp_trusted, tracked: tracked.clone() };
-        cached.by_repository.insert(repository.clone(), index);
+        let index =
+            CachedIndex { stamp, is_stamp_trusted, is_outdated: false, tracked: tracked.clone() };
+        let old = self.by_repository.insert(repository.clone(), index);
+        self.generation += u64::from(old.is_some_and(|old| old.tracked != tracked));
         tracked
     }
 }

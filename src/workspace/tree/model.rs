@@ -213,7 +213,7 @@ impl TreeModel {
     ) -> Result<ScannedTree> {
         let is_complete = extent == ScanExtent::Everything || self.latest.is_none();
         let complete_as_of = Some(Instant::now()).filter(|_| is_complete);
-        let tracked_generation = reader.tracked.refresh();
+        let tracked_generation = reader.tracked.generation();
         let basis = self.latest.as_ref().and_then(|old| {
             let holds =
                 Arc::ptr_eq(&old.guards, guards) && old.tracked_generation == tracked_generation;
