@@ -26,6 +26,13 @@ echo "${0##*/} $first" >>/started-4f1c9e
 echo 'no x q[$(x)]'
 "#;
 
+/// Stands in for the wrapper that `command time` and `nice time` start, which many systems lack.
+const TIME: &str = r#"#!/bin/sh
+[ "$1" != -p ] || shift
+[ "$1" != -- ] || shift
+exec "$@"
+"#;
+
 /// Each byte above 127 stands for one of these, so that most inputs are dense in syntax.
 const PIECES: &[&str] = &[
     "a ",
@@ -129,8 +136,10 @@ static WORLD: LazyLock<World> = LazyLock::new(|| {
     fs::create_dir_all(folder.join("workspace")).unwrap();
     let folder = folder.canonicalize().unwrap();
     fs::write(folder.join("config.yaml"), RULES).unwrap();
-    fs::write(folder.join("stub"), STUB).unwrap();
-    fs::set_permissions(folder.join("stub"), fs::Permissions::from_mode(0o755)).unwrap();
+    for (name, script) in [("stub", STUB), ("time", TIME)] {
+        fs::write(folder.join(name), script).unwrap();
+        fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
     let roots =
         Roots { workspace: folder.join("workspace"), state: StateRoot::at(&folder.join("state")) };
     let config = Config::load(None, &folder, &roots.workspace, Overrides::default()).unwrap();
@@ -186,6 +195,7 @@ fn started(line: &str, folder: &std::path::Path) -> Vec<String> {
     for name in ["a", "g", "x", "no"] {
         bwrap.arg("--ro-bind").arg(&stub).arg(format!("/bin/{name}"));
     }
+    bwrap.arg("--ro-bind").arg(folder.join("time")).arg("/bin/time");
     bwrap.arg("--bind").arg(&log).arg(LOG);
     bwrap.args([
         "--size", "1048576", "--tmpfs", "/w", "--dir", "/w/no", "--dir", "/w/x", "--dir", "/w/-v",
