@@ -32,15 +32,19 @@ pub fn assert_flat(
     round: impl Fn(&mut super::Client, usize),
 ) {
     let pid = server.pid();
+    let in_use = || (memory_kib(pid, "RssAnon"), open_entries(pid, "fd"));
     let warm = rounds.div_ceil(10);
     (0..warm).for_each(|number| round(server, number));
     server.ping();
-    let before = (memory_kib(pid, "RssAnon"), open_entries(pid, "fd"));
+    let before = in_use();
     (warm..warm + rounds).for_each(|number| round(server, number));
     server.ping();
-    let after = (memory_kib(pid, "RssAnon"), open_entries(pid, "fd"));
+    println!("after the last reply, KiB and descriptors are {:?}", in_use());
+    // Clean-up goes on after a reply, and holds files open until it is done. A leak stays.
+    let after = super::wait_for(&format!("KiB and descriptors to return to {before:?}"), || {
+        Some(in_use()).filter(|after| after.0 <= before.0 + 1024 && after.1 <= before.1)
+    });
     println!("{rounds} rounds: KiB and descriptors went from {before:?} to {after:?}");
-    assert!(after.0 <= before.0 + 1024 && after.1 <= before.1);
 }
 
 /// Runs `work` for each item on a thread of its own, all released together.
