@@ -5,6 +5,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::mocks::{WebServer, in_private_network};
+use crate::support::stress::open_entries;
 use crate::support::{Client, LEGACY, Reply, Scratch, run, wait_until};
 use crate::{ALLOW, Sandbox, scratch};
 
@@ -196,14 +197,11 @@ fn connections_are_bounded_and_end_with_the_command() {
     in_private_network(|| {
         let (_web, scratch) = (WebServer::start(80), listing("[mirror.test]"));
         let mut server = scratch.serve();
-        let threads = |server: &Client| {
-            std::fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().count()
-        };
         let flood = "held = [connect() for _ in range(127)]\n\
                      for one in held: one.sendall(b'CONNECT mirror.test:80 HTTP/1.1\\r\\n\\r\\n'); one.recv(99)\n\
                      print(connect().recv(999).decode())";
         assert!(talk(&mut server, flood).text("stdout").contains("128 connections at most"));
-        wait_until("the proxy's threads to end", || threads(&server) < 20);
+        wait_until("the proxy's threads to end", || open_entries(server.pid(), "task") < 20);
     });
 }
 

@@ -11,9 +11,17 @@ pub fn size(quick: usize, long: usize) -> usize {
     }
 }
 
-/// A line of `/proc/PID/status` that counts KiB, such as `RssAnon` or the peak `VmHWM`.
+/// Checks the most memory that the process has held at any time.
 #[cfg(target_os = "linux")]
-pub fn memory_kib(pid: u32, field: &str) -> usize {
+#[track_caller]
+pub fn assert_peak_memory_below(pid: u32, mib: usize) {
+    let peak = memory_kib(pid, "VmHWM") >> 10;
+    assert!(peak < mib, "the server grew to {peak} MiB, past {mib}");
+}
+
+/// A line of `/proc/PID/status` that counts KiB.
+#[cfg(target_os = "linux")]
+fn memory_kib(pid: u32, field: &str) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
     line.split_whitespace().nth(1).unwrap().parse().unwrap()

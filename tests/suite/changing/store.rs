@@ -65,9 +65,7 @@ fn a_large_change_is_not_held_in_memory() {
     }
     edit(&mut server, json!([moving("d", "e")])).outcome("SUCCEEDED");
     edit(&mut server, json!([deleting("e")])).outcome("SUCCEEDED");
-    let status = scratch.read(format!("/proc/{}/status", server.pid()));
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    assert!(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 64 << 10, "{peak}");
+    crate::support::stress::assert_peak_memory_below(server.pid(), 64);
     scratch.admin(&["rewind", "--since", "1h", "--yes"]).ok();
     assert!(scratch.bytes("d/47") == vec![47; 2 << 20]);
 }

@@ -143,5 +143,5 @@ fn thousands_of_ignore_files_and_a_huge_one_are_honoured_in_little_memory() {
     let mut server = scratch.serve();
     assert_eq!(text_files(&mut server), ["gen/50000.txt", "kept.txt"]);
     #[cfg(target_os = "linux")]
-    assert!(peak_mib(&server) < 64, "{} MiB", peak_mib(&server));
+    crate::support::stress::assert_peak_memory_below(server.pid(), 64);
 }

@@ -56,11 +56,3 @@ fn pages(server: &mut Client, tool: &str, mut arguments: Value) -> Vec<Reply> {
 fn with_small_results() -> Scratch {
     Scratch::with_config("tools: {max-result-bytes: 1024}")
 }
-
-/// The most memory that the server has held, in MiB.
-#[cfg(target_os = "linux")]
-fn peak_mib(server: &Client) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    peak.trim().trim_end_matches(" kB").parse::<u64>().unwrap() >> 10
-}

@@ -182,7 +182,7 @@ fn memory_stays_flat_on_one_huge_line() {
         "needle\n"
     );
     assert_eq!(server.call(READ, json!({"path": "f"}))["next_byte"], 38_999);
-    assert!(peak_mib(&server) < 64);
+    crate::support::stress::assert_peak_memory_below(server.pid(), 64);
 }
 
 #[cfg(target_os = "linux")]

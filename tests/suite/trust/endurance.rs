@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
-use crate::support::stress::{assert_flat, bytes_in, memory_kib, open_entries, size};
+use crate::support::stress::{assert_flat, assert_peak_memory_below, bytes_in, open_entries, size};
 use crate::support::{MODERN, Reply, Scratch, Value, json, wait_for, wait_until_gone};
 
 /// One round is a hundred calls.
@@ -140,8 +140,7 @@ fn a_client_that_stops_reading_freezes_no_timeout_and_loses_no_reply() {
     }
     answered.sort_unstable();
     assert!(answered.into_iter().eq(0..=READS));
-    let peak = memory_kib(server.0.id(), "VmHWM");
-    assert!(peak < 64 << 10, "{peak} KiB: the queue is unbounded");
+    assert_peak_memory_below(server.0.id(), 64);
     drop(writer.join().unwrap());
     assert_eq!(server.exit_code(), Some(0));
 }
@@ -196,5 +195,5 @@ fn a_flood_of_requests_is_answered_in_order_by_one_thread() {
     let _stdin = writer.join().unwrap();
     // The loop, and idle threads that did the recovery and the clean-up at the start.
     assert!(open_entries(server.0.id(), "task") <= 3);
-    assert!(memory_kib(server.0.id(), "VmHWM") < 64 << 10);
+    assert_peak_memory_below(server.0.id(), 64);
 }

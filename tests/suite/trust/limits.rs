@@ -12,10 +12,7 @@ const MIB: usize = 1 << 20;
 fn carries_on_within(server: &mut Client, mib: usize) {
     server.ping();
     #[cfg(target_os = "linux")]
-    {
-        let peak = crate::support::stress::memory_kib(server.pid(), "VmHWM") >> 10;
-        assert!(peak < mib, "the server grew to {peak} MiB, past {mib}");
-    }
+    crate::support::stress::assert_peak_memory_below(server.pid(), mib);
     #[cfg(not(target_os = "linux"))]
     let _ = mib;
 }
