@@ -71,18 +71,18 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
 
 /// Runs `rename`, again for up to a second if Windows refuses. It does so while any other program has
 /// the file open, and readers, indexers and virus scanners all do for a moment.
-pub(crate) fn retry_while_in_use(mut rename: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn retry_while_in_use(mut attempt: impl FnMut() -> io::Result<()>) -> io::Result<()> {
     /// `ERROR_ACCESS_DENIED` and `ERROR_SHARING_VIOLATION`.
     const IN_USE: [Option<i32>; 2] = [Some(5), Some(32)];
     for pause in 1..45 {
-        match rename() {
+        match attempt() {
             Err(error) if cfg!(windows) && IN_USE.contains(&error.raw_os_error()) => {
                 std::thread::sleep(Duration::from_millis(pause));
             }
             result => return result,
         }
     }
-    rename()
+    attempt()
 }
 
 /// Starts writing `file` out, and frees the memory that caches what has been written. It is a hint,

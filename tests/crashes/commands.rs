@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use crate::changes::recorded;
 use crate::faults::{Victim, at_many_points, outcome};
+use crate::intercept::Response;
 use crate::state::{AUTHOR, files, person};
 use crate::support::{Node, Scratch, Value, json, run, tree};
 
@@ -87,6 +88,33 @@ fn staging_and_landing_a_commit() {
             assert_eq!(state(scratch), *OLD);
         }
     });
+}
+
+#[test]
+fn a_full_disk_leaves_no_lock_that_keeps_the_persons_git_out() {
+    const LOCK: &str = "/.git/index.lock";
+    const DRAFT: &str = "/.git/index.toolhub-";
+    // Which calls fail on which file, and how many times at most.
+    for (failing, most_failures) in [
+        (&[("write", DRAFT), ("write", LOCK)][..], usize::MAX),
+        (&[("link", LOCK), ("write", LOCK)], usize::MAX),
+        (&[("unlink", LOCK)], 1),
+        (&[("unlink", LOCK)], usize::MAX),
+    ] {
+        let (scratch, mut failures) = (project(AUTO), 0);
+        let ran = Victim::call("shell_run", sh(SCRIPT)).run(&scratch, |call| {
+            let is_on = |file: &str| call.arguments.iter().any(|path| path.contains(file));
+            let is_chosen = failing.iter().any(|&(name, file)| call.name == name && is_on(file));
+            if !is_chosen || failures == most_failures {
+                return Response::Proceed;
+            }
+            failures += 1;
+            Response::DiskFull
+        });
+        assert!(ran.stdout.contains("No space left on device"), "{failing:?}: {ran:#?}");
+        recover(&scratch);
+        assert_eq!(state(&scratch), *OLD, "{failing:?}: {ran:#?}");
+    }
 }
 
 #[test]

@@ -52,8 +52,8 @@ pub(crate) fn is_change_landed(change: &GitChange, view: &View) -> Result<bool> 
     let context = GitContext::new(view, &cancel);
     for (folder, one) in &change.repositories {
         let planned = context.locate(folder).and_then(|location| {
-            remove_if_stale(&location.git_dir.join("index.lock"));
-            remove_if_stale(&location.common_dir.join("config.lock"));
+            remove_if_stale(&location.git_dir.join("index.lock"))?;
+            remove_if_stale(&location.common_dir.join("config.lock"))?;
             Landing::plan(&context, folder, location, one)
         });
         match planned {
@@ -85,7 +85,8 @@ fn land(change: &GitChange, view: &View) -> Result<()> {
         }
         landings.push(Landing::plan(&context, folder, location, one)?);
     }
-    landings.iter().try_for_each(Landing::carry_out)
+    landings.iter().try_for_each(Landing::carry_out)?;
+    locks.into_iter().try_for_each(GitLock::release)
 }
 
 /// Takes back whatever of one repository's change has landed, unless it has moved on since.

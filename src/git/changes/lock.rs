@@ -10,12 +10,14 @@ use std::time::{Duration, Instant};
 
 use super::context::failed;
 use crate::base::{Code, Result};
+use crate::sys::files;
 
 const MARKER: &[u8] = b"mcp-toolhub is landing a change\n";
 const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct GitLock {
-    path: PathBuf,
+    /// `None` once it has been released.
+    path: Option<PathBuf>,
     _file: File,
 }
 
@@ -24,11 +26,11 @@ impl GitLock {
         let (path, began) = (folder.join(format!("{name}.lock")), Instant::now());
         while began.elapsed() < LOCK_TIMEOUT {
             match create(&path) {
-                Ok(file) => return Ok(Self { path, _file: file }),
+                Ok(file) => return Ok(Self { path: Some(path), _file: file }),
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
                     return Err(failed("lock")(error));
                 }
-                Err(_) if remove_if_stale(&path) => {}
+                Err(_) if remove_if_stale(&path)? => {}
                 Err(_) => std::thread::sleep(Duration::from_millis(10)),
             }
         }
@@ -37,11 +39,24 @@ impl GitLock {
              remove that file."
         )))
     }
+
+    /// A lock that stays keeps the person's git out, so failing to remove it is an error.
+    pub(super) fn release(mut self) -> Result<()> {
+        self.path.take().map_or(Ok(()), |path| remove(&path))
+    }
 }
 
 impl Drop for GitLock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        // The landing has failed already, and taking it back removes a lock that stays.
+        let _ = self.path.as_deref().map(remove);
+    }
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match files::retry_while_in_use(|| fs::remove_file(path)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(failed("unlock")),
     }
 }
 
@@ -56,18 +71,23 @@ fn create(path: &Path) -> io::Result<File> {
         .and_then(mark)
         .and_then(|file| fs::hard_link(&draft, path).map(|()| file));
     let _ = fs::remove_file(&draft);
-    linked.or_else(|_| mark(File::create_new(path)?))
+    // A lock without its marker would pass for git's own, and nothing would ever remove it.
+    linked.or_else(|_| mark(File::create_new(path)?).inspect_err(|_| drop(remove(path))))
 }
 
-pub(super) fn remove_if_stale(path: &Path) -> bool {
+/// Removes the lock if a landing left it behind, and says whether it did.
+pub(super) fn remove_if_stale(path: &Path) -> Result<bool> {
     let Some(file) =
         Some(path).filter(|path| path.is_file()).and_then(|path| File::open(path).ok())
     else {
-        return false;
+        return Ok(false);
     };
     let mut text = Vec::new();
-    (&file).take(64).read_to_end(&mut text).is_ok()
+    let is_stale = (&file).take(64).read_to_end(&mut text).is_ok()
         && text == MARKER
-        && file.try_lock().is_ok()
-        && fs::remove_file(path).is_ok()
+        && file.try_lock().is_ok();
+    if is_stale {
+        remove(path)?;
+    }
+    Ok(is_stale)
 }
