@@ -13,3 +13,5 @@ pub(crate) const LIVE_REQUESTS: usize = 256;
 pub(crate) const RUNNING_COMMANDS: usize = 32;
 pub(crate) const CALLS_IN_FLIGHT: usize = 256;
 pub(crate) const LOG_BYTES: usize = 256 * MIB;
+/// Of a sparse file that a command made. Reading takes as long for holes as for data.
+pub(crate) const LARGEST_HOLES: u64 = 256 * MIB as u64;

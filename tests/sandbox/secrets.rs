@@ -24,6 +24,26 @@ fn a_masked_dotenv_keeps_its_keys_and_plain_settings() {
 }
 
 #[test]
+fn a_build_that_holds_a_placeholder_does_not_replace_the_real_one() {
+    let scratch = scratch();
+    scratch.write(".gitignore", ".env\ndist\nbuild\n");
+    scratch.commit("Start");
+    scratch.write(".env", "TOKEN=fake-Zq81x\n");
+    scratch.write("dist/app.js", "key=fake-Zq81x\n");
+    let (before, mut server) = (scratch.tree(), scratch.serve());
+    for (build, path) in [
+        (". ./.env; echo key=$TOKEN > dist/app.js", "dist/app.js"),
+        ("rm -r dist; mkdir -p dist/a; cp .env dist/a/.env", "dist/a/.env"),
+        ("mkdir build; mv .env build/settings", "build/settings"),
+    ] {
+        server.inside(build).outcome("CHANGES_REFUSED").says(path).says("sandboxed: false");
+        assert!(scratch.tree() == before, "{build}");
+    }
+    server.can(". ./.env; mkdir dist/cache; echo $TOKEN > dist/cache/inputs; echo a > dist/a.js");
+    assert_eq!(scratch.read("dist/a.js"), "a\n");
+}
+
+#[test]
 fn a_secret_in_a_file_that_still_waits_for_approval_is_masked() {
     let scratch = scratch();
     let reply = scratch.serve().inside("echo KEY=fake-Nw$((40 + 2))x | tee .env");

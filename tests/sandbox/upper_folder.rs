@@ -75,6 +75,18 @@ fn a_judged_file_keeps_no_other_name_in_a_disposable_folder() {
 }
 
 #[test]
+fn every_name_of_a_hard_linked_file_keeps_its_mode() {
+    let scratch = scratch();
+    let link = "ln old a; mkdir node_modules; echo x > b; ln b c; ln b node_modules/d; chmod 444 b";
+    let mut server = serve_unprivileged(&scratch);
+    server.can("echo old > old; chmod 444 old");
+    server.can(link);
+    for path in ["old", "a", "b", "c", "node_modules/d"] {
+        assert_eq!(scratch.mode(path), 0o444, "{path}");
+    }
+}
+
+#[test]
 fn times_and_modes_land_and_the_top_folder_keeps_its_mode() {
     let scratch = scratch();
     scratch.write("kept", "same\n");

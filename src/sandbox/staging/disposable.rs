@@ -1,6 +1,6 @@
 //! Turns what a command did in a disposable folder into as few renames as will land it.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use cap_std::fs::Dir;
@@ -105,7 +105,7 @@ impl<'a> DisposableMoves<'a> {
                 self.add_folder(folder, &path, Access::of(&about), false)?;
             } else if !about.is_file() && !about.is_symlink() {
                 self.add_deletion(&path);
-            } else if about.is_symlink() || !self.is_mask(folder, &path, Access::of(&about))? {
+            } else if about.is_symlink() || !self.is_mask(folder, &path)? {
                 self.add_move(folder, &path);
             }
         }
@@ -113,18 +113,17 @@ impl<'a> DisposableMoves<'a> {
     }
 
     /// Whether this file is only a copy of a mask. One that was edited is refused.
-    fn is_mask(&self, parent: &Dir, path: &Path, access: Access) -> Result<bool> {
+    fn is_mask(&self, parent: &Dir, path: &Path) -> Result<bool> {
         let Some(mask) = self.area.masks.get(path) else {
             return Ok(false);
         };
-        let name = Path::new(path.file_name().unwrap_or_default());
-        folders::set_mode(parent, name, access.mode | 0o400).map_err(unreadable(path))?;
-        let placeholders = parent.open(name).and_then(masking::count_placeholders);
-        if placeholders.map_err(unreadable(path))? == 0 {
+        let open = || folders::read_by_force(parent, path.file_name().unwrap_or_default());
+        if open().and_then(masking::count_placeholders).map_err(unreadable(path))? == 0 {
             return Ok(false);
         }
-        let has_its_size = parent.metadata(name).is_ok_and(|it| it.len() == mask.len() as u64);
-        if has_its_size && parent.read(name).is_ok_and(|bytes| bytes == *mask) {
+        let mut start = Vec::new();
+        let read = open().and_then(|file| file.take(mask.len() as u64 + 1).read_to_end(&mut start));
+        if read.is_ok() && start == *mask {
             return Ok(true);
         }
         Err(masking::placeholder_refusal(path.to_string_lossy()))

@@ -1,6 +1,7 @@
 //! Staging: the command gets a copy-on-write view of the workspace, and what it wrote to the
 //! overlay's upper folder becomes an ordinary change.
 
+mod built_files;
 mod disposable;
 mod folders;
 mod obstacles;

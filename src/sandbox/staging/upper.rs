@@ -8,9 +8,10 @@ use std::time::{Duration, SystemTime};
 
 use cap_std::fs::{Dir, Metadata};
 
+use super::built_files;
 use super::disposable::DisposableMoves;
 use super::folders::StagingArea;
-use crate::base::limits::MIB;
+use crate::base::limits::{LARGEST_HOLES, MIB};
 use crate::base::{Cancel, Code, Digest, Result, ToolError, escape};
 use crate::change::{Change, CommandChange, CommandOrigin, Disk, Node, PathChange};
 use crate::store::Content;
@@ -21,8 +22,6 @@ use crate::workspace::{RelPath, View};
 
 /// Each level holds a descriptor open.
 const DEEPEST: usize = 100;
-/// Hashing and copying a file takes as long for its holes as for its data.
-const LARGEST_HOLES: u64 = 256 * MIB as u64;
 /// A ctime further ahead than this comes from a clock that has been set back since.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
@@ -48,6 +47,14 @@ pub(in crate::sandbox) fn read_change(
         .map_err(unreadable("."))?;
     reader.read_folder(&top, "", false)?;
     let UpperReader { mut entries, disposable, left_out, .. } = reader;
+    if !area.masks.is_empty() {
+        built_files::refuse_new_placeholders(
+            &disposable.moves,
+            &top,
+            view.workspace.dir(),
+            cancel,
+        )?;
+    }
     entries.extend(disposable.mode_changes);
     area.git.drop_worktree_housekeeping(&mut entries);
     area.git.check_new_repositories(&entries)?;
@@ -198,13 +205,14 @@ impl UpperReader<'_> {
             )));
         }
         let access = Access::of(about);
-        if access.mode & 0o600 != 0o600 {
-            folders::set_mode(parent, name.as_ref(), access.mode | 0o600).map_err(&failed)?;
-        }
         // Its other name may be in a disposable folder, where a later write goes unjudged.
         let content = if folders::has_other_names(about) {
-            self.area.hold.add(parent.open(name).map_err(failed)?, self.cancel)?
+            let file = folders::read_by_force(parent, name).map_err(failed)?;
+            self.area.hold.add(file, self.cancel)?
         } else {
+            if access.mode & 0o600 != 0o600 {
+                folders::set_mode(parent, name.as_ref(), access.mode | 0o600).map_err(failed)?;
+            }
             folders::strip_overlay_attributes(parent, name);
             Content::of_file(self.area.upper().join(path.as_path()), self.cancel)?
         };

@@ -63,6 +63,7 @@ pub(crate) mod folders {
         mount_inside(&Path) -> Option<PathBuf> = None;
         open_by_force(&Dir, &OsStr) -> io::Result<Dir> = unsupported();
         open_folder(&Dir, &Path) -> io::Result<Dir> = unsupported();
+        read_by_force(&Dir, &OsStr) -> io::Result<cap_std::fs::File> = unsupported();
         set_mode(&Dir, &Path, u32) -> io::Result<()> = unsupported();
         strip_overlay_attributes(&Dir, &OsStr);
     }

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use cap_std::fs::{Dir, FileTypeExt, Metadata, MetadataExt};
+use cap_std::fs::{Dir, File, FileTypeExt, Metadata, MetadataExt};
 use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags};
 
 use super::descriptors::{descriptor_path, open_without_links};
@@ -115,6 +115,17 @@ pub(crate) fn open_by_force(parent: &Dir, name: &OsStr) -> io::Result<Dir> {
         set_mode(parent, name.as_ref(), mode | 0o700)?;
     }
     open_folder(parent, name.as_ref())
+}
+
+/// Opens a regular file to read it. Its mode stays as it is, since its other names share that.
+pub(crate) fn read_by_force(parent: &Dir, name: &OsStr) -> io::Result<File> {
+    let mode = parent.symlink_metadata(name)?.mode() & 0o7777;
+    if mode & 0o400 != 0 {
+        return parent.open(name);
+    }
+    set_mode(parent, name.as_ref(), mode | 0o400)?;
+    let file = parent.open(name);
+    set_mode(parent, name.as_ref(), mode).and(file)
 }
 
 pub(crate) fn open_folder(base: &Dir, path: &Path) -> io::Result<Dir> {
