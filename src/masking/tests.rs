@@ -29,6 +29,20 @@ fn a_value_is_found_however_it_is_spelt() {
     assert_eq!(masked(&knowing(&long), format!("<{long}>")), "<#>");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_value_is_found_however_a_shell_quotes_it() {
+    for value in ["fake$3xyz", "fake's `pass` \"x\"", "#fake\\(a),b!*?~=%@+", "~fa{k}e[1]^;<>|&#"] {
+        let print =
+            r#"export -p | grep ' V='; printf '%q\n' "$V"; set | grep ^V=; sh -c set | grep ^V="#;
+        let printed =
+            std::process::Command::new("bash").args(["-c", print]).env("V", value).output();
+        let shown = masked(&knowing(value), printed.unwrap().stdout);
+        let bare = shown.replace(['\'', '"', '\\'], "");
+        assert_eq!(bare, "declare -x V=#\n#\nV=#\nV=#\n", "{value}");
+    }
+}
+
 #[test]
 fn tokens_are_masked_and_their_lookalikes_are_not() {
     let body = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6";

@@ -197,8 +197,8 @@ fn pieces(value: &[u8]) -> impl Iterator<Item = &[u8]> {
     value.chunks_exact(LONGEST_PIECE).chain([last]).filter(|piece| piece.len() >= SHORTEST_VALUE)
 }
 
-/// A value as it is, in a JSON string, in a URL, inside base64, and in other encodings. NULs are
-/// left out, since a search passes over them.
+/// A value as it is, in a JSON string, in a URL, as shells quote it, inside base64, and in other
+/// encodings. NULs are left out, since a search passes over them.
 fn spellings(value: &str) -> HashSet<Vec<u8>> {
     let json = serde_json::Value::from(value).to_string();
     let mut all = HashSet::from([
@@ -208,10 +208,25 @@ fn spellings(value: &str) -> HashSet<Vec<u8>> {
         value.encode_utf16().flat_map(u16::to_le_bytes).filter(|&byte| byte != 0).collect(),
         value.encode_utf16().flat_map(u16::to_be_bytes).filter(|&byte| byte != 0).collect(),
     ]);
+    all.extend(shell_spellings(value).map(String::into_bytes));
     for aligned in (0..3).filter_map(|skipped| value.as_bytes().get(skipped..)) {
         if aligned.len() >= SHORTEST_VALUE {
             all.insert(STANDARD_NO_PAD.encode(&aligned[..aligned.len() / 3 * 3]).into_bytes());
         }
     }
     all
+}
+
+/// A value between double quotes, as a bare word, and in the two ways between single quotes.
+fn shell_spellings(value: &str) -> [String; 4] {
+    let with_backslashes = |specials: &str| {
+        let escaped = value.chars().flat_map(|c| [specials.contains(c).then_some('\\'), Some(c)]);
+        escaped.flatten().collect()
+    };
+    [
+        with_backslashes("\"$\\`"),
+        with_backslashes(" !\"$&'()*,;<>?[\\]^`{|}"),
+        value.replace('\'', r"'\''"),
+        value.replace('\'', r#"'"'"'"#),
+    ]
 }

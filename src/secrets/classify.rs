@@ -41,9 +41,9 @@ impl Evidence {
     pub(super) fn of(key: &str, value: &str, selection: Selection) -> Self {
         if !is_secret_key(key) {
             let is_unexplained = selection == Selection::AllButSettings
-                && is_opaque(value)
+                && (is_opaque(value) || shapes::has_generated_word(value))
                 && !(value.contains("://") || is_path(value))
-                && !(names_a_setting(key) || key_names::is_published_by_bundlers(key));
+                && !explains_a_generated_value(key);
             let is_credential = (belies_its_key(key, value, selection) || is_unexplained)
                 && !key_names::is_for_others_to_know(key);
             return if is_credential { Self::SoundsSecret } else { Self::Nothing };
@@ -76,6 +76,12 @@ impl FoundValues {
         self.add_embedded(value);
         if selection != Selection::Named && value.contains("://") {
             self.add_opaque_words(value);
+            if !explains_a_generated_value(key) {
+                // Many services take their key as a part of the address.
+                for part in shapes::parts_after_host(value).filter(|part| is_opaque(part)) {
+                    self.add(part, Evidence::SoundsSecret);
+                }
+            }
         }
     }
 
@@ -129,6 +135,10 @@ impl FoundValues {
     pub(super) fn add_opaque_words(&mut self, text: &str) {
         opaque_runs(text).for_each(|run| self.add(&text[run], Evidence::Nothing));
     }
+}
+
+fn explains_a_generated_value(key: &str) -> bool {
+    names_a_setting(key) || key_names::is_published_by_bundlers(key)
 }
 
 /// Whether a value is to be kept from the agent, however short it is.

@@ -177,3 +177,18 @@ pub(super) fn parameters(text: &str) -> impl Iterator<Item = (&str, &str)> {
         .filter(move |(key, _)| is_key(key))
         .map(|(key, value)| (key, value.trim_matches(['"', '\''])))
 }
+
+/// Whether a word of it is too long and too irregular for a name such as `OAuth2Provider`.
+pub(super) fn has_generated_word(value: &str) -> bool {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
+        word.len() >= 10
+            && word.bytes().filter(u8::is_ascii_digit).count() >= 2
+            && looks_like_credential(word)
+    })
+}
+
+/// The segments of the path, and the keys and values of the query, of each URL in `text`.
+pub(super) fn parts_after_host(text: &str) -> impl Iterator<Item = &str> {
+    let urls = text.split([' ', ',']).filter_map(|word| Some(word.split_once("://")?.1));
+    urls.flat_map(|url| url.split(['/', '?', '&', '=', '#']).skip(1))
+}

@@ -143,6 +143,9 @@ fn a_value_is_a_credential_if_its_key_or_its_looks_leave_no_doubt() {
         ("DB_PASS_2=Sunflower", true),
         ("PASSCODE=84629173", true),
         ("MAILER=fake-3ax6xnjp29jd6fds4gc373", true),
+        ("ADMIN_LOGIN=admin:Hunter2xyz9", true),
+        ("INLINE=tok9988AAbbccDD", true),
+        ("DEFAULT_LLM=Qwen2.5-Coder/7B", false),
         ("CLIENT_ID=fake-3ax6xnjp29jd6fds4gc373", false),
         ("CACHE_KEY=products_v2", false),
         ("DB_PASSWORD=wordpress", false),
@@ -151,6 +154,27 @@ fn a_value_is_a_credential_if_its_key_or_its_looks_leave_no_doubt() {
     ] {
         let found: Vec<_> = found_in(".env", entry).iter().map(|it| it.is_credential).collect();
         assert_eq!(found, [is_credential], "{entry}");
+    }
+}
+
+#[test]
+fn the_generated_part_of_a_urls_path_is_a_credential() {
+    let code = "cZ3kQ9xP1mN7vB5cL2jH8tRw12ab";
+    for (entry, is_credential) in [
+        ("RPC_URL=https://eth.example.com/v2/CODE", true),
+        ("CHAT_HOOK=https://chat.example/api/webhooks/1234567/CODE?wait=true", true),
+        ("FEED=https://example.com?u=CODE", true),
+        ("CDN_URL=https://CODE.example.net/assets", false),
+        ("OIDC_ISSUER=https://login.example.com/CODE/v2.0", false),
+        ("VITE_FORM_URL=https://forms.example.com/CODE", false),
+    ] {
+        let found = found_in(".env", entry.replace("CODE", code));
+        let credentials = found.iter().filter(|it| it.is_credential).map(|it| it.text.as_str());
+        assert_eq!(
+            Vec::from_iter(credentials),
+            Vec::from_iter(is_credential.then_some(code)),
+            "{entry}"
+        );
     }
 }
 
