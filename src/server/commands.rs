@@ -134,7 +134,7 @@ impl Server {
             return Err(error);
         }
         let (mut result, staged) = call.job_mut()?.result(aftermath, &self.view);
-        self.note_waiting_changes(&mut result);
+        self.note_waiting_changes(call, &mut result);
         call.run_result = Some(result.into());
         self.send_live_output(call);
         match staged {

@@ -1,6 +1,8 @@
 //! A staged command's second pass through the gate. Its changes are an ordinary change, and take
 //! the ordinary steps; this is what the way that they went means for the command's result.
 
+use std::time::Instant;
+
 use super::call::{Call, Completion, Step};
 use super::state::Server;
 use crate::action::Action;
@@ -33,21 +35,23 @@ impl Server {
         if let (Some(_), Some(run)) = (call.staged.take(), &mut call.run_result) {
             run.wait_for_approval(&request.request_id);
             self.close_job(call);
-            self.waiting_changes.push(request.request_id.clone());
+            self.waiting_changes.push((request.request_id.clone(), call.arrived));
         }
     }
 
     /// An agent that has not resumed its changes would take this command to have seen them.
-    pub(super) fn note_waiting_changes(&mut self, result: &mut RunResult) {
+    pub(super) fn note_waiting_changes(&mut self, call: &Call, result: &mut RunResult) {
         let approvals = Approvals::new(self.view.workspace.state().clone());
-        while let Some(request_id) = self.waiting_changes.last() {
+        let is_earlier = |(_, arrived): &(String, Instant)| *arrived <= call.arrived;
+        while let Some(position) = self.waiting_changes.iter().rposition(is_earlier) {
+            let (request_id, _) = &self.waiting_changes[position];
             if approvals.get(request_id).is_ok_and(|request| request.is_live()) {
                 return result.note(&format!(
                     "It did not see an earlier command's changes, which were waiting under \
                      {request_id}. Once they are approved, toolhub_resume lands them."
                 ));
             }
-            self.waiting_changes.pop();
+            self.waiting_changes.remove(position);
         }
     }
 

@@ -51,8 +51,9 @@ pub(super) struct Server {
     pub later_calls: VecDeque<ParkedCall>,
     /// The calls for hosts that commands have just reached for.
     pub host_calls: Vec<Call>,
-    /// The requests under which its commands' changes were left waiting, oldest first.
-    pub waiting_changes: Vec<String>,
+    /// The requests under which its commands' changes were left waiting, oldest first, each with when
+    /// its command was asked for.
+    pub waiting_changes: Vec<(String, Instant)>,
     /// When the calls that wait on another process next poll the state root.
     pub next_approval_poll: Instant,
     /// What commands' output is read into.

@@ -145,6 +145,17 @@ fn a_later_command_says_that_it_did_not_see_the_changes_that_wait() {
 }
 
 #[test]
+fn an_earlier_command_says_nothing_of_changes_that_came_after_it() {
+    let scratch = Scratch::with_config("execution: {default-action: allow}");
+    let mut server = scratch.serve();
+    let earlier = json!({"command": "sleep 999", "background": true});
+    let earlier = json!({"execution_id": server.call("execute_command", earlier)["executionId"]});
+    server.inside("echo new > a").outcome("CHANGES_PENDING");
+    let stopped = server.call("shell_stop", earlier).to_string();
+    assert!(stopped.contains("stopped") && !stopped.contains("did not see"), "{stopped}");
+}
+
+#[test]
 fn a_command_whose_changes_wait_for_the_lock_is_said_to_have_exited() {
     use crate::Sandbox;
     let scratch = Scratch::with_config(&format!("{}tools: {{wait-seconds: 5}}", crate::ALLOW));
