@@ -7,6 +7,8 @@ use crate::config::Sandbox;
 use crate::sys::confine::PROXY_PORT;
 
 const LOOPBACK: &str = "localhost,127.0.0.1,0.0.0.0,::1";
+const NO_CALLS_HOME: &str = "DO_NOT_TRACK NO_UPDATE_NOTIFIER PIP_DISABLE_PIP_VERSION_CHECK \
+    CHECKPOINT_DISABLE DOTNET_CLI_TELEMETRY_OPTOUT NEXT_TELEMETRY_DISABLED ASTRO_TELEMETRY_DISABLED";
 
 /// Sets each, unless the call itself supplied it. `inherited` is the server's own.
 pub(super) fn adapt(
@@ -33,6 +35,9 @@ pub(super) fn adapt(
     if sandbox.network {
         return;
     }
+    // A tool that looks for its own update, or reports on its use, would ask the person for a host.
+    set("npm_config_update_notifier", "false");
+    set(NO_CALLS_HOME, "1");
     if sandbox.hosts.is_none() {
         // Otherwise cargo spends a long time retrying before it uses what it has.
         return set("CARGO_NET_OFFLINE", "true");

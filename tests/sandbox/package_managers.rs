@@ -37,6 +37,19 @@ fn after_one_decision(scratch: &Scratch, server: &mut Client, install: &str) -> 
 }
 
 #[test]
+fn npm_asks_for_no_host_to_look_for_its_own_update() {
+    in_private_network(|| {
+        let scratch = Scratch::new();
+        scratch.write("package.json", r#"{"scripts": {"test": "sleep 2"}}"#);
+        // The check is on by default, but a system's own npmrc may turn it off.
+        scratch.write(".npmrc", "update-notifier=true\nregistry=http://packages.test/npm/\n");
+        let mut server = serve(&scratch);
+        server.can("npm test");
+        assert_eq!(scratch.requests().len(), 0);
+    });
+}
+
+#[test]
 fn cargo_downloads_a_crate_once() {
     in_private_network(|| {
         let scratch = Scratch::new();
@@ -63,10 +76,8 @@ fn pnpm_installs() {
     in_private_network(|| {
         let scratch = Scratch::new();
         scratch.write("package.json", "{}");
-        scratch.write(
-            ".npmrc",
-            "registry=http://packages.test/npm/\nfetch-retries=0\naudit=false\nupdate-notifier=false\n",
-        );
+        scratch
+            .write(".npmrc", "registry=http://packages.test/npm/\nfetch-retries=0\naudit=false\n");
         let (_mirror, mut server) = (mirror_of_the_registries(), serve(&scratch));
         after_one_decision(&scratch, &mut server, "pnpm add picocolors");
         assert_eq!(server.can("node -p 'typeof require(\"picocolors\").red'"), "function\n");
