@@ -69,8 +69,8 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-/// Runs `rename`, again for up to a second if Windows refuses. It does so while any other program has
-/// the file open, and readers, indexers and virus scanners all do for a moment.
+/// Runs a rename or a removal, again for up to a second if Windows refuses. It does so while any
+/// other program has the file open, and readers, indexers and virus scanners all do for a moment.
 pub(crate) fn retry_while_in_use(mut attempt: impl FnMut() -> io::Result<()>) -> io::Result<()> {
     /// `ERROR_ACCESS_DENIED` and `ERROR_SHARING_VIOLATION`.
     const IN_USE: [Option<i32>; 2] = [Some(5), Some(32)];
