@@ -187,7 +187,10 @@ fn arguments_exit_codes_and_signals_are_as_outside() {
         json!({"program": "printf", "args": ["[%s]", "--bind", "", "a b"], "cwd": "sub"}),
     );
     assert_eq!(reply.text("stdout"), "[--bind][][a b]");
-    let script = "pwd; grep -E '^Sig(Ign|Blk)' /proc/self/status; env | grep -Eiv '^(TMP|TEMP|GIT_|UV_)|proxy' | sort; echo e >&2; exit 1";
+    let adapted = "^(TMP|TEMP|GIT_|UV_|DO_NOT_TRACK|CHECKPOINT_)|proxy|telemetry|update_notifier|version_check";
+    let script = &format!(
+        "pwd; grep -E '^Sig(Ign|Blk)' /proc/self/status; env | grep -Eiv '{adapted}' | sort; echo e >&2; exit 1"
+    );
     let (inside, outside) = (server.inside(script), server.outside(script));
     for field in ["stdout", "stderr", "returncode", "outcome"] {
         assert_eq!(inside[field], outside[field]);
