@@ -14,6 +14,7 @@ use crate::base::{Code, Result};
 use crate::change::{Disk, DisposableMove, Staging};
 use crate::state::failed;
 use crate::store::{Hold, Store};
+use crate::sys::files::unless_missing;
 use crate::sys::replace;
 use crate::workspace::View;
 
@@ -96,7 +97,7 @@ impl<'a> DisposableLanding<'a> {
             }
             match replace::rename_new(step.hold, step.old_name.as_ref(), step.parent, step.name) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-                restored => unless_missing(restored),
+                restored => unless_missing(restored).map(drop),
             }
         })
     }
@@ -162,10 +163,6 @@ impl MoveStep<'_> {
             self.hold,
             self.old_name.as_ref(),
         ))
+        .map(drop)
     }
-}
-
-fn unless_missing(result: io::Result<()>) -> io::Result<()> {
-    result
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -19,7 +19,7 @@ pub(crate) use lock::{LOCK_TIMEOUT, Lock, LockFile, lock_is_busy};
 pub(crate) use roots::{RootArgs, Roots, VARIABLES, default_state_parent, holds_home, real_path};
 
 use crate::base::{Code, Result, ToolError};
-use crate::sys::files;
+use crate::sys::files::{self, unless_missing};
 use crate::sys::flush::{flush, flush_folder_at};
 use crate::sys::tree::FileStamp;
 
@@ -140,11 +140,4 @@ impl StateRoot {
 /// Turns an I/O error on a state file into "Cannot `verb` `name` in the state root: cause".
 pub(crate) fn failed<'a>(verb: &'a str, name: &'a str) -> impl Fn(io::Error) -> ToolError + 'a {
     move |error| Code::IoError.error(format!("Cannot {verb} {name} in the state root: {error}."))
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -69,6 +69,14 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
+/// `None` in place of the error that the file is not there.
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// Runs a rename or a removal, again for up to a second if Windows refuses. It does so while any
 /// other program has the file open, and readers, indexers and virus scanners all do for a moment.
 pub(crate) fn retry_while_in_use(mut attempt: impl FnMut() -> io::Result<()>) -> io::Result<()> {

@@ -54,10 +54,8 @@ impl Drop for GitLock {
 }
 
 fn remove(path: &Path) -> Result<()> {
-    match files::retry_while_in_use(|| fs::remove_file(path)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.map_err(failed("unlock")),
-    }
+    let removed = files::retry_while_in_use(|| fs::remove_file(path));
+    files::unless_missing(removed).map(drop).map_err(failed("unlock"))
 }
 
 /// The lock appears with its marker and flock already in place, where links are to be had.
