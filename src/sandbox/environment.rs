@@ -7,8 +7,9 @@ use crate::config::Sandbox;
 use crate::sys::confine::PROXY_PORT;
 
 const LOOPBACK: &str = "localhost,127.0.0.1,0.0.0.0,::1";
-const NO_CALLS_HOME: &str = "DO_NOT_TRACK NO_UPDATE_NOTIFIER PIP_DISABLE_PIP_VERSION_CHECK \
-    CHECKPOINT_DISABLE DOTNET_CLI_TELEMETRY_OPTOUT NEXT_TELEMETRY_DISABLED ASTRO_TELEMETRY_DISABLED";
+const UPDATE_AND_TELEMETRY_OPT_OUTS: &str = "DO_NOT_TRACK NO_UPDATE_NOTIFIER \
+    PIP_DISABLE_PIP_VERSION_CHECK CHECKPOINT_DISABLE DOTNET_CLI_TELEMETRY_OPTOUT \
+    NEXT_TELEMETRY_DISABLED ASTRO_TELEMETRY_DISABLED";
 
 /// Sets each, unless the call itself supplied it. `inherited` is the server's own.
 pub(super) fn adapt(
@@ -37,7 +38,7 @@ pub(super) fn adapt(
     }
     // A tool that looks for its own update, or reports on its use, would ask the person for a host.
     set("npm_config_update_notifier", "false");
-    set(NO_CALLS_HOME, "1");
+    set(UPDATE_AND_TELEMETRY_OPT_OUTS, "1");
     if sandbox.hosts.is_none() {
         // Otherwise cargo spends a long time retrying before it uses what it has.
         return set("CARGO_NET_OFFLINE", "true");
