@@ -30,15 +30,19 @@ fn a_build_that_holds_a_placeholder_does_not_replace_the_real_one() {
     scratch.commit("Start");
     scratch.write(".env", "TOKEN=fake-Zq81x\n");
     scratch.write("dist/app.js", "key=fake-Zq81x\n");
+    scratch.write("query-cache/index.js", "");
     let (before, mut server) = (scratch.tree(), scratch.serve());
     for (build, path) in [
         (". ./.env; echo key=$TOKEN > dist/app.js", "dist/app.js"),
         ("rm -r dist; mkdir -p dist/a; cp .env dist/a/.env", "dist/a/.env"),
+        ("mkdir query-cache/dist; cp .env query-cache/dist/a", "query-cache/dist/a"),
         ("mkdir build; mv .env build/settings", "build/settings"),
     ] {
         server.inside(build).outcome("CHANGES_REFUSED").says(path).says("sandboxed: false");
         assert!(scratch.tree() == before, "{build}");
     }
+    let deep = format!("mkdir -p build/{}", "d/".repeat(100));
+    server.inside(&deep).outcome("CHANGES_REFUSED").says("nested too deeply");
     server.can(". ./.env; mkdir dist/cache; echo $TOKEN > dist/cache/inputs; echo a > dist/a.js");
     assert_eq!(scratch.read("dist/a.js"), "a\n");
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use cap_std::fs::Dir;
 
+use super::disposable::require_shallow;
 use crate::base::limits::LARGEST_HOLES;
 use crate::base::{Cancel, Code, Result, escape};
 use crate::change::DisposableMove;
@@ -12,8 +13,10 @@ use crate::masking::{self, PLACEHOLDER};
 use crate::sys::confine::folders;
 use crate::sys::tree;
 
-/// Looks through what `moves` would bring from the `upper` folder into the `workspace`.
+/// Looks through what `moves`, which are all in one disposable `folder`, would bring from the `upper`
+/// folder into the `workspace`.
 pub(super) fn refuse_new_placeholders(
+    folder: &Path,
     moves: &[DisposableMove],
     upper: &Dir,
     workspace: &Dir,
@@ -23,9 +26,10 @@ pub(super) fn refuse_new_placeholders(
     let mut unseen: Vec<_> = arriving.map(|one| one.path.clone()).collect();
     while let Some(path) = unseen.pop() {
         cancel.check()?;
-        if is_only_for_tools(&path) {
+        if is_only_for_tools(&path, folder) {
             continue;
         }
+        require_shallow(&path)?;
         if let Ok(entries) = folders::open_folder(upper, &path).and_then(|it| folders::list(&it)) {
             unseen.extend(entries.into_iter().map(|(name, _)| path.join(name)));
         } else if has_placeholder(upper, &path) && !has_placeholder(workspace, &path) {
@@ -40,9 +44,11 @@ pub(super) fn refuse_new_placeholders(
     Ok(())
 }
 
-/// Installed packages and caches are large, and are no build's result.
-fn is_only_for_tools(path: &Path) -> bool {
-    let mut names = path.iter().map(|name| name.to_string_lossy());
+/// Installed packages and caches are large, and are no build's result. The names above the
+/// disposable `folder` are the project's own, and say nothing.
+fn is_only_for_tools(path: &Path, folder: &Path) -> bool {
+    let above = folder.iter().count().saturating_sub(1);
+    let mut names = path.iter().skip(above).map(|name| name.to_string_lossy());
     names.any(|name| name == "node_modules" || name.trim_end_matches('_').ends_with("cache"))
 }
 

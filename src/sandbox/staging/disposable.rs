@@ -94,9 +94,7 @@ impl<'a> DisposableMoves<'a> {
     }
 
     fn merge(&mut self, folder: &Dir, path: &Path) -> Result<()> {
-        if path.iter().count() > DEEPEST {
-            return Err(unreadable(path)(io::Error::other("its folders are nested too deeply")));
-        }
+        require_shallow(path)?;
         for (name, is_folder) in folders::list(folder).map_err(unreadable(path))? {
             self.cancel.check()?;
             let path = path.join(&name);
@@ -134,6 +132,14 @@ impl<'a> DisposableMoves<'a> {
         let source = Some(self.area.upper().join(path));
         self.moves.push(DisposableMove { path: path.to_owned(), source });
     }
+}
+
+/// Bounds a walk through a disposable folder.
+pub(super) fn require_shallow(path: &Path) -> Result<()> {
+    if path.iter().count() > DEEPEST {
+        return Err(unreadable(path)(io::Error::other("its folders are nested too deeply")));
+    }
+    Ok(())
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> ToolError {

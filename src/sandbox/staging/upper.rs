@@ -32,8 +32,12 @@ pub(in crate::sandbox) fn read_change(
     view: &View,
     cancel: &Cancel,
 ) -> Result<(Change, Vec<String>)> {
+    let top = Dir::open_ambient_dir(area.hold.folder(), cap_std::ambient_authority())
+        .and_then(|hold| folders::open_by_force(&hold, "upper".as_ref()))
+        .map_err(unreadable("."))?;
     let mut reader = UpperReader {
         area,
+        top: &top,
         view,
         cancel,
         disk: Disk::new(view),
@@ -42,19 +46,8 @@ pub(in crate::sandbox) fn read_change(
         is_in_replaced_folder: false,
         left_out: Vec::new(),
     };
-    let top = Dir::open_ambient_dir(area.hold.folder(), cap_std::ambient_authority())
-        .and_then(|hold| folders::open_by_force(&hold, "upper".as_ref()))
-        .map_err(unreadable("."))?;
     reader.read_folder(&top, "", false)?;
     let UpperReader { mut entries, disposable, left_out, .. } = reader;
-    if !area.masks.is_empty() {
-        built_files::refuse_new_placeholders(
-            &disposable.moves,
-            &top,
-            view.workspace.dir(),
-            cancel,
-        )?;
-    }
     entries.extend(disposable.mode_changes);
     area.git.drop_worktree_housekeeping(&mut entries);
     area.git.check_new_repositories(&entries)?;
@@ -71,6 +64,7 @@ pub(in crate::sandbox) fn read_change(
 
 struct UpperReader<'a> {
     area: &'a StagingArea,
+    top: &'a Dir,
     view: &'a View,
     cancel: &'a Cancel,
     disk: Disk<'a>,
@@ -126,12 +120,7 @@ impl UpperReader<'_> {
             && before.is_disposable(path, &names)
             && !self.disposable.would_hide_denied_path(&folder, path)?
         {
-            return self.disposable.add_folder(
-                entry.parent,
-                entry.path.as_path(),
-                Access::of(&entry.about),
-                parent_replaces,
-            );
+            return self.read_disposable_folder(entry, parent_replaces);
         }
         let access = Access::of(&entry.about);
         let was = before.state_of(entry.path.as_bytes());
@@ -158,6 +147,17 @@ impl UpperReader<'_> {
         self.read_folder(&folder, path, replaces)?;
         self.is_in_replaced_folder = outer;
         Ok(())
+    }
+
+    fn read_disposable_folder(&mut self, entry: &UpperEntry<'_>, replaces: bool) -> Result<()> {
+        let (path, earlier_moves) = (entry.path.as_path(), self.disposable.moves.len());
+        self.disposable.add_folder(entry.parent, path, Access::of(&entry.about), replaces)?;
+        if self.area.masks.is_empty() {
+            return Ok(());
+        }
+        let (moves, workspace) =
+            (&self.disposable.moves[earlier_moves..], self.view.workspace.dir());
+        built_files::refuse_new_placeholders(path, moves, self.top, workspace, self.cancel)
     }
 
     fn read_file_or_link(&mut self, entry: &UpperEntry<'_>) -> Result<()> {
